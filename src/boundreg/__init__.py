@@ -1,0 +1,31 @@
+"""Regression for bounded outcomes that stays right under outliers, zeros and overdispersion."""
+
+from importlib import import_module
+from typing import Any
+
+from boundreg.errors import ConvergenceError, ConvergenceWarning, FitWarning, InputError
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `boundreg --help` does not load the numerical stack.
+_HOMES = {
+    "Fit": "boundreg.result",
+    "fit": "boundreg.fitting",
+    "read_table": "boundreg.io.tables",
+}
+_SUBMODULES = ("datasets", "distributions", "priors")
+
+__all__ = ["ConvergenceError", "ConvergenceWarning", "FitWarning", "InputError"]
+__all__ += [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"boundreg.{name}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'boundreg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,54 @@
+"""The arrays that a formula and a table come down to. Rows run along the last axis."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from boundreg.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class RandomBlock:
+    """A random-effect or smooth term. Row i gains `effects[codes[i]] @ values[:, i]`.
+
+    Each level's effects are normal around zero: with a full covariance matrix ("correlated"),
+    with an SD each ("independent"), or with one SD for all columns ("smooth", a single level).
+    """
+
+    label: str
+    structure: Literal["correlated", "independent", "smooth"]
+    columns: tuple[str, ...]
+    levels: tuple[str, ...]
+    values: Floats
+    # Codes from len(levels) up stand for levels that the fit has not seen, one code for each.
+    # None where the table has no grouping column.
+    codes: Ints | None
+
+    def take(self, rows: Ints | slice) -> "RandomBlock":
+        codes = None if self.codes is None else self.codes[rows]
+        return replace(self, values=self.values[:, rows], codes=codes)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One component's linear predictor: `coefficients @ matrix + offset`, plus its blocks."""
+
+    names: tuple[str, ...]
+    matrix: Floats
+    # The term of the formula that each column comes from: "grp" for "grp[T.b]".
+    terms: tuple[str, ...]
+    # The 0/1 columns that add up to one in every row: the intercept, or a factor in its place.
+    intercepts: tuple[int, ...]
+    offset: Floats | None = None
+    blocks: tuple[RandomBlock, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return self.names == ("Intercept",) and self.offset is None and not self.blocks
+
+    def take(self, rows: Ints | slice) -> "Predictor":
+        return replace(
+            self,
+            matrix=self.matrix[:, rows],
+            offset=None if self.offset is None else self.offset[rows],
+            blocks=tuple(block.take(rows) for block in self.blocks),
+        )

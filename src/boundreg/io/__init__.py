@@ -1,0 +1,1 @@
+"""Files: tables in, saved models in and out."""

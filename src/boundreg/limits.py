@@ -1,0 +1,19 @@
+"""The sizes past which input is refused, before memory is allocated for it."""
+
+from boundreg.errors import InputError
+
+FORMULA_CHARACTERS = 20_000
+FORMULA_NESTING = 20
+DESIGN_COLUMNS = 2_000
+DESIGN_CELLS = 1_000_000_000
+FACTOR_LEVELS = 1_000
+GROUP_LEVELS = 1_000_000
+CHAINS = 64
+DRAWS_TIMES_PARAMETERS = 250_000_000
+SAVED_MODEL_BYTES = 4_000_000_000
+
+
+def enforce(what: str, size: int, limit: int, remedy: str) -> None:
+    """Refuse a `size` above its `limit`."""
+    if size > limit:
+        raise InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {remedy}")
