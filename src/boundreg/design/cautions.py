@@ -1,0 +1,87 @@
+"""Signs that a table is not what its owner thinks, as sentences for warnings."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg.arrays import Floats
+from boundreg.design.columns import Column, factorize
+from boundreg.design.rows import Rows
+from boundreg.design.tokens import spell
+from boundreg.errors import some
+
+_TOTAL = re.compile(r"\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|overall)\W*", re.I)
+
+
+def numbers_stored_as_text(columns: Mapping[str, Column]) -> Iterator[str]:
+    for name, column in columns.items():
+        if column.was_text:
+            yield (
+                f"Column {name!r} holds numbers stored as text, and was read as numbers. "
+                f"If they are categories, write C({spell(name)})."
+            )
+
+
+def similar_levels(rows: Rows) -> Iterator[str]:
+    for name, values in rows.columns.items():
+        if not isinstance(values, pd.Categorical):
+            continue
+        spellings = defaultdict(list)
+        for level in factorize(values)[1]:
+            spellings["".join(str(level).split()).casefold()].append(repr(level))
+        if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+            yield (
+                f"Column {name!r} has levels that differ only in case or spaces: {some(alike)}. "
+                "They count as different levels; if they are the same, correct the spelling."
+            )
+
+
+def totals_row(table: pd.DataFrame, rows: Rows, position: int) -> Iterator[str]:
+    """Judge the last row used, which is at `position` in the table."""
+    label = rows.index[-1]
+    if sign := _total_label(table, label, position) or _column_sums(rows):
+        yield (
+            f"The last row ({label}) looks like a row of totals: {sign}. "
+            "It was used as an observation; if it is not one, remove it."
+        )
+
+
+def _total_label(table: pd.DataFrame, label: Any, position: int) -> str | None:
+    if _says_total(label):
+        return f"it is labelled {label!r}"
+    for number, dtype in enumerate(table.dtypes.tolist()):
+        if dtype.kind in "OU" and _says_total(cell := table.iat[position, number]):
+            # In other rows too, it is an ordinary level.
+            if table.iloc[:, number].isin([cell]).sum() == 1:
+                return f"its {table.columns[number]!r} is {cell!r}"
+    return None
+
+
+def _says_total(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell))
+
+
+def _column_sums(rows: Rows) -> str | None:
+    addends = {
+        name: count
+        for name, values in rows.columns.items()
+        if values.dtype == np.float64 and (count := _addends_of_last(np.asarray(values))) >= 3
+    }
+    # A few small counts add up to the next by chance, so one short column is not enough.
+    if len(addends) > 1 or sum(addends.values()) >= 8:
+        return f"it holds the sum of the rows above in {some(map(repr, addends))}"
+    return None
+
+
+def _addends_of_last(values: Floats) -> int:
+    """How many values other than zero add up to the last, if they do."""
+    above, last = values[:-1], float(values[-1])
+    if abs(last) <= np.abs(above[:100]).max(initial=0):
+        return 0
+    with np.errstate(all="ignore"):
+        is_sum = abs(above.sum() - last) <= 1e-3 * abs(last)  # totals are often rounded
+    return int(np.count_nonzero(above)) if is_sum else 0

@@ -1,0 +1,172 @@
+"""One column of a table as float64, booleans or a categorical, with nothing silently misread."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design.tokens import spell
+from boundreg.errors import InputError, plural, some
+
+Values = Floats | Flags | pd.Categorical
+# What the model makes of a column: "labels" for groups and inside C(), "either" for a plain term.
+Reading = Literal["numbers", "labels", "either"]
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
+_DECORATED_NUMBER = re.compile(r"\s*[-+−]?[$€£]?\d[\d.,]*\s*[%€]?\s*")
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Column:
+    values: Values
+    missing: Flags | None = None
+    was_text: bool = False
+
+
+def name_rows(index: pd.Index, chosen: Flags) -> str:
+    """'2 rows (4, 17)', by the table's own labels."""
+    positions = np.flatnonzero(chosen)
+    return f"{plural(len(positions), 'row')} ({some(index[positions[:6]].tolist())})"
+
+
+def plain_level(level: Any) -> Any:
+    """1 and 1.0 are the same level."""
+    return int(level) if isinstance(level, float) and level.is_integer() else level
+
+
+def factorize(values: Values) -> tuple[Ints, list[Any]]:
+    """Codes, with -1 for missing, and the levels that occur: in declared order, or else sorted."""
+    codes, levels = pd.factorize(values, sort=True)
+    return codes.astype(np.int64, copy=False), [plain_level(level) for level in levels.tolist()]
+
+
+def read_column(series: pd.Series, reading: Reading) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _read_declared(series, reading)
+    if dtype.kind == "b":
+        return Column(series.to_numpy(bool, na_value=False), _if_any(series.isna().to_numpy()))
+    if dtype.kind in "iu" and reading == "labels" and _has_long_integers(series):
+        return _labels(*pd.factorize(series, sort=True))
+    if dtype.kind in "iuf":
+        return _numbers(series.to_numpy(np.float64, na_value=np.nan))
+    return _read_cells(series, reading)
+
+
+def _if_any(flags: Flags) -> Flags | None:
+    return flags if flags.any() else None
+
+
+def _has_long_integers(series: pd.Series) -> bool:
+    return bool(series.astype("Float64").abs().ge(_LARGEST_EXACT_INTEGER).any())
+
+
+def _numbers(values: Floats, *, was_text: bool = False) -> Column:
+    return Column(values, _if_any(np.isnan(values)), was_text)
+
+
+def _labels(codes: Ints, levels: Any) -> Column:
+    return Column(pd.Categorical.from_codes(codes, list(levels)), _if_any(codes < 0))
+
+
+def _read_declared(series: pd.Series, reading: Reading) -> Column:
+    if reading == "numbers":
+        return _read_cells(series, reading)
+    values = series.array
+    if blank := [level for level in values.categories.tolist() if _is_blank(level)]:
+        values = values.remove_categories(blank)
+    return Column(values, _if_any(values.codes < 0))
+
+
+def _is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Real | Decimal | np.bool_)
+
+
+def _read_cells(series: pd.Series, reading: Reading) -> Column:
+    """Text and mixed columns, judged by their distinct cells."""
+    codes, cells = _distinct_cells(series)
+    if cells and all(isinstance(cell, bool | np.bool_) for cell in cells):
+        return Column(np.array([*cells, False])[codes], _if_any(codes < 0))
+    has_text = any(isinstance(cell, str) for cell in cells)
+    if not has_text and not all(map(_is_number, cells)):
+        if reading != "labels":
+            raise _unusable(series, cells)
+    elif reading != "labels":
+        numbers = np.array([*map(_as_number, cells), np.nan])
+        stray = np.isnan(numbers[:-1])
+        if not stray.any():
+            return _numbers(numbers[codes], was_text=has_text)
+        if reading == "numbers" or _mostly_numbers(codes, cells):
+            raise _stray_text(series, codes, cells, stray, reading)
+    return _sorted_labels(codes, cells)
+
+
+def _distinct_cells(series: pd.Series) -> tuple[Ints, list[Any]]:
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        raise _unusable(series, series.dropna().tolist()) from None
+    cells = distinct.tolist()
+    filled = np.array([not _is_blank(cell) for cell in cells], bool)
+    renumbered = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
+    return renumbered[codes], [cell for cell, keep in zip(cells, filled, strict=True) if keep]
+
+
+def _as_number(cell: Any) -> float:
+    readable = _NUMBER.fullmatch(cell) if isinstance(cell, str) else _is_number(cell)
+    return float(cell) if readable else np.nan
+
+
+def _mostly_numbers(codes: Ints, cells: list[Any]) -> bool:
+    """Most rows look like numbers, or nearly all distinct cells do (many rows of 'n.d.')."""
+    numeric = np.array([_looks_like_number(cell) for cell in cells])
+    return bool(numeric[codes[codes >= 0]].mean() > 0.5 or numeric.mean() >= 0.8)
+
+
+def _looks_like_number(cell: Any) -> bool:
+    return not np.isnan(_as_number(cell)) or bool(_DECORATED_NUMBER.fullmatch(str(cell)))
+
+
+def _sorted_labels(codes: Ints, cells: list[Any]) -> Column:
+    if all(map(_is_number, cells)):
+        labels = [cell if isinstance(cell, Integral) else float(cell) for cell in cells]
+    else:
+        labels = [str(plain_level(cell)) for cell in cells]
+    position = {level: code for code, level in enumerate(sorted(set(labels)))}
+    return _labels(np.array([*(position[label] for label in labels), -1])[codes], position)
+
+
+def _unusable(series: pd.Series, cells: list[Any]) -> InputError:
+    name = str(series.name)
+    example = next((cell for cell in cells if not _is_number(cell)), None)
+    if series.dtype.kind in "Mm" or hasattr(example, "isoformat") or hasattr(example, "days"):
+        return InputError(
+            f"Column {name!r} holds dates or times, such as {example}. Convert it to a number, "
+            f"such as days since the start, or write C({spell(name)}) for one level each."
+        )
+    return InputError(
+        f"Column {name!r} holds {type(example).__name__} values. Convert it to numbers or text."
+    )
+
+
+def _stray_text(
+    series: pd.Series, codes: Ints, cells: list[Any], stray: Flags, reading: Reading
+) -> InputError:
+    name = str(series.name)
+    shown = some(repr(cells[code]) for code in np.flatnonzero(stray))
+    rows = name_rows(series.index, np.append(stray, False)[codes])
+    as_factor = f" If its values are categories, write C({spell(name)})." * (reading == "either")
+    return InputError(
+        f"Column {name!r} should hold numbers, but has text in {rows}: {shown}. "
+        f"Correct those cells to plain numbers, or leave them empty if missing.{as_factor}"
+    )

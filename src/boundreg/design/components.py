@@ -1,0 +1,139 @@
+"""One component's right-hand side, learnt from the training rows and then applied to any rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design.columns import Values
+from boundreg.design.evaluation import evaluate_numbers
+from boundreg.design.factors import Factor
+from boundreg.design.fixed import Evaluated, FixedTerms, evaluate_terms, learn_fixed
+from boundreg.design.groups import Grouping, learn_grouping
+from boundreg.design.matrices import Predictor, RandomBlock
+from boundreg.design.rows import Rows, refuse_infinities
+from boundreg.design.smooths import SmoothTerm, learn_smooth
+from boundreg.design.terms import RandomTerm, RightSide
+from boundreg.errors import InputError
+
+
+@dataclass(frozen=True)
+class _RandomEffect:
+    term: RandomTerm
+    effects: FixedTerms
+    grouping: Grouping
+
+    def encode(self, rows: Rows, codes: Ints | None) -> RandomBlock:
+        names = self.effects.names
+        values = np.empty((len(names), len(rows)))
+        self.effects.fill(values, evaluate_terms(self.term.terms, rows), rows)
+        correlated = self.term.correlated and len(names) > 1
+        return RandomBlock(
+            label=self.grouping.label,
+            structure="correlated" if correlated else "independent",
+            columns=names,
+            levels=self.grouping.levels,
+            values=values,
+            codes=codes,
+        )
+
+
+@dataclass(frozen=True)
+class Component:
+    side: RightSide
+    fixed: FixedTerms
+    smooths: tuple[SmoothTerm, ...]
+    random: tuple[_RandomEffect, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.fixed.names, *(name for smooth in self.smooths for name in smooth.names))
+
+    def factors(self) -> Iterator[Factor]:
+        yield from self.fixed.factors.values()
+        yield from (smooth.factor for smooth in self.smooths if smooth.factor)
+        for random in self.random:
+            yield from random.effects.factors.values()
+
+    def encode(self, rows: Rows, missing: Flags | None, groups: Mapping[str, Values]) -> Predictor:
+        """The predictor of new rows, with NaN in the `missing` ones."""
+        codes = [random.grouping.codes(groups) for random in self.random]
+        positions = None if missing is None else np.flatnonzero(~missing)
+        complete = rows if positions is None else rows.take(positions)
+        refuse_infinities(complete)
+        predictor = self.assemble(complete, evaluate_terms(self.side.fixed, complete), codes)
+        return predictor if positions is None else _with_gaps(predictor, positions, len(rows))
+
+    def assemble(self, rows: Rows, values: Evaluated, codes: list[Ints | None]) -> Predictor:
+        names = self.names
+        rows.allow_columns(len(names))
+        matrix = np.empty((len(names), len(rows)))
+        self.fixed.fill(matrix, values, rows)
+        terms = list(self.fixed.terms)
+        blocks = [random.encode(rows, own) for random, own in zip(self.random, codes, strict=True)]
+        for smooth in self.smooths:
+            columns, curves = smooth.encode(rows)
+            for column in columns:
+                matrix[len(terms)] = column
+                terms.append(smooth.label)
+            blocks += curves
+        intercepts = self.fixed.intercepts
+        return Predictor(names, matrix, tuple(terms), intercepts, self._offset(rows), tuple(blocks))
+
+    def _offset(self, rows: Rows) -> Floats | None:
+        amounts = [evaluate_numbers(offset, rows) for offset in self.side.offsets]
+        return np.sum(amounts, axis=0) if amounts else None
+
+
+def learn_component(side: RightSide, rows: Rows) -> tuple[Component, Predictor]:
+    values = evaluate_terms(side.fixed, rows)
+    fixed = learn_fixed(side.fixed, values, rows)
+    spanned = {frozenset(term) for term in side.fixed}
+    # A smooth without `by` goes first, to have the first claim on the straight line.
+    in_order = sorted(side.smooths, key=lambda smooth: smooth.by is not None)
+    smooths = tuple(learn_smooth(smooth, spanned, rows) for smooth in in_order)
+    random: list[_RandomEffect] = []
+    codes: list[Ints | None] = []
+    for term in side.random:
+        effects = learn_fixed(term.terms, evaluate_terms(term.terms, rows), rows)
+        for columns in term.groupings:
+            grouping, own = learn_grouping(columns, rows.columns)
+            random.append(_RandomEffect(term, effects, grouping))
+            codes.append(own)
+    component = Component(side, fixed, smooths, tuple(random))
+    _refuse_repeats(component)
+    return component, component.assemble(rows, values, codes)
+
+
+def _refuse_repeats(component: Component) -> None:
+    parts = [f"a column named {name!r}" for name in component.names]
+    parts += [f"the smooth {smooth.label}" for smooth in component.smooths]
+    parts += [
+        f"the random effect ({name} | {':'.join(sorted(random.grouping.columns))})"
+        for random in component.random
+        for name in random.effects.names
+    ]
+    for part, count in Counter(parts).items():
+        if count > 1:
+            hint = " (x | g) has an intercept, and (0 + x | g) has none." * ("|" in part)
+            raise InputError(f"The formula has {part} {count} times. Remove or rename one.{hint}")
+
+
+def _with_gaps(predictor: Predictor, positions: Ints, size: int) -> Predictor:
+    """Spread a predictor over `size` rows, with NaN in those that are not at `positions`."""
+
+    def spread(values: Floats) -> Floats:
+        result = np.full((*values.shape[:-1], size), np.nan)
+        result[..., positions] = values
+        return result
+
+    def spread_block(block: RandomBlock) -> RandomBlock:
+        # Groups are coded for every row from the start.
+        codes = np.zeros(size, np.int64) if block.structure == "smooth" else block.codes
+        return replace(block, values=spread(block.values), codes=codes)
+
+    blocks = tuple(map(spread_block, predictor.blocks))
+    offset = None if predictor.offset is None else spread(predictor.offset)
+    return replace(predictor, matrix=spread(predictor.matrix), offset=offset, blocks=blocks)

@@ -1,0 +1,169 @@
+"""The value of an expression on some rows."""
+
+import ast
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg.arrays import Flags, Floats
+from boundreg.design.columns import Values, plain_level, read_column
+from boundreg.design.expressions import Expression, column_name, function_name, named_number
+from boundreg.design.functions import ELEMENTWISE, FACTOR_MAKERS, OPERATORS
+from boundreg.design.rows import Rows
+from boundreg.design.transforms import LEARNERS, Basis
+from boundreg.errors import InputError, unknown
+
+_REMEDY = "Look for a logarithm or root of zero or less, a division by zero, or an overflow."
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The values of a factor, with the call of C() that made it one, if any."""
+
+    values: Values
+    call: ast.Call | None = None
+
+
+def evaluate(expression: Expression, rows: Rows) -> Floats | Basis | Labels:
+    with np.errstate(all="ignore"):
+        value = _value(expression.tree, rows)
+    if isinstance(value, pd.Categorical):
+        return Labels(value)
+    if isinstance(value, Labels):
+        return value
+    if isinstance(value, Basis):
+        rows.require_finite(expression.text, value.matrix, _REMEDY)
+        return value
+    if expression.column:  # checked when it was read
+        return _as_numbers(value, expression.tree, rows)
+    return _finite(value, expression.tree, rows)
+
+
+def evaluate_numbers(expression: Expression, rows: Rows) -> Floats:
+    """For places where a factor or a basis makes no sense."""
+    return _as_numbers(evaluate(expression, rows), expression.tree, rows)
+
+
+def literal(node: ast.expr) -> Any:
+    """An option, such as the 3 in poly(x, 3)."""
+    if function_name(node) == "c" and isinstance(node, ast.Call):
+        return [literal(item) for item in node.args]
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        raise InputError(
+            f"{ast.unparse(node)} stands where the formula needs a constant: "
+            "a number, True or False, text in quotes, or a list of those."
+        ) from None
+
+
+def _value(node: ast.expr, rows: Rows) -> Any:
+    match node:
+        case ast.Name():
+            number = named_number(node)
+            return rows.columns[column_name(node)] if number is None else number
+        case ast.BinOp(left, operator, right):
+            return OPERATORS[type(operator)](_numbers(left, rows), _numbers(right, rows))
+        case ast.UnaryOp(operator, operand):
+            return OPERATORS[type(operator)](_numbers(operand, rows))
+        case ast.BoolOp(operator, operands):
+            return reduce(OPERATORS[type(operator)], (_numbers(item, rows) for item in operands))
+        case ast.Compare(left, operators, others):
+            steps = zip([left, *others], operators, others, strict=False)
+            return reduce(np.logical_and, (_compare(*step, rows) for step in steps))
+        case ast.Call():
+            return _call(node, rows)
+    return literal(node)
+
+
+def _numbers(node: ast.expr, rows: Rows) -> Floats:
+    return _as_numbers(_value(node, rows), node, rows)
+
+
+def _as_numbers(value: Any, node: ast.expr, rows: Rows) -> Floats:
+    """Always floats, one a row: powers of Python's integers could take for ever."""
+    if isinstance(value, Labels) and value.call is None:
+        value = value.values
+    if isinstance(value, pd.Categorical):
+        series = pd.Series(value, rows.index, name=ast.unparse(node).strip("`"))
+        value = read_column(series, "numbers").values
+    if isinstance(value, np.ndarray):
+        return value.astype(np.float64, copy=False)
+    if isinstance(value, int | float):
+        return np.broadcast_to(float(str(value + 0)), len(rows))  # overflows to inf, by way of text
+    raise InputError(f"{ast.unparse(node)} stands where the formula needs one number a row.")
+
+
+def _finite(value: Any, node: ast.expr, rows: Rows) -> Floats:
+    numbers = _as_numbers(value, node, rows)
+    if not np.isfinite(numbers).all():
+        rows.require_finite(ast.unparse(node), numbers, _REMEDY)
+    return numbers
+
+
+def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Rows) -> Flags:
+    a = _value(left, rows)
+    if isinstance(operator, ast.In | ast.NotIn):
+        return _is_among(a, literal(right), left, rows) ^ isinstance(operator, ast.NotIn)
+    b = _value(right, rows)
+    if isinstance(operator, ast.Eq | ast.NotEq):
+        if isinstance(a, str) or isinstance(b, str):
+            value, text, node = (b, a, right) if isinstance(a, str) else (a, b, left)
+            return _is_among(value, [text], node, rows) ^ isinstance(operator, ast.NotEq)
+        if isinstance(a, pd.Categorical) and isinstance(b, pd.Categorical):
+            return (np.asarray(a) == np.asarray(b)) ^ isinstance(operator, ast.NotEq)
+    return OPERATORS[type(operator)](_finite(a, left, rows), _finite(b, right, rows))
+
+
+def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
+    if not isinstance(options, list | tuple):
+        options = [options]
+    if not isinstance(value, pd.Categorical):
+        value = _finite(value, node, rows)
+    codes, levels = pd.factorize(value)
+    wanted = {str(plain_level(option)) for option in options}
+    return np.array([str(plain_level(level)) in wanted for level in levels.tolist()], bool)[codes]
+
+
+def _call(node: ast.Call, rows: Rows) -> Any:
+    name = str(function_name(node)).removeprefix("np.").removeprefix("numpy.")
+    if name in ELEMENTWISE:
+        function, count = ELEMENTWISE[name]
+        _require_arguments(node, count)
+        return function(*(_numbers(argument, rows) for argument in node.args))
+    if name == "I":
+        _require_arguments(node, 1)
+        return _value(node.args[0], rows)
+    if name in ("s", "offset", "interval"):
+        raise InputError(f"{ast.unparse(node)} cannot be used here: see the guide to formulas.")
+    if name not in LEARNERS and function_name(node) not in FACTOR_MAKERS:
+        raise unknown("function", name, ["I", "C", "s", "offset", *LEARNERS, *ELEMENTWISE])
+    if not node.args:
+        raise InputError(f"{ast.unparse(node)} needs a column first, as in {name}(x).")
+    value = _value(node.args[0], rows)
+    if name in LEARNERS:
+        return _transform(name, node, _finite(value, node.args[0], rows), rows)
+    if not (isinstance(value, pd.Categorical) or getattr(value, "dtype", None) == np.bool_):
+        value = _finite(value, node.args[0], rows)
+    return Labels(value, node)
+
+
+def _require_arguments(node: ast.Call, count: int) -> None:
+    if len(node.args) != count or node.keywords:
+        usage = f"{function_name(node)}({', '.join('xyz'[:count])})"
+        raise InputError(f"Cannot compute {ast.unparse(node)}: write it as {usage}.")
+
+
+def _transform(name: str, node: ast.Call, x: Floats, rows: Rows) -> Any:
+    text = ast.unparse(node)
+    try:
+        if text not in rows.learnt:
+            arguments = [literal(argument) for argument in node.args[1:]]
+            options = {str(option.arg): literal(option.value) for option in node.keywords}
+            rows.learnt[text] = LEARNERS[name](rows.repeated(x), *arguments, **options)
+        return rows.learnt[text](x)
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
+        raise InputError(f"Cannot compute {text}. {error}") from None

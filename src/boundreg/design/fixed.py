@@ -1,0 +1,139 @@
+"""Ordinary terms as columns of a matrix, coded so that factors do not overlap each other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations, product
+from math import prod
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.design.evaluation import Labels, evaluate
+from boundreg.design.expressions import Expression
+from boundreg.design.factors import Factor, learn_factor
+from boundreg.design.rows import Rows
+from boundreg.design.terms import Term, term_label
+from boundreg.design.transforms import Basis
+
+Evaluated = Mapping[Expression, Floats | Basis | Labels]
+# A product of expressions, each with whether it is a factor that has a column for every level.
+_Piece = dict[Expression, bool]
+
+
+@dataclass(frozen=True)
+class FixedTerms:
+    names: tuple[str, ...]
+    terms: tuple[str, ...]
+    intercepts: tuple[int, ...]
+    factors: Mapping[Expression, Factor]
+    pieces: tuple[_Piece, ...]
+
+    def fill(self, matrix: Floats, values: Evaluated, rows: Rows) -> None:
+        """Write the columns into the first rows of `matrix`."""
+        targets = iter(matrix)
+        for piece in self.pieces:
+            parts = [self._columns(part, full, values[part], rows) for part, full in piece.items()]
+            for first, *others in _combinations(parts or [[np.float64(1)]]):
+                target = next(targets)
+                target[:] = first
+                if others:
+                    _multiply(target, others, term_label(tuple(piece)), rows)
+
+    def _columns(
+        self, part: Expression, full: bool, value: Floats | Basis | Labels, rows: Rows
+    ) -> Floats:
+        if isinstance(value, Labels):
+            factor = self.factors[part]
+            return np.take(factor.coding(full=full)[1], factor.codes(value, rows), axis=1)
+        return value.matrix if isinstance(value, Basis) else value[np.newaxis]
+
+
+def _multiply(target: Floats, others: Sequence[Floats], label: str, rows: Rows) -> None:
+    with np.errstate(all="ignore"):
+        for other in others:
+            target *= other
+    rows.require_finite(label, target, "Rescale its columns.")
+
+
+def evaluate_terms(terms: Sequence[Term], rows: Rows) -> Evaluated:
+    return {part: evaluate(part, rows) for part in dict.fromkeys(chain(*terms))}
+
+
+def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTerms:
+    factors = {
+        part: learn_factor(part, value)
+        for part, value in values.items()
+        if isinstance(value, Labels)
+    }
+    names: list[str] = []
+    owners: list[str] = []
+    intercepts: tuple[int, ...] = ()
+    pieces: list[_Piece] = []
+    spanned: set[frozenset[Expression]] = set()
+    for term in terms:
+        # What a term spans is all in the matrix in the end, so this bounds the search below.
+        rows.allow_columns(prod(len(_names(part, True, values, factors)) for part in term))
+        for piece in _merge(_new_pieces(term, factors, spanned)):
+            parts = [_names(part, full, values, factors) for part, full in piece.items()]
+            start = len(names)
+            names += [":".join(combination) or "Intercept" for combination in _combinations(parts)]
+            owners += [term_label(term)] * (len(names) - start)
+            if all(piece.values()):
+                intercepts = tuple(range(start, len(names)))
+            pieces.append(piece)
+        rows.allow_columns(len(names))
+    return FixedTerms(tuple(names), tuple(owners), intercepts, factors, tuple(pieces))
+
+
+def _combinations(parts: Sequence) -> Iterator[tuple]:
+    """One item from each part, the first part changing fastest, as in R."""
+    return (combination[::-1] for combination in product(*parts[::-1]))
+
+
+def _names(
+    part: Expression, full: bool, values: Evaluated, factors: Mapping[Expression, Factor]
+) -> list[str]:
+    value = values[part]
+    if isinstance(value, np.ndarray):
+        return [part.label]
+    suffixes = value.names if isinstance(value, Basis) else factors[part].coding(full=full)[0]
+    return [f"{part.label}[{suffix}]" for suffix in suffixes]
+
+
+def _new_pieces(
+    term: Term, factors: Mapping[Expression, Factor], spanned: set[frozenset[Expression]]
+) -> list[_Piece]:
+    """A factor spans a constant and its contrasts, so a:b spans 1, a, b and a:b in contrasts.
+
+    Return those that no earlier term spans, smallest first, and add them to `spanned`.
+    """
+    optional = [part for part in term if part in factors]
+    pieces = []
+    for size in range(len(optional) + 1):
+        for kept in combinations(optional, size):
+            piece = {part: False for part in term if part in kept or part not in factors}
+            if frozenset(piece) not in spanned:
+                spanned.add(frozenset(piece))
+                pieces.append(piece)
+    return pieces
+
+
+def _merge(pieces: list[_Piece]) -> list[_Piece]:
+    """Join each piece p to a piece p:contrasts(f), as p:f with a column for every level of f."""
+    merged: list[_Piece] = []
+    for piece in pieces:
+        while match := _one_factor_smaller(piece, merged):
+            smaller, extra = match
+            merged.remove(smaller)
+            piece = {**piece, extra: True}
+        merged.append(piece)
+    return sorted(merged, key=len)
+
+
+def _one_factor_smaller(piece: _Piece, earlier: list[_Piece]) -> tuple[_Piece, Expression] | None:
+    for other in earlier:
+        if len(other) == len(piece) - 1 and other.items() <= piece.items():
+            (extra,) = piece.keys() - other.keys()
+            if not piece[extra]:
+                return other, extra
+    return None

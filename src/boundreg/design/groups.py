@@ -1,0 +1,79 @@
+"""Which group each row belongs to, by one column or by a combination of several."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from boundreg import limits
+from boundreg.arrays import Ints
+from boundreg.design.columns import Values, factorize
+from boundreg.errors import InputError
+
+# Two codes are packed into one integer, to look up their combination.
+_SHIFT = 32
+
+
+@dataclass(frozen=True)
+class Grouping:
+    columns: tuple[str, ...]
+    levels: tuple[str, ...]
+    # For each column, its labels, and the packed combinations of it with the columns before.
+    steps: tuple[tuple[pd.Index, Ints], ...]
+
+    @property
+    def label(self) -> str:
+        return ":".join(self.columns)
+
+    def codes(self, columns: Mapping[str, Values]) -> Ints | None:
+        if not all(name in columns for name in self.columns):
+            return None
+        codes = np.zeros(len(columns[self.columns[0]]), np.int64)
+        for name, (labels, combinations) in zip(self.columns, self.steps, strict=True):
+            own = _column_codes(columns[name], labels)
+            codes = _look_up((codes << _SHIFT) + own, pd.Index(combinations))
+        return codes
+
+
+def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tuple[Grouping, Ints]:
+    """The groups that occur, and the code of each row's."""
+    label = ":".join(names)
+    codes = np.zeros(len(columns[names[0]]), np.int64)
+    levels: list[tuple[str, ...]] = [()]
+    steps = []
+    for name in names:
+        own, found = factorize(columns[name])
+        codes, combinations = pd.factorize((codes << _SHIFT) + own, sort=True)
+        remedy = "Merge groups, or fit a part of the data."
+        limits.enforce(f"groups in {label!r}", len(combinations), limits.GROUP_LEVELS, remedy)
+        labels = [str(level) for level in found]
+        if len(set(labels)) < len(labels):
+            raise InputError(f"{name!r} has a level both as a number and as text. Use one kind.")
+        pairs = (divmod(packed, 1 << _SHIFT) for packed in combinations.tolist())
+        levels = [(*levels[outer], labels[inner]) for outer, inner in pairs]
+        steps.append((pd.Index(labels, dtype=object), combinations))
+    if len(levels) < 2:
+        raise InputError(
+            f"The grouping {label!r} has only one level in the rows used "
+            f"({':'.join(levels[0])!r}), and a random effect needs two or more. Remove the term."
+        )
+    return Grouping(names, tuple(map(":".join, levels)), tuple(steps)), codes
+
+
+def _column_codes(values: Values, known: pd.Index) -> Ints:
+    given, found = factorize(values)
+    by_level = _look_up(np.array([str(level) for level in found], object), known)
+    codes = np.append(by_level, -1)[given]
+    # Nothing says that two rows without a group share one, so each has its own.
+    missing = given < 0
+    codes[missing] = len(known) + len(found) + np.arange(missing.sum())
+    return codes
+
+
+def _look_up(keys: np.ndarray, known: pd.Index) -> Ints:
+    """Positions in `known`. Other keys are numbered on from its end, in sorted order."""
+    codes = known.get_indexer(keys).astype(np.int64, copy=False)
+    unseen = codes < 0
+    codes[unseen] = len(known) + pd.factorize(keys[unseen], sort=True)[0]
+    return codes

@@ -1,0 +1,302 @@
+"""The right-hand side of a formula, expanded into fixed, offset, smooth and random terms."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+from boundreg import limits
+from boundreg.design.expressions import Expression, parse_expression
+from boundreg.design.tokens import OPENING, Token, tokenize
+from boundreg.errors import InputError, whole_number
+
+# The expressions that are multiplied together. The intercept has none.
+Term = tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Smooth:
+    variable: Expression
+    knots: int | None
+    by: Expression | None
+
+
+@dataclass(frozen=True, eq=False)  # Equal ones stay apart, so that a repeat can be refused.
+class RandomTerm:
+    terms: tuple[Term, ...]
+    groupings: tuple[tuple[str, ...], ...]
+    correlated: bool
+
+
+@dataclass(frozen=True)
+class Offset:
+    amount: Expression
+
+
+@dataclass(frozen=True)
+class RightSide:
+    fixed: tuple[Term, ...]
+    offsets: tuple[Expression, ...]
+    smooths: tuple[Smooth, ...]
+    random: tuple[RandomTerm, ...]
+    # Terms that were subtracted although they were not there.
+    idle_removals: tuple[str, ...]
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from chain(*self.fixed, self.offsets)
+        for smooth in self.smooths:
+            yield from filter(None, (smooth.variable, smooth.by))
+        for random in self.random:
+            yield from chain(*random.terms)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple({name: None for part in self.expressions() for name, _ in part.uses})
+
+    @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        return tuple({name: None for term in self.random for name in chain(*term.groupings)})
+
+
+def term_label(term: Term) -> str:
+    return ":".join(factor.label for factor in term) or "Intercept"
+
+
+@lru_cache(maxsize=256)
+def parse_right_side(text: str, others: tuple[str, ...] = ()) -> RightSide:
+    """`others` are the columns that a '.' stands for."""
+    parser = _Parser(text, others)
+    parser.accept("~")
+    products = parser.sum(intercept=True)
+    parser.finish()
+    alone = [product[0] for product in products if len(product) == 1]
+    return RightSide(
+        fixed=_by_degree(products),
+        offsets=tuple(part.amount for part in alone if isinstance(part, Offset)),
+        smooths=tuple(part for part in alone if isinstance(part, Smooth)),
+        random=tuple(part for part in alone if isinstance(part, RandomTerm)),
+        idle_removals=tuple(parser.idle_removals),
+    )
+
+
+@lru_cache(maxsize=256)
+def parse_response(text: str) -> tuple[Expression, ...]:
+    """One expression, or the two of `interval(low, high)`."""
+    response = parse_expression(tokenize(text), text)
+    match response.tree:
+        case ast.Call(ast.Name("interval"), [low, high], []):
+            return Expression.of(low), Expression.of(high)
+        case ast.Call(ast.Name("interval")):
+            raise InputError(f"Write a censored response as interval(low, high), not {text!r}.")
+        case ast.Call(ast.Name("cbind")):
+            raise InputError(
+                f"In place of {text!r}, put the successes on the left of the formula and name "
+                "the column of totals in trials=."
+            )
+    return (response,)
+
+
+_Part = Expression | Offset | Smooth | RandomTerm
+_Product = tuple[_Part, ...]
+
+
+def _is_fixed(product: _Product) -> bool:
+    return all(isinstance(part, Expression) for part in product)
+
+
+def _fixed(product: _Product) -> Term:
+    return tuple(part for part in product if isinstance(part, Expression))
+
+
+def _by_degree(products: Iterable[_Product]) -> tuple[Term, ...]:
+    return tuple(sorted((_fixed(product) for product in products if _is_fixed(product)), key=len))
+
+
+def _distinct(products: Iterable[_Product]) -> list[_Product]:
+    """Without repeats: a:b is b:a."""
+    first: dict[frozenset[_Part], _Product] = {}
+    for product in products:
+        first.setdefault(frozenset(product), product)
+    _limit_terms(len(first))
+    return list(first.values())
+
+
+def _limit_terms(count: int) -> None:
+    limits.enforce("terms in the formula", count, limits.DESIGN_COLUMNS, "Use fewer interactions.")
+
+
+class _Parser:
+    """Recursive descent. From the loosest binding: + and -, then * and /, then :, then **."""
+
+    def __init__(self, text: str, others: tuple[str, ...]) -> None:
+        self.text = text
+        self.others = others
+        self.tokens = [*tokenize(text), Token("end", "", len(text), len(text), 0)]
+        self.position = 0
+        self.products_formed = 0
+        self.idle_removals: list[str] = []
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.position]
+
+    def accept(self, *symbols: str) -> str | None:
+        if self.next.text not in symbols:
+            return None
+        self.position += 1
+        return self.tokens[self.position - 1].text
+
+    def error(self, reason: str) -> InputError:
+        return InputError(f"Cannot read {self.text!r} in the formula: {reason}.")
+
+    def unexpected(self, wanted: str) -> InputError:
+        found = "the end" if self.next.kind == "end" else repr(self.next.text)
+        return self.error(f"expected {wanted} but found {found}")
+
+    def finish(self) -> None:
+        if self.next.text in ("|", "||"):
+            raise self.error("a '|' here belongs in brackets, as in (1 | group)")
+        if self.next.kind != "end":
+            raise self.unexpected("an operator such as '+'")
+
+    def sum(self, *, intercept: bool) -> list[_Product]:
+        """With `intercept`, the sum starts with one, which '+ 0' or '- 1' takes away."""
+        total: dict[frozenset[_Part], _Product] = {frozenset(): ()} if intercept else {}
+        sign = self.accept("+", "-") or "+"
+        while sign:
+            sign = (self.accept("-") if sign == "+" else None) or sign
+            adding, operand = (sign == "-", [()]) if self.accept("0") else (sign == "+", None)
+            for product in operand or self.product():
+                if adding:
+                    total.setdefault(frozenset(product), product)
+                elif not product and not intercept:
+                    raise self.error("remove the intercept outside the brackets")
+                elif total.pop(frozenset(product), None) is None and product:
+                    self.note_idle_removal(product)
+            _limit_terms(len(total))
+            sign = self.accept("+", "-") or ""
+        return list(total.values())
+
+    def note_idle_removal(self, product: _Product) -> None:
+        if not _is_fixed(product):
+            raise self.error("an offset, a smooth or a random effect cannot be subtracted")
+        self.idle_removals.append(term_label(_fixed(product)))
+
+    def product(self) -> list[_Product]:
+        left = self.interaction()
+        while operator := self.accept("*", "/", "%in%"):
+            right = self.interaction()
+            if operator == "*":
+                left = _distinct(left + right + self.cross(left, right))
+            else:
+                outer, inner = (left, right) if operator == "/" else (right, left)
+                left = _distinct(outer + self.cross([tuple(chain(*outer))], inner))
+        return left
+
+    def interaction(self) -> list[_Product]:
+        left = self.power()
+        while self.accept(":"):
+            left = self.cross(left, self.power())
+        return left
+
+    def power(self) -> list[_Product]:
+        start = self.next.start
+        base = result = self.atom()
+        written = self.text[start : self.next.start].strip()
+        if not self.accept("**", "^"):
+            return base
+        exponent = self.next.text
+        if len(base) == 1:
+            raise self.error(f"write a power of a number inside I(), as in I({written}**2)")
+        if not (self.next.kind == "number" and exponent.isdigit() and float(exponent) > 0):
+            raise self.unexpected("a positive whole power")
+        self.position += 1
+        for _ in range(int(min(float(exponent), len(base))) - 1):
+            result = _distinct(result + self.cross(result, base))
+        return result
+
+    def cross(self, left: list[_Product], right: list[_Product]) -> list[_Product]:
+        remedy = "Use fewer interactions."
+        self.products_formed += len(left) * len(right)
+        limits.enforce("products of terms", self.products_formed, limits.TERM_PRODUCTS, remedy)
+        if not all(map(_is_fixed, left + right)):
+            raise self.error(
+                "offset(), s() and (... | group) can only be added to other terms. "
+                "For a smooth that differs by group, write s(x, by=group)"
+            )
+        products = _distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
+        order = max(map(len, products), default=0)
+        limits.enforce("variables in one interaction", order, limits.INTERACTION_ORDER, remedy)
+        return products
+
+    def atom(self) -> list[_Product]:
+        token = self.next
+        if self.accept("1"):
+            return [()]
+        if self.accept("."):
+            return [(Expression.of_column(column),) for column in self.others]
+        if token.text == "(":
+            return self.bracket()
+        if token.text == "{":
+            return [(parse_expression(self.take_brackets()[1:-1], self.text),)]
+        if token.kind not in ("name", "quoted"):
+            raise self.unexpected("a column or a function (arithmetic goes inside I())")
+        self.position += 1
+        if self.next.text != "(":
+            return [(Expression.of_column(token.text.strip("`")),)]
+        return [(self.call(parse_expression([token, *self.take_brackets()], self.text)),)]
+
+    def closing_position(self) -> int:
+        for position in range(self.position + 1, len(self.tokens) - 1):
+            if self.tokens[position].depth == self.next.depth:
+                if self.tokens[position].text == ")]}"[OPENING.index(self.next.text)]:
+                    return position
+                break
+        raise self.error(f"a {self.next.text!r} is never closed")
+
+    def take_brackets(self) -> list[Token]:
+        start, self.position = self.position, self.closing_position() + 1
+        return self.tokens[start : self.position]
+
+    def bracket(self) -> list[_Product]:
+        inside = self.tokens[self.position + 1 : self.closing_position()]
+        depth = self.next.depth + 1
+        is_random = any(token.text in ("|", "||") and token.depth == depth for token in inside)
+        self.position += 1
+        products = [(self.random_term(),)] if is_random else self.sum(intercept=False)
+        if not self.accept(")"):
+            raise self.unexpected("')'")
+        return list(products)
+
+    def random_term(self) -> RandomTerm:
+        effects = self.sum(intercept=True)
+        if not effects or not all(map(_is_fixed, effects)):
+            raise self.error("a random effect needs 1 or ordinary terms before its '|'")
+        if not (bar := self.accept("|", "||")):
+            raise self.unexpected("'|'")
+        groups = self.product()
+        groupings = tuple(tuple(part.column or "" for part in _fixed(group)) for group in groups)
+        if not groupings or not all(grouping and all(grouping) for grouping in groupings):
+            raise self.error("groups are named by columns, as in (1 | a), (1 | a:b) or (1 | a/b)")
+        return RandomTerm(_by_degree(effects), groupings, correlated=bar == "|")
+
+    def call(self, expression: Expression) -> _Part:
+        match expression.tree:
+            case ast.Call(ast.Name("offset"), [amount], []):
+                return Offset(Expression.of(amount))
+            case ast.Call(ast.Name("s"), [variable], options):
+                return self.smooth(variable, {option.arg: option.value for option in options})
+            case ast.Call(ast.Name("s" | "offset" as function)):
+                raise self.error(f"{function}() takes one variable, as in {function}(x)")
+        return expression
+
+    def smooth(self, variable: ast.expr, options: dict[str | None, ast.expr]) -> Smooth:
+        knots, by = options.pop("k", None), options.pop("by", None)
+        if options:
+            raise self.error("the options of s() are k= and by=")
+        count = None
+        if knots is not None:
+            given = knots.value if isinstance(knots, ast.Constant) else ast.unparse(knots)
+            count = whole_number("k in s()", given, 3, limits.SPLINE_COLUMNS)
+        return Smooth(Expression.of(variable), count, Expression.of(by) if by else None)
