@@ -1,0 +1,99 @@
+"""What a family is, and the components that several of them share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from boundreg.families.law import Law
+from boundreg.numerics.expression import Expression, variable
+from boundreg.numerics.links import IDENTITY, LOGIT, PRECISION_LINKS, SHARE_LINKS, Link
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One parameter of a family, with its own linear predictor. The first link is the default."""
+
+    name: str
+    # A cutpoint is a plain number, and takes no formula.
+    kind: Literal["share", "precision", "cutpoint"] = "share"
+    links: Mapping[str, Link] = field(default_factory=lambda: {"logit": LOGIT})
+    # The default Beta prior on the share (on ρ, for a precision) where the predictors are at their
+    # means. None stands for a Student-t prior on its logit.
+    beta_prior: tuple[float, float] | None = (1, 1)
+    # The linear predictor from which the search for an optimum starts.
+    start: float = 0.0
+    # The bound whose observations are all that hold this component in place, if there is one.
+    bound: float | None = None
+
+    def named_values(self, value: Any) -> dict[str, Expression]:
+        if self.kind == "precision":
+            return {"phi": value, "rho": 1 / (1 + value)}
+        if self.kind == "cutpoint":
+            return {self.name: value}
+        return {"mu" if self.name == "mean" else self.name: value.value}
+
+
+MEAN = Component("mean", links=SHARE_LINKS, beta_prior=None)
+DISPERSION = Component("dispersion", "precision", PRECISION_LINKS, beta_prior=None)
+MIXING = Component("mixing")
+
+
+def cutpoint(name: str, start: float, bound: float) -> Component:
+    return Component(name, "cutpoint", {"identity": IDENTITY}, None, start, bound)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    name: str
+    components: tuple[Component, ...]
+    # From each component's value, by keyword, to the distribution.
+    build: Callable[..., Law]
+    # Where else to search for optima: shifts of the linear predictors from their starts.
+    starts: tuple[Mapping[str, float], ...] = ({},)
+    # For a mixture, the family that is left without the mixing.
+    plain: "Family | None" = None
+
+    def law(self, links: Mapping[str, str] | None = None, offsets: tuple[str, ...] = ()) -> Law:
+        """The distribution, given an input named after each component: its linear predictor.
+
+        The components in `offsets` also read an input named "<component> offset".
+        """
+        return _law(self, tuple(link.name for link in self.links(links).values()), offsets)
+
+    def links(self, chosen: Mapping[str, str] | None = None) -> dict[str, Link]:
+        return {
+            c.name: c.links[(chosen or {}).get(c.name, next(iter(c.links)))]
+            for c in self.components
+        }
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(component.name for component in self.components)
+
+    @cached_property
+    def counts(self) -> bool:
+        """Whether responses are counts out of a number of trials."""
+        return self.law().counts
+
+    @cached_property
+    def is_mixture(self) -> bool:
+        """Whether parts other than boundary masses compete for the same rows."""
+        return len(self.law().spread_parts) > 1
+
+    def allows(self, bound: float) -> bool:
+        """Whether a response can be exactly 0, or exactly 1."""
+        return self.counts or bound in self.law().masses
+
+
+@lru_cache(maxsize=256)
+def _law(family: Family, links: tuple[str, ...], offsets: tuple[str, ...]) -> Law:
+    values, named = {}, {}
+    for component, link in zip(family.components, links, strict=True):
+        eta = variable(component.name)
+        if component.name in offsets:
+            eta += variable(f"{component.name} offset")
+        values[component.name] = component.links[link].inverse(eta)
+        named.update(component.named_values(values[component.name]))
+    law = family.build(**values)
+    return replace(law, values={**named, **law.values})

@@ -1,0 +1,34 @@
+"""Point masses at the bounds, around any family."""
+
+from typing import Any
+
+from boundreg.families.atoms import Mass
+from boundreg.families.base import Component, Family
+from boundreg.families.law import Law, Part
+from boundreg.numerics import functions as f
+from boundreg.numerics.expression import ZERO
+
+_BOUNDS = {"zero": 0.0, "one": 1.0}
+
+
+def inflated(family: Family, *bounds: str) -> Family:
+    """Each new component's predictor is the log odds of its bound against the inner family."""
+
+    def law(**values: Any) -> Law:
+        shares = {bound: values.pop(bound) for bound in bounds}
+        log_odds = {bound: share.log - share.log_rest for bound, share in shares.items()}
+        log_inner = -f.log_sum_exp([ZERO, *log_odds.values()])
+        masses = [Part(b, log_odds[b] + log_inner, Mass(_BOUNDS[b])) for b in bounds]
+        inner = family.build(**values)
+        return Law(
+            (*(part.scaled(log_inner) for part in inner.parts), *masses),
+            {**inner.values, **{part.name: f.exp(part.log_weight) for part in masses}},
+        )
+
+    return Family(
+        f"{'_'.join(bounds)}_inflated_{family.name}",
+        (*family.components, *(Component(b, start=-1.0, bound=_BOUNDS[b]) for b in bounds)),
+        law,
+        family.starts,
+        family.plain and inflated(family.plain, *bounds),
+    )

@@ -1,0 +1,166 @@
+"""A distribution as a list of weighted parts, and everything that follows from the list."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundreg.arrays import Floats
+from boundreg.families.atoms import TRIALS, Atom, Mass
+from boundreg.numerics import functions as f
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import ZERO, Expression, Operand, lift, total, variable
+
+# The inputs that densities read, beside TRIALS and the linear predictors.
+RESPONSE = variable("response")
+UPPER = variable("upper")  # a censored response lies between RESPONSE and UPPER
+LOG_CEILING = variable("log_ceiling")
+
+# The larger, the more closely a capped density follows the true one up to its ceiling.
+_CEILING_SHARPNESS = 16
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    log_weight: Expression
+    atom: Atom
+    # Its rows are outliers, provided that it is clearly the smaller part.
+    unusual: bool = False
+    # Its rows are errors: always outliers, and left out of the mean that is reported.
+    errors: bool = False
+
+    def scaled(self, log_weight: Expression) -> "Part":
+        return replace(self, log_weight=self.log_weight + log_weight)
+
+
+@dataclass(frozen=True)
+class Law:
+    """Continuous responses are on the unit interval. Counts are counts, but moments are shares."""
+
+    parts: tuple[Part, ...]
+    # What users can ask for by name, on its natural scale: "phi", "mixing", "high_mean", ...
+    values: Mapping[str, Expression] = field(default_factory=dict)
+
+    @staticmethod
+    def single(atom: Atom) -> "Law":
+        return Law((Part("regular", ZERO, atom),))
+
+    @property
+    def counts(self) -> bool:
+        return any(part.atom.counts for part in self.parts)
+
+    @property
+    def masses(self) -> dict[float, Part]:
+        return {part.atom.at: part for part in self.parts if isinstance(part.atom, Mass)}
+
+    @property
+    def spread_parts(self) -> list[Part]:
+        return [part for part in self.parts if not isinstance(part.atom, Mass)]
+
+    def log_density(self, *, censored: bool = False, capped: bool = False) -> Expression:
+        """The log density or probability of RESPONSE, which must be in the support.
+
+        With `censored`, rows whose UPPER exceeds RESPONSE get the probability of that interval,
+        boundary masses aside. With `capped`, no part's density exceeds exp(LOG_CEILING).
+        """
+        terms = [self._log_joint(part, censored, capped) for part in self.spread_parts]
+        result = f.log_sum_exp(terms)
+        for at, part in self.masses.items():
+            there = f.log_add_exp(part.log_weight, result) if self.counts else part.log_weight
+            result = f.where(_is_exactly(at, censored), there, result)
+        return f.at_most(result, 0) if self.counts else result
+
+    def membership(self, *, censored: bool = False, capped: bool = False) -> list[Expression]:
+        """The probability that RESPONSE came from each part."""
+        whole = self.log_density(censored=censored, capped=capped)
+        on_mass = ZERO if self.counts else total(_is_exactly(at, censored) for at in self.masses)
+        return [
+            f.where(_is_exactly(part.atom.at, censored), f.exp(part.log_weight - whole), 0)
+            if isinstance(part.atom, Mass)
+            else f.where(on_mass, 0, f.exp(self._log_joint(part, censored, capped) - whole))
+            for part in self.parts
+        ]
+
+    def _log_joint(self, part: Part, censored: bool, capped: bool) -> Expression:
+        if self.counts:
+            return part.log_weight + part.atom.log_density(RESPONSE)
+        # Rows that a formula does not apply to get harmless values, to keep derivatives finite.
+        on_bound = f.equal(RESPONSE, 0) + f.equal(RESPONSE, 1)
+        result = part.atom.log_density(f.where(on_bound, 0.5, RESPONSE))
+        if capped and result is not ZERO:
+            result -= f.softplus(_CEILING_SHARPNESS * (result - LOG_CEILING)) / _CEILING_SHARPNESS
+        if censored:
+            wide = f.greater(UPPER, RESPONSE)
+            ends = f.where(wide, RESPONSE, 0), f.where(wide, UPPER, 1)
+            result = f.where(wide, part.atom.log_interval(*ends), result)
+        return part.log_weight + result
+
+    @property
+    def mean(self) -> Expression:
+        """E[Y], with every part."""
+        return total(_weight(part) * part.atom.mean for part in self.parts)
+
+    @property
+    def regular_mean(self) -> Expression:
+        """The mean that is reported: E[Y] if the rows that are errors had been regular."""
+        if not any(part.errors for part in self.parts):
+            return self.mean
+        regular = [part for part in self.spread_parts if not part.errors]
+        inside = total(_weight(p) * p.atom.mean for p in regular) / total(map(_weight, regular))
+        masses = total(at * _weight(part) for at, part in self.masses.items())
+        return masses + inside * total(map(_weight, self.spread_parts))
+
+    @property
+    def _share_variance(self) -> Expression:
+        gaps = [part.atom.mean - self.mean for part in self.parts]
+        return total(
+            _weight(part) * (part.atom.variance + gap * gap)
+            for part, gap in zip(self.parts, gaps, strict=True)
+        )
+
+    @property
+    def variance(self) -> Expression:
+        """Var[Y], with every part; for counts, Var[Y / TRIALS]."""
+        if not self.counts:
+            return self._share_variance
+        sampling = self.mean * (1 - self.mean) - self._share_variance
+        return self._share_variance + sampling / TRIALS
+
+    @property
+    def icc(self) -> Expression:
+        """The correlation of two trials in one row: the share's variance over its largest."""
+        return self._share_variance / f.at_least(self.mean * (1 - self.mean), 1e-300)
+
+    def cdf(self, y: ArrayLike, inputs: Mapping[str, ArrayLike]) -> Floats:
+        """P(Y ≤ y), in the broadcast shape of `y` and the inputs."""
+        result = np.zeros(())
+        for atom, weight, values in self._evaluated({**inputs, RESPONSE.value: y}):
+            result = result + weight * atom.cdf(np.broadcast_to(y, weight.shape), *values)
+        return np.minimum(result, 1)
+
+    def draw(self, rng: np.random.Generator, inputs: Mapping[str, ArrayLike]) -> Floats:
+        """One random response for each element of the broadcast inputs; NaN where one is NaN."""
+        parts = list(self._evaluated(inputs))
+        shape = parts[0][1].shape
+        known = np.logical_and.reduce([~np.isnan(x) for _, w, values in parts for x in (w, *values)])
+        place, result = rng.random(shape), np.full(shape, np.nan)
+        for number, (atom, weight, values) in enumerate(parts, 1):
+            chosen = known & ((place < weight) | (number == len(parts)))
+            result[chosen] = atom.draw(rng, int(chosen.sum()), *(v[chosen] for v in values))
+            known, place = known & ~chosen, place - weight
+        return result
+
+    def _evaluated(self, inputs: Mapping[str, ArrayLike]) -> Iterator[tuple[Atom, Floats, Floats]]:
+        for part in self.parts:
+            values = evaluate([_weight(part), *part.atom.parameters], inputs)
+            yield part.atom, values[0], values[1:]
+
+
+def _weight(part: Part) -> Expression:
+    return lift(1) if part.log_weight is ZERO else f.exp(part.log_weight)
+
+
+def _is_exactly(at: Operand, censored: bool) -> Expression:
+    return f.equal(RESPONSE, at) * (f.equal(UPPER, at) if censored else 1)

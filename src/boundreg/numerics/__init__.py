@@ -1,0 +1,1 @@
+"""Fast arithmetic on rows: expressions, their derivatives, and the machine that runs them."""

@@ -1,0 +1,86 @@
+"""The one way in which this package compiles a function and caches the result.
+
+Numba's own cache goes stale when a callee in another file changes, and fails at import where
+nothing is writable. This one is keyed on every kernel source, and keeps one file per compiled
+function, so that processes which start together cannot corrupt a shared index.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+from boundreg.errors import InputError
+from boundreg.io.atomic import replacing
+
+_PACKAGE = Path(__file__).parents[1]
+_KERNEL_FOLDERS = ("numerics", "model", "inference", "analysis", "batch")
+_KERNEL_MARKS = (b"@kernel", b"@inner", b"Lanes")
+
+# Kernels never allocate, so reference counting is off: it would make threads contend.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls. It writes into arrays that its caller provides."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _Cache(f"{function.__module__}.{function.__name__}")
+    return dispatcher
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+
+
+@functools.cache
+def _cache_folder() -> Path:
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
+    for folder in _KERNEL_FOLDERS:
+        for file in sorted((_PACKAGE / folder).glob("*.py")):
+            source = file.read_bytes()
+            if any(mark in source for mark in _KERNEL_MARKS):
+                digest.update(source)
+    root = os.environ.get("BOUNDREG_CACHE_DIR") or platformdirs.user_cache_dir("boundreg")
+    return Path(root) / digest.hexdigest()[:16]
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    print("boundreg: compiling for this machine; later runs skip this.", file=sys.stderr)
+
+
+class _Cache(NullCache):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
+        return _cache_folder() / f"{self._name}.{key[:16]}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
+        try:
+            payload = pickle.loads(self._file(sig, target_context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _announce_compiling()
+            return None
+        return CompileResult._rebuild(target_context, *payload)
+
+    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+        file = self._file(sig, cres.codegen)
+        # Without a writable cache every process compiles for itself, and is otherwise unharmed.
+        with contextlib.suppress(OSError, InputError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as temporary:
+                temporary.write_bytes(serialize.dumps(cres._reduce()))

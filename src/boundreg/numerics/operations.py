@@ -1,0 +1,138 @@
+"""The machine's instruction set: branch-free functions of `Lanes`."""
+
+import math
+from collections.abc import Callable
+
+from boundreg.numerics.lanes import Lanes, Variable, polynomial, repeat_while
+
+# The gamma function is computed at x + SHIFT, where Stirling's series is exact to 1e-15.
+SHIFT = 8
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+
+_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_BITS_OF_ONE, _BITS_OF_ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
+_BITS_OF_2_TO_52 = 0x4330000000000000
+_MOST_FRACTION_TERMS = 20_000
+
+
+def _minimum(a: Lanes, b: Lanes) -> Lanes:
+    return (b < a).select(b, a)
+
+
+def _maximum(a: Lanes, b: Lanes) -> Lanes:
+    return (b > a).select(b, a)
+
+
+def _exp_minus(x: Lanes, subtracted: float) -> Lanes:
+    power = (x * (1 / math.log(2))).llvm("rint")
+    rest = x - power * _LOG_2_HIGH - power * _LOG_2_LOW
+    series = rest * polynomial(rest, [1 / math.factorial(k) for k in range(1, 14)])
+    scale = (power + (2.0**52 + 1023)).bitwise(("shl", 52))
+    result = scale * series + (scale - subtracted)
+    return (x < -708).select(0.0 - subtracted, (x > 709).select(math.inf, result))
+
+
+def _log(x: Lanes, x_minus_one: Lanes | None = None) -> Lanes:
+    subnormal = x < 1e-300
+    moved = subnormal.select(x * 2.0**100, x).bitwise(("add", _BITS_OF_ONE - _BITS_OF_ROOT_HALF))
+    bias = subnormal.select(2.0**52 + 1123, 2.0**52 + 1023)
+    power = moved.bitwise(("lshr", 52), ("or_", _BITS_OF_2_TO_52)) - bias
+    excess = moved.bitwise(("and_", 2**52 - 1), ("add", _BITS_OF_ROOT_HALF)) - 1
+    if x_minus_one is not None:
+        excess = power.equals(0).select(x_minus_one, excess)
+    ratio = excess / (excess + 2)
+    series = polynomial(ratio * ratio, [2 / k for k in range(1, 21, 2)])
+    result = ratio * series + power * math.log(2)
+    outside = x.equals(0).select(-math.inf, math.nan)
+    return (x > 0).select((x < math.inf).select(result, x), outside)
+
+
+def _stirling_series(z: Lanes, order: int) -> Lanes:
+    """A derivative of log Γ(z) − (z − ½) log z + z − ½ log 2π, for z ≥ SHIFT."""
+    inverse = 1 / z
+    coefficients = [
+        (-1) ** order * number * math.factorial(2 * k + order) / math.factorial(2 * k + 2)
+        for k, number in enumerate(_BERNOULLI)
+    ]
+    result = polynomial(inverse * inverse, coefficients)
+    for _ in range(order + 1):
+        result = result * inverse
+    return result
+
+
+def _shift_product(x: Lanes) -> Lanes:
+    """x (x + 1) ... (x + 7), with the factors paired from the outside in."""
+    u = x * (x + 7)
+    return (u * (u + 6)) * ((u + 10) * (u + 12))
+
+
+def _digamma_rest(x: Lanes) -> Lanes:
+    """ψ(x) − log(x + SHIFT)."""
+    z, u = x + SHIFT, x * (x + 7)
+    reciprocals = (2 * x + 7) * polynomial(u, [720, 504, 84, 4]) / _shift_product(x)
+    return _stirling_series(z, 1) - 0.5 * (1 / z) - reciprocals
+
+
+def _trigamma_rest(x: Lanes) -> Lanes:
+    z = x + SHIFT
+    inverses = [1 / (x + step) for step in range(SHIFT)]
+    return sum((r * r for r in inverses), _stirling_series(z, 2) + 0.5 * (1 / z) * (1 / z))
+
+
+def _tetragamma_rest(x: Lanes) -> Lanes:
+    z = x + SHIFT
+    inverses = [1 / (x + step) for step in range(SHIFT)]
+    return sum((-2 * r * r * r for r in inverses), _stirling_series(z, 3) - 1 / (z * z * z))
+
+
+def _beta_fraction(x: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """The continued fraction of the incomplete beta function (DLMF 8.17.22), by Lentz's method.
+
+    It converges quickly for x up to about (a + 1) / (a + b + 2).
+    """
+    first = 1 / (1 - (a + b) * x / (a + 1))
+    state = [Variable(start) for start in (x.like(1), x.like(1), first, first)]
+
+    def two_terms() -> Lanes:
+        m, upper, lower, result = (variable.get() for variable in state)
+        middle = a + 2 * m
+        even = m * (b - m) * x / ((middle - 1) * middle)
+        odd = (0 - x) * (a + m) * (a + b + m) / (middle * (middle + 1))
+        for term in (even, odd):
+            lower, upper = 1 / (1 + term * lower), 1 + term / upper
+            result = result * (lower * upper)
+        for variable, value in zip(state, (m + 1, upper, lower, result), strict=True):
+            variable.set(value)
+        return (m < _MOST_FRACTION_TERMS).select((lower * upper - 1).llvm("fabs"), 0) > 1e-15
+
+    repeat_while(x.builder, two_terms)
+    return state[-1].get()
+
+
+OPERATIONS: dict[str, Callable[..., Lanes]] = {
+    "add": lambda a, b: a + b,
+    "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "multiply_add": lambda a, b, c: a * b + c,
+    "divide": lambda a, b: a / b,
+    "copy": lambda x: x,
+    "minimum": _minimum,
+    "maximum": _maximum,
+    "absolute": lambda x: x.llvm("fabs"),
+    "greater": lambda a, b: (a > b).select(1, 0),
+    "equal": lambda a, b: a.equals(b).select(1, 0),
+    "where": lambda condition, a, b: (condition > 0).select(a, b),
+    "sqrt": lambda x: x.llvm("sqrt"),
+    "exp": lambda x: _exp_minus(x, 0),
+    "expm1": lambda x: _exp_minus(x, 1),
+    "log": lambda x: _log(x),
+    "log1p": lambda x: _log(x + 1, x),
+    "erfc": lambda x: x.libm("erfc"),
+    "atan2": lambda y, x: y.libm("atan2", x),
+    "stirling_series": lambda z: _stirling_series(z, 0),
+    "shift_product": _shift_product,
+    "digamma_rest": _digamma_rest,
+    "trigamma_rest": _trigamma_rest,
+    "tetragamma_rest": _tetragamma_rest,
+    "beta_fraction": _beta_fraction,
+}

@@ -1,0 +1,87 @@
+"""The gamma, beta and normal functions, in forms that do not cancel at extreme arguments."""
+
+import math
+
+from boundreg.numerics.expression import Expression, Operation
+from boundreg.numerics.functions import (
+    erfc,
+    exp,
+    greater,
+    log,
+    log1p,
+    sqrt,
+    where,
+    with_partials,
+)
+from boundreg.numerics.operations import SHIFT
+
+HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+_stirling_series = Operation("stirling_series")
+_shift_product = Operation("shift_product")
+_tetragamma_rest = Operation("tetragamma_rest")
+_trigamma_rest = Operation("trigamma_rest", lambda _, x: (_tetragamma_rest(x),))
+_digamma_rest = Operation("digamma_rest", lambda _, x: (_trigamma_rest(x),))
+
+
+def _log_shift_ratio(x: Expression) -> Expression:
+    return log1p(SHIFT * (1 / x))
+
+
+@with_partials(lambda _, x: (_log_shift_ratio(x) + _digamma_rest(x) + 0.5 * (1 / x),))
+def stirling_error(x: Expression) -> Expression:
+    """log Γ(x) − (x − ½) log x + x − ½ log 2π, which tends to 0 as x grows."""
+    z = x + SHIFT
+    square = z * z
+    fourth = square * square
+    shift = (x - 0.5) * _log_shift_ratio(x) - SHIFT + log(fourth * fourth / _shift_product(x))
+    return _stirling_series(z) + shift
+
+
+def log_gamma(x: Expression) -> Expression:
+    return (x - 0.5) * log(x) - x + HALF_LOG_TWO_PI + stirling_error(x)
+
+
+def log_beta(a: Expression, b: Expression) -> Expression:
+    return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
+
+
+def _log_growth(a: Expression, k: Expression) -> Expression:
+    return log1p(k * (1 / (a + SHIFT)))
+
+
+@with_partials(lambda _, a, k: (_log_growth(a, k) + _digamma_rest(a + k) - _digamma_rest(a), None))
+def log_rising(a: Expression, k: Expression) -> Expression:
+    """log Γ(a + k) − log Γ(a), for data k. Its error grows with k, not with a."""
+    z = a + SHIFT
+    leading = (z - 0.5) * _log_growth(a, k) + k * (log(z + k) - 1)
+    series = _stirling_series(z + k) - _stirling_series(z)
+    return leading + series - log(_shift_product(a + k) / _shift_product(a))
+
+
+def _fraction_partials(
+    _: Expression, x: Expression, a: Expression, b: Expression
+) -> tuple[None, Expression, Expression]:
+    # There is no closed form. The fraction changes over a span of a / √(1 + a), and this step
+    # balances truncation against rounding as far as third derivatives.
+    step_a, step_b = (5e-4 * shape / sqrt(1 + shape) for shape in (a, b))
+    by_a = log_beta_fraction(x, a + step_a, b) - log_beta_fraction(x, a - step_a, b)
+    by_b = log_beta_fraction(x, a, b + step_b) - log_beta_fraction(x, a, b - step_b)
+    return None, by_a / (2 * step_a), by_b / (2 * step_b)
+
+
+_beta_fraction = Operation("beta_fraction")
+
+
+@with_partials(_fraction_partials)
+def log_beta_fraction(x: Expression, a: Expression, b: Expression) -> Expression:
+    """log I_x(a, b) − log(x^a (1 − x)^b / (a B(a, b))), for data x below the bulk."""
+    return log(_beta_fraction(x, a, b))
+
+
+@with_partials(lambda result, x: (exp(-0.5 * x * x - HALF_LOG_TWO_PI - result),))
+def log_normal_cdf(x: Expression) -> Expression:
+    tail = 0.5 * erfc(where(x, x, -x) / math.sqrt(2))
+    r = 1 / (x * x)
+    far = -0.5 * x * x - HALF_LOG_TWO_PI + log((1 - r * (1 - r * (3 - r * (15 - r * 105)))) / -x)
+    return where(x, log1p(-tail), where(greater(x, -35), log(tail), far))
