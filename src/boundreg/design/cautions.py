@@ -54,10 +54,10 @@ def _total_label(table: pd.DataFrame, label: Any, position: int) -> str | None:
     if _says_total(label):
         return f"it is labelled {label!r}"
     for number, dtype in enumerate(table.dtypes.tolist()):
-        if dtype.kind in "OU" and _says_total(cell := table.iat[position, number]):
-            # In other rows too, it is an ordinary level.
-            if table.iloc[:, number].isin([cell]).sum() == 1:
-                return f"its {table.columns[number]!r} is {cell!r}"
+        cell = table.iat[position, number] if dtype.kind in "OU" else None
+        # Where other rows have it too, it is an ordinary level.
+        if _says_total(cell) and table.iloc[:, number].isin([cell]).sum() == 1:
+            return f"its {table.columns[number]!r} is {cell!r}"
     return None
 
 

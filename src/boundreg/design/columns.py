@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design.tokens import spell
 from boundreg.errors import InputError, plural, some
 
-Values = Floats | Flags | pd.Categorical
+Values: TypeAlias = Floats | Flags | pd.Categorical
 # What the model makes of a column: "labels" for groups and inside C(), "either" for a plain term.
 Reading = Literal["numbers", "labels", "either"]
 
@@ -81,6 +81,11 @@ def _read_declared(series: pd.Series, reading: Reading) -> Column:
     values = series.array
     if blank := [level for level in values.categories.tolist() if _is_blank(level)]:
         values = values.remove_categories(blank)
+    if not all(map(_is_number, levels := values.categories.tolist())):
+        # Intervals and dates become text, which any file format can hold.
+        texts = pd.Index([str(plain_level(level)) for level in levels])
+        merged, distinct = pd.factorize(texts)
+        return _labels(np.append(merged, -1)[values.codes], distinct)
     return Column(values, _if_any(values.codes < 0))
 
 
@@ -138,6 +143,7 @@ def _looks_like_number(cell: Any) -> bool:
 
 
 def _sorted_labels(codes: Ints, cells: list[Any]) -> Column:
+    labels: list[Any]
     if all(map(_is_number, cells)):
         labels = [cell if isinstance(cell, Integral) else float(cell) for cell in cells]
     else:

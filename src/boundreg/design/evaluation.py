@@ -93,7 +93,8 @@ def _as_numbers(value: Any, node: ast.expr, rows: Rows) -> Floats:
     if isinstance(value, np.ndarray):
         return value.astype(np.float64, copy=False)
     if isinstance(value, int | float):
-        return np.broadcast_to(float(str(value + 0)), len(rows))  # overflows to inf, by way of text
+        too_large = isinstance(value, int) and value.bit_length() > 1023
+        return np.broadcast_to(np.inf if too_large else float(value), len(rows))
     raise InputError(f"{ast.unparse(node)} stands where the formula needs one number a row.")
 
 
@@ -138,7 +139,8 @@ def _call(node: ast.Call, rows: Rows) -> Any:
         _require_arguments(node, 1)
         return _value(node.args[0], rows)
     if name in ("s", "offset", "interval"):
-        raise InputError(f"{ast.unparse(node)} cannot be used here: see the guide to formulas.")
+        place = "be the whole response" if name == "interval" else "be a term of its own"
+        raise InputError(f"{ast.unparse(node)} must {place} in the formula.")
     if name not in LEARNERS and function_name(node) not in FACTOR_MAKERS:
         raise unknown("function", name, ["I", "C", "s", "offset", *LEARNERS, *ELEMENTWISE])
     if not node.args:

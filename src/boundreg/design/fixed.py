@@ -56,7 +56,12 @@ def _multiply(target: Floats, others: Sequence[Floats], label: str, rows: Rows) 
 
 
 def evaluate_terms(terms: Sequence[Term], rows: Rows) -> Evaluated:
-    return {part: evaluate(part, rows) for part in dict.fromkeys(chain(*terms))}
+    values, width = {}, 0
+    for part in dict.fromkeys(chain(*terms)):
+        values[part] = value = evaluate(part, rows)
+        width += len(value.names) if isinstance(value, Basis) else 1
+        rows.allow_columns(width)
+    return values
 
 
 def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTerms:

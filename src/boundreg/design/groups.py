@@ -48,8 +48,6 @@ def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tup
         remedy = "Merge groups, or fit a part of the data."
         limits.enforce(f"groups in {label!r}", len(combinations), limits.GROUP_LEVELS, remedy)
         labels = [str(level) for level in found]
-        if len(set(labels)) < len(labels):
-            raise InputError(f"{name!r} has a level both as a number and as text. Use one kind.")
         pairs = (divmod(packed, 1 << _SHIFT) for packed in combinations.tolist())
         levels = [(*levels[outer], labels[inner]) for outer, inner in pairs]
         steps.append((pd.Index(labels, dtype=object), combinations))

@@ -47,7 +47,7 @@ class Rows:
     def require_finite(self, what: str, values: Floats, remedy: str) -> None:
         finite = np.isfinite(values)
         if not finite.all():
-            bad = ~finite if finite.ndim == 1 else ~finite.all(axis=0)
+            bad = np.asarray(~np.atleast_2d(finite).all(axis=0))
             raise InputError(
                 f"{what} is infinite or undefined in {name_rows(self.index, bad)}. {remedy}"
             )

@@ -22,7 +22,7 @@ def select_rows(
         counts = _missing_counts(columns)
         if missing.all():
             raise InputError(
-                f"Every row has a missing value: {counts}. Fill them in, or leave those columns out."
+                f"Every row has a missing value: {counts}. Fill them, or leave the columns out."
             )
         notes.append(f"Dropped {name_rows(index, missing)} with missing values: {counts}.")
         positions = np.flatnonzero(~missing)

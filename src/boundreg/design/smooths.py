@@ -82,13 +82,20 @@ def learn_smooth(smooth: Smooth, spanned: set[frozenset[Expression]], rows: Rows
     constant, lines = _unpenalised_parts(smooth, factor, spanned)
     curves = []
     for name, line, by in zip(names, lines, _multipliers(smooth, factor, rows), strict=True):
-        weights = repeats * by**2
+        weights = repeats * _square(by, name, rows)
         wiggles = _learn_curve(name, x, weights, smooth.knots)
         unit = 1.0 if factor else float(np.sqrt(weights.sum() / repeats.sum()))
         curves.append(_Curve(name, wiggles, unit, constant, line))
     mean = float(np.average(x, weights=repeats))
-    sd = float(np.sqrt(np.average((x - mean) ** 2, weights=repeats)))
+    sd = float(np.sqrt(np.average(_square(x - mean, label, rows), weights=repeats)))
     return SmoothTerm(smooth, factor, mean, sd, tuple(curves))
+
+
+def _square(values: Floats, label: str, rows: Rows) -> Floats:
+    with np.errstate(over="ignore"):
+        squares = values**2
+    rows.require_finite(label, squares, "Rescale its columns.")
+    return squares
 
 
 def _label(smooth: Smooth) -> str:

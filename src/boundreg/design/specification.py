@@ -30,7 +30,7 @@ class Specification:
         for expression in chain(self.response, *(s.expressions() for s in self.sides.values())):
             for name, as_labels in expression.uses:
                 readings[name] = readings.get(name, "labels") if as_labels else "either"
-        outcomes = [part.column for part in self.response if part.column]
+        outcomes = [name for part in self.response for name, labels in part.uses if not labels]
         readings.update(dict.fromkeys([*outcomes, *self.numbers.values()], "numbers"))
         return readings
 

@@ -54,6 +54,8 @@ def _from_arrow(data: Any) -> pd.DataFrame:
         frame = table.to_pandas(split_blocks=True)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"Cannot convert the table: {error}. Pass a pandas frame.") from None
+    if table.schema.pandas_metadata:
+        return frame
     for position, dtype in enumerate(frame.dtypes):
         # An unordered dictionary lists its values as they were met, which declares nothing.
         if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
