@@ -183,6 +183,7 @@ def test_errors_show_the_backticks(name, table):
         ("poly(n, 4)", "5 or more distinct"),
         ("C(a, contr.treatment('none'))", "none"),
         ("C(a, levels=['low'])", "leaves out levels"),
+        ("C(a, contr.poly([1, 1, 1]))", "finite contrasts"),
         ("I(x.__class__)", "Unknown column"),
         ("I((x).real)", "Cannot read"),
         ("I(x[0])", "Cannot read"),

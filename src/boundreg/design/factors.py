@@ -94,7 +94,9 @@ def _contrasts(
     try:
         contrasts = _named_contrasts(node)
         names = contrasts.get_coding_column_names(levels, reduced_rank=True)
-        matrix = np.asarray(contrasts.get_coding_matrix(levels, reduced_rank=True), np.float64).T
+        with np.errstate(all="ignore"):
+            coding = contrasts.get_coding_matrix(levels, reduced_rank=True)
+        matrix = np.asarray(coding, np.float64).T
         template = contrasts.get_factor_format(levels, reduced_rank=True)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"Cannot compute {expression.text}. {error}") from None
