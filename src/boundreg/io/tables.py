@@ -1,0 +1,97 @@
+"""Read a table from a file, as people save or type it."""
+
+from __future__ import annotations
+
+import os
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from boundreg.errors import InputError, one_of, whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PARQUET_SIGNATURE = b"PAR1\x15"
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or Parquet file, whichever its content shows it to be.
+
+    Whatever is not given is worked out from the file. Where the file leaves it open, an
+    `InputError` names the argument that settles it. `12.5%` reads as 12.5, but an Excel cell
+    that is only formatted as 12.5% reads as the 0.125 that it stores.
+
+    Args:
+        path: The file.
+        separator: The character between a text file's columns, or "tab" or "space".
+        decimal: The decimal mark, "." or ",".
+        header_row: The row of column names, counted from 1.
+        sheet: A workbook's sheet, by name or counted from 1.
+        encoding: A text file's encoding, if it is neither Unicode nor Windows-1252.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read_table needs the path of a file, not a {type(path).__name__}.")
+    if decimal is not None:
+        one_of("decimal mark", decimal, (".", ","))
+    if header_row is not None:
+        header_row = whole_number("header_row", header_row, 1)
+    try:
+        return _read_content(_read_bytes(path), separator, decimal, header_row, sheet, encoding)
+    except InputError as error:
+        raise InputError(f"Cannot read {os.fspath(path)}. {error}") from error.__cause__
+
+
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+    file = Path(os.path.expanduser(path))
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"There is no such file in {file.absolute().parent}.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{getattr(error, 'strerror', None) or error}.") from error
+
+
+def _read_content(
+    content: bytes,
+    separator: str | None,
+    decimal: str | None,
+    header_row: int | None,
+    sheet: str | int | None,
+    encoding: str | None,
+) -> pd.DataFrame:
+    from boundreg.io.columns import to_frame
+    from boundreg.io.delimited import read_delimited
+    from boundreg.io.workbooks import read_workbook
+
+    if content.startswith(_PARQUET_SIGNATURE):
+        return _read_parquet(content)
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        return to_frame(read_workbook(content, sheet, header_row, decimal), decimal)
+    return to_frame(read_delimited(content, encoding, separator, header_row), decimal)
+
+
+def _read_parquet(content: bytes) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    from boundreg.io.csv_output import with_named_index_as_columns
+    from boundreg.io.layout import column_names
+
+    try:
+        table = pyarrow.parquet.ParquetFile(BytesIO(content)).read()
+        table.validate(full=True)
+        frame = with_named_index_as_columns(table.to_pandas())
+    except Exception as error:  # damaged metadata can raise nearly anything
+        raise InputError(f"It is a damaged Parquet file ({error}). Save it again.") from error
+    if frame.empty:
+        raise InputError("It has no rows of data.")
+    return frame.set_axis(column_names([str(name) for name in frame.columns]), axis="columns")
