@@ -11,9 +11,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "Fit": "boundreg.result",
     "fit": "boundreg.fitting",
+    "compare": "boundreg.comparison",
+    "likelihood_ratio_test": "boundreg.comparison",
+    "fit_many": "boundreg.batch",
+    "load": "boundreg.io.saved",
     "read_table": "boundreg.io.tables",
 }
-_SUBMODULES = ("datasets", "distributions", "priors")
+_PRIORS = "Beta Cauchy HierarchicalT InverseGamma Laplace Normal StudentT Uniform"
+_HOMES |= dict.fromkeys(_PRIORS.split(), "boundreg.priors")
+_SUBMODULES = ("datasets", "distributions", "plots", "priors")
 
 __all__ = ["ConvergenceError", "ConvergenceWarning", "FitWarning", "InputError"]
 __all__ += [*_HOMES, *_SUBMODULES]

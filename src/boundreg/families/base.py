@@ -54,12 +54,9 @@ class Family:
     # For a mixture, the family that is left without the mixing.
     plain: "Family | None" = None
 
-    def law(self, links: Mapping[str, str] | None = None, offsets: tuple[str, ...] = ()) -> Law:
-        """The distribution, given an input named after each component: its linear predictor.
-
-        The components in `offsets` also read an input named "<component> offset".
-        """
-        return _law(self, tuple(link.name for link in self.links(links).values()), offsets)
+    def law(self, links: Mapping[str, str] | None = None) -> Law:
+        """The distribution, given an input named after each component: its linear predictor."""
+        return _law(self, tuple(link.name for link in self.links(links).values()))
 
     def links(self, chosen: Mapping[str, str] | None = None) -> dict[str, Link]:
         return {
@@ -87,13 +84,10 @@ class Family:
 
 
 @lru_cache(maxsize=256)
-def _law(family: Family, links: tuple[str, ...], offsets: tuple[str, ...]) -> Law:
+def _law(family: Family, links: tuple[str, ...]) -> Law:
     values, named = {}, {}
     for component, link in zip(family.components, links, strict=True):
-        eta = variable(component.name)
-        if component.name in offsets:
-            eta += variable(f"{component.name} offset")
-        values[component.name] = component.links[link].inverse(eta)
+        values[component.name] = component.links[link].inverse(variable(component.name))
         named.update(component.named_values(values[component.name]))
     law = family.build(**values)
     return replace(law, values={**named, **law.values})

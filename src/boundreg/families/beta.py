@@ -4,4 +4,6 @@ from boundreg.families.atoms import Beta
 from boundreg.families.base import DISPERSION, MEAN, Family
 from boundreg.families.law import Law
 
-BETA = Family("beta", (MEAN, DISPERSION), lambda mean, dispersion: Law.single(Beta(mean, dispersion)))
+BETA = Family(
+    "beta", (MEAN, DISPERSION), lambda mean, dispersion: Law.single(Beta(mean, dispersion))
+)

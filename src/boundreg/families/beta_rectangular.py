@@ -13,7 +13,9 @@ def _law(mean: Share, dispersion: Expression, mixing: Share) -> Law:
     half_flat = mixing.value * f.corner(mean.value, mean.rest)
     low, high = (f.at_least(x - half_flat, x * mixing.rest) for x in (mean.value, mean.rest))
     peaked = low + high
-    regular = Part("regular", f.log(peaked), Beta(Share.of(low / peaked, high / peaked), dispersion))
+    regular = Part(
+        "regular", f.log(peaked), Beta(Share.of(low / peaked, high / peaked), dispersion)
+    )
     return Law((regular, Part("uniform", f.log(2 * half_flat), Uniform(), unusual=True)))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +36,7 @@ class Part:
         return replace(self, log_weight=self.log_weight + log_weight)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Law:
     """Continuous responses are on the unit interval. Counts are counts, but moments are shares."""
 
@@ -65,12 +66,7 @@ class Law:
         With `censored`, rows whose UPPER exceeds RESPONSE get the probability of that interval,
         boundary masses aside. With `capped`, no part's density exceeds exp(LOG_CEILING).
         """
-        terms = [self._log_joint(part, censored, capped) for part in self.spread_parts]
-        result = f.log_sum_exp(terms)
-        for at, part in self.masses.items():
-            there = f.log_add_exp(part.log_weight, result) if self.counts else part.log_weight
-            result = f.where(_is_exactly(at, censored), there, result)
-        return f.at_most(result, 0) if self.counts else result
+        return _log_density(self, censored, capped)
 
     def membership(self, *, censored: bool = False, capped: bool = False) -> list[Expression]:
         """The probability that RESPONSE came from each part."""
@@ -144,7 +140,9 @@ class Law:
         """One random response for each element of the broadcast inputs; NaN where one is NaN."""
         parts = list(self._evaluated(inputs))
         shape = parts[0][1].shape
-        known = np.logical_and.reduce([~np.isnan(x) for _, w, values in parts for x in (w, *values)])
+        known = np.logical_and.reduce(
+            [~np.isnan(x) for _, w, values in parts for x in (w, *values)]
+        )
         place, result = rng.random(shape), np.full(shape, np.nan)
         for number, (atom, weight, values) in enumerate(parts, 1):
             chosen = known & ((place < weight) | (number == len(parts)))
@@ -156,6 +154,15 @@ class Law:
         for part in self.parts:
             values = evaluate([_weight(part), *part.atom.parameters], inputs)
             yield part.atom, values[0], values[1:]
+
+
+@lru_cache(maxsize=256)
+def _log_density(law: Law, censored: bool, capped: bool) -> Expression:
+    result = f.log_sum_exp([law._log_joint(part, censored, capped) for part in law.spread_parts])
+    for at, part in law.masses.items():
+        there = f.log_add_exp(part.log_weight, result) if law.counts else part.log_weight
+        result = f.where(_is_exactly(at, censored), there, result)
+    return f.at_most(result, 0) if law.counts else result
 
 
 def _weight(part: Part) -> Expression:

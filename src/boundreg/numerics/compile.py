@@ -25,7 +25,8 @@ from boundreg.errors import InputError
 from boundreg.io.atomic import replacing
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_FOLDERS = ("numerics", "model", "inference", "analysis", "batch")
+# A kernel may call those of its own folder and of the earlier ones, and is keyed on all of them.
+_KERNEL_FOLDERS = ("numerics", "model", "inference", "batch", "analysis")
 _KERNEL_MARKS = (b"@kernel", b"@inner", b"Lanes")
 
 # Kernels never allocate, so reference counting is off: it would make threads contend.
@@ -45,9 +46,9 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @functools.cache
-def _cache_folder() -> Path:
+def _cache_folder(last: str) -> Path:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
-    for folder in _KERNEL_FOLDERS:
+    for folder in _KERNEL_FOLDERS[: _KERNEL_FOLDERS.index(last) + 1]:
         for file in sorted((_PACKAGE / folder).glob("*.py")):
             source = file.read_bytes()
             if any(mark in source for mark in _KERNEL_MARKS):
@@ -67,7 +68,7 @@ class _Cache(NullCache):
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
-        return _cache_folder() / f"{self._name}.{key[:16]}"
+        return _cache_folder(self._name.split(".")[1]) / f"{self._name}.{key[:16]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
         try:

@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, Union
 from weakref import WeakValueDictionary
@@ -144,6 +144,12 @@ def rewrite(
         arguments = [new[argument] for argument in node.arguments]
         new[node] = change(node.operation(*arguments) if arguments else node)
     return [new[root] for root in roots]
+
+
+def substitute(root: Expression, replacements: Mapping[str, Expression]) -> Expression:
+    """Put expressions in place of the named inputs."""
+    by_node = {variable(name): new for name, new in replacements.items()}
+    return rewrite([root], lambda node: by_node.get(node, node))[0] if by_node else root
 
 
 def hoist(

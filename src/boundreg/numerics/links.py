@@ -50,7 +50,9 @@ class Link:
 
 
 def logistic(eta: Expression) -> Share:
-    value, rest = (f.at_least(x, SMALLEST_SHARE) for x in (f.sigmoid(eta), f.sigmoid_of_negative(eta)))
+    value, rest = (
+        f.at_least(x, SMALLEST_SHARE) for x in (f.sigmoid(eta), f.sigmoid_of_negative(eta))
+    )
     return Share(value, rest, f.log_sigmoid(eta), -f.softplus(eta))
 
 
@@ -68,7 +70,9 @@ def _cauchy(eta: Expression) -> Share:
 
 
 def _log_precision(eta: Expression) -> Expression:
-    bounded = f.at_most(f.at_least(eta, -math.log(LARGEST_PRECISION)), -math.log(SMALLEST_PRECISION))
+    bounded = f.at_most(
+        f.at_least(eta, -math.log(LARGEST_PRECISION)), -math.log(SMALLEST_PRECISION)
+    )
     return f.exp(-bounded)
 
 

@@ -1,0 +1,140 @@
+"""The tables of estimates."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from boundreg.analysis.blocks import Estimate, NotApplicable, require_posterior
+from boundreg.arrays import Floats
+from boundreg.errors import one_of
+from boundreg.estimates import CORRELATION, LINEAR, POSITIVE, SHARE, PointEstimate, Posterior, Scale
+from boundreg.inference.convergence import assess
+from boundreg.model.model import Model
+from boundreg.model.points import Points, parameter_name
+from boundreg.numerics.evaluate import evaluate
+
+_LEVELS = ["component", "term"]
+_COLUMNS = ["estimate", "se", "lower", "upper"]
+
+
+def coefficients(
+    model: Model, estimate: Estimate, level: float, interval: str | None
+) -> pd.DataFrame:
+    labelled = estimate.points.labelled_coefficients(model)
+    values = np.array(list(labelled.values()))
+    columns = estimate.summarise(values, level, hdi=_is_hdi(estimate, interval))._asdict()
+    if isinstance(estimate, Posterior):
+        convergence = estimate.convergence
+        columns |= {
+            "ess": convergence.bulk_ess[: len(values)],
+            "rhat": convergence.rhat[: len(values)],
+        }
+    else:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z = np.abs(columns["estimate"] / columns["se"])
+        columns["p_value"] = np.array([math.erfc(value / math.sqrt(2)) for value in z])
+        if interval == "profile":
+            from boundreg.fitting.profile import profile_intervals
+
+            columns["lower"], columns["upper"] = profile_intervals(
+                model, estimate, list(labelled), level
+            )
+    return pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
+
+
+def parameters(
+    model: Model, estimate: Estimate, level: float, interval: str | None
+) -> pd.DataFrame:
+    if interval == "profile":
+        raise NotApplicable("Profile intervals are for coefficients(). Leave interval out here.")
+    hdi = _is_hdi(estimate, interval)
+    found = list(natural_parameters(model, estimate.points))
+    rows = [
+        np.concatenate(estimate.summarise(v[None], level, scale, hdi=hdi)) for _, v, scale in found
+    ]
+    index = pd.Index([name for name, _, _ in found], name="parameter", dtype=object)
+    table = pd.DataFrame(np.reshape(rows, (-1, 4)), index=index, columns=_COLUMNS)
+    if isinstance(estimate, PointEstimate):
+        # A test against 0 says nothing about a precision, and is invalid on a boundary.
+        return table.assign(p_value=np.nan)
+    if not found:
+        return table.assign(ess=np.nan, rhat=np.nan)
+    convergence = assess(np.array([v.reshape(estimate.chains, -1) for _, v, _ in found]))
+    return table.assign(ess=convergence.bulk_ess, rhat=convergence.rhat)
+
+
+def natural_parameters(model: Model, points: Points) -> Iterator[tuple[str, Floats, Scale]]:
+    """Each constant's name, its values at the points, and the scale for its interval."""
+    constant = {
+        n: points.coefficients[n][0] for n, p in model.design.predictors.items() if p.is_constant
+    }
+    formulas = {
+        n: value for n, value in model.law.values.items() if value.inputs <= constant.keys()
+    }
+    for name, values in zip(formulas, evaluate(list(formulas.values()), constant), strict=True):
+        yield name, values, scale_of(model, name)
+    for label, values in points.spreads(model):
+        yield parameter_name(label), values, POSITIVE if label[1].startswith("sd") else CORRELATION
+    for label, values in points.hyperparameters.items():
+        yield parameter_name(label), values, POSITIVE
+
+
+def scale_of(model: Model, name: str) -> Scale:
+    """The scale for the interval of one of the law's named values."""
+    if any(c.name == name and c.kind == "cutpoint" for c in model.family.components):
+        return LINEAR
+    return POSITIVE if name == "phi" else SHARE
+
+
+def draws(model: Model, estimate: Estimate) -> pd.DataFrame:
+    posterior = require_posterior(
+        estimate, "draws()", "This fit has coefficients() and covariance()."
+    )
+    labelled = posterior.points.labelled(model)
+    lengths = range(posterior.chains), range(len(posterior.points) // posterior.chains)
+    return pd.DataFrame(
+        np.array(list(labelled.values())).T,
+        index=pd.MultiIndex.from_product(lengths, names=["chain", "draw"]),
+        columns=pd.MultiIndex.from_tuples(labelled, names=_LEVELS),
+    )
+
+
+def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:
+    labelled = estimate.points.labelled_coefficients(model)
+    values = np.array(list(labelled.values()))
+    if isinstance(estimate, Posterior):
+        matrix = np.atleast_2d(np.cov(values))
+    else:
+        slopes = estimate.slopes(values)
+        slopes[np.isnan(estimate.summarise(values).se)] = np.nan
+        matrix = slopes @ slopes.T
+    index = pd.MultiIndex.from_tuples(labelled, names=_LEVELS)
+    return pd.DataFrame(matrix, index=index, columns=index)
+
+
+def log_likelihood(estimate: Estimate) -> float:
+    if isinstance(estimate, Posterior) or estimate.log_likelihood is None:
+        raise NotApplicable(
+            "log_likelihood, aic and bic belong to fits with method='ml'. Compare Bayesian fits "
+            "with loo() or waic(), and any fits with kfold()."
+        )
+    return estimate.log_likelihood
+
+
+def information_criterion(model: Model, estimate: Estimate, name: str) -> float:
+    deviance = -2 * log_likelihood(estimate)
+    assert isinstance(estimate, PointEstimate)
+    if model.observed.sampling_weights is not None:
+        raise NotApplicable(
+            f"With sampling weights the likelihood is a pseudo-likelihood, so {name} does not "
+            "apply. Use the p-values of coefficients()."
+        )
+    cost = 2.0 if name == "aic" else math.log(model.observed.frequencies.sum())
+    return deviance + cost * estimate.parameters
+
+
+def _is_hdi(estimate: Estimate, interval: str | None) -> bool:
+    valid = ("equal_tailed", "hdi") if isinstance(estimate, Posterior) else ("wald", "profile")
+    return interval is not None and one_of("interval for this method", interval, valid) == "hdi"

@@ -1,0 +1,147 @@
+"""What a method knows about the parameters, as points at which to evaluate any quantity.
+
+Analysis computes a quantity at every point and hands the values to `summarise`, so that it needs
+one code path for posterior draws and for an estimate with its covariance.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.errors import fraction
+from boundreg.inference.convergence import Convergence
+from boundreg.model.points import Points
+
+# The distance, in standard errors, of the points that give the delta method its slopes.
+STEP = 1e-3
+
+
+class Scale(NamedTuple):
+    """A scale on which a quantity is nearer to normal, and on which its interval is built."""
+
+    forward: Callable[[Floats], Floats]
+    back: Callable[[Floats], Floats]
+
+
+LINEAR = Scale(lambda x: x, lambda x: x)
+POSITIVE = Scale(np.log, np.exp)
+SHARE = Scale(lambda x: np.log(x) - np.log1p(-x), lambda x: 1 / (1 + np.exp(-x)))
+CORRELATION = Scale(np.arctanh, np.tanh)
+
+
+class Summary(NamedTuple):
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """`points` are the draws, chain after chain."""
+
+    points: Points
+    chains: int
+    sampler: str
+    # The sampler's own figures: acceptance, divergences, Pareto k, ...
+    statistics: Mapping[str, float]
+    # For the first columns of `Points.labelled`: all but those drawn after sampling, such as ν.
+    convergence: Convergence
+
+    @property
+    def draws(self) -> Points:
+        """The points over which to average a density, or from which to simulate."""
+        return self.points
+
+    def summarise(
+        self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
+    ) -> Summary:
+        """Mean, SD, and the equal-tailed or shortest interval, for values (quantities, points)."""
+        level, count = fraction("level", level), len(self.points)
+        ordered = np.sort(np.broadcast_to(values, (len(values), count)), axis=1)
+        if hdi:
+            span = int(level * count)
+            first = np.argmin(ordered[:, span:] - ordered[:, : count - span], axis=1)
+            lower, upper = (ordered[np.arange(len(ordered)), first + gap] for gap in (0, span))
+        else:
+            lower, upper = (_quantile(ordered, (1 + side * level) / 2) for side in (-1, 1))
+        return Summary(ordered.mean(axis=1), ordered.std(axis=1, ddof=1), lower, upper)
+
+
+@dataclass(frozen=True, eq=False)
+class PointEstimate:
+    """`points` are the estimate, `axes` steps forward, the same steps back, then flat steps.
+
+    The steps are STEP times the columns of a square root of the covariance matrix. Flat steps go
+    along directions in which the likelihood does not change: what moves there has no standard error.
+    """
+
+    points: Points
+    axes: int
+    # Where the response is on the unit interval; None for an estimator that is not a likelihood's.
+    log_likelihood: float | None
+    # The number of parameters estimated, not counting group effects.
+    parameters: int
+    covariance: str
+    tuning: float | None = None
+
+    @property
+    def draws(self) -> Points:
+        """The points over which to average a density, or from which to simulate."""
+        return self.points.take(slice(1))
+
+    def summarise(
+        self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
+    ) -> Summary:
+        """The plug-in value and the delta method's interval, for values (quantities, points)."""
+        reach = NormalDist().inv_cdf((1 + fraction("level", level)) / 2)
+        values = np.broadcast_to(values, (len(values), len(self.points)))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            scaled = scale.forward(values)
+            spread = self._standard_error(scaled)
+            # A value that never moves, such as a probability of exactly 0, is its own interval.
+            fixed = (values == values[:, :1]).all(axis=1) & (len(self.points) == 1 + 2 * self.axes)
+            ends = [scale.back(scaled[:, 0] + side * reach * spread) for side in (-1, 1)]
+            se = np.where(
+                np.isnan(spread) & ~fixed, np.nan, self._standard_error(values, flat=False)
+            )
+        return Summary(
+            values[:, 0].copy(), se, *(np.where(fixed, values[:, 0], end) for end in ends)
+        )
+
+    def slopes(self, values: Floats) -> Floats:
+        """A matrix whose product with its transpose is the covariance of the quantities."""
+        return (values[:, 1 : 1 + self.axes] - values[:, 1 + self.axes : 1 + 2 * self.axes]) / (
+            2 * STEP
+        )
+
+    def _standard_error(self, values: Floats, *, flat: bool = True) -> Floats:
+        se = np.sqrt(np.square(self.slopes(values)).sum(axis=1))
+        drift = np.abs(values[:, 1 + 2 * self.axes :] - values[:, :1]).max(axis=1, initial=0) / STEP
+        return np.where(flat & ~(drift <= 1e-2 * se), np.nan, se)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The result of estimation, with what the user should know about it."""
+
+    estimate: Posterior | PointEstimate
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # Why the draws cannot be trusted yet; empty if they can.
+    unconverged: tuple[str, ...] = ()
+
+
+def around(x: Floats, root: Floats, flat: Floats) -> Floats:
+    """The vectors of a PointEstimate, as columns, from a covariance's root and flat directions."""
+    return x[:, None] + STEP * np.hstack([np.zeros((x.size, 1)), root, -root, flat])
+
+
+def _quantile(ordered: Floats, level: float) -> Floats:
+    below, share = divmod(level * (ordered.shape[1] - 1), 1)
+    low, high = ordered[:, int(below)], ordered[:, int(below) + 1]
+    return np.where(np.isnan(ordered[:, -1]), np.nan, low + share * (high - low))

@@ -1,0 +1,76 @@
+"""From a formula and a table to a `Fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from boundreg.errors import ConvergenceWarning, warn
+from boundreg.fitting.methods import estimate
+from boundreg.fitting.ties import guard_against_ties
+from boundreg.model.model import build_model
+from boundreg.model.specification import specify
+from boundreg.priors import Prior
+from boundreg.progress import progress_bar
+from boundreg.result import Fit
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str | None = None,
+    trials: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    squeeze: bool = False,
+    submodels: Mapping[str, str] | None = None,
+    links: Mapping[str, str] | None = None,
+    priors: str | Prior | Mapping[Any, Any] | None = None,
+    method: str = "bayes",
+    sampler: str | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    seed: int | None = None,
+    frequency_weights: str | None = None,
+    sampling_weights: str | None = None,
+    covariance: str | None = None,
+    cluster: str | None = None,
+    tuning: float | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit a regression for a bounded outcome.
+
+    Args:
+        formula: `"y ~ mean terms"` or `"y ~ mean terms | dispersion terms"`.
+        data: A pandas, polars or Arrow table, or a dict of columns.
+        family: By default `"robust_beta"` or, with `trials`, `"flexible_beta_binomial"`.
+        trials: For counts, the column that holds each row's n.
+        bounds: The response's scale, such as `(0, 100)`. By default `(0, 1)`.
+        squeeze: Move the response inward, to `(y (n - 1) + 0.5) / n`, to clear the bounds.
+        submodels: Formulas of other components, such as `{"zero": "x"}`.
+        links: Such as `{"mean": "probit", "dispersion": "sqrt"}`.
+        priors: `"hierarchical_t"`, `"vague"`, or a mapping from components or terms to priors.
+        method: `"bayes"`, `"ml"`, `"mdpde"` or `"lmdpde"`.
+        sampler: `"auto"`, `"metropolis"` or `"nuts"`.
+        chains: Four by default.
+        draws: For each chain. By default, enough for R-hat < 1.01 and 1,000 effective draws.
+        seed: The same seed gives the same draws. The summary shows the one used.
+        frequency_weights: A column that counts how many identical rows each row stands for.
+        sampling_weights: A column of survey weights.
+        covariance: `"observed"`, `"expected"` or `"sandwich"`, for methods other than `"bayes"`.
+        cluster: A column of clusters, for cluster-robust standard errors.
+        tuning: The α of a divergence estimator. By default it is chosen from the data.
+        progress: Whether a long fit shows a progress bar. By default, where a person is watching.
+
+    Raises:
+        InputError: The data or the arguments cannot be used, or no estimate was found.
+    """
+    arguments = dict(locals())
+    del arguments["data"], arguments["progress"]
+    model = guard_against_ties(build_model(specify(**arguments), data))
+    with progress_bar(progress) as report:
+        outcome = estimate(model, report)
+    result = Fit(model, outcome)
+    for message in (*model.design.warnings, *model.observed.warnings, *outcome.warnings):
+        warn(message)
+    for message in outcome.unconverged:
+        warn(message, ConvergenceWarning)
+    return result

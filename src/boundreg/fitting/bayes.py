@@ -1,0 +1,77 @@
+"""Bayesian fitting: find the modes, sample, and judge the draws."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boundreg import limits
+from boundreg.arrays import Floats
+from boundreg.errors import ConvergenceError, InputError, plural
+from boundreg.estimates import Outcome, Posterior
+from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
+from boundreg.inference.modes import find_peaks
+from boundreg.inference.sampling import FIRST_DRAWS, Plan, Sample, sample
+from boundreg.model.layout import lay_out
+from boundreg.model.model import Model
+from boundreg.model.posterior import bayesian_model
+from boundreg.model.starts import starting_points
+from boundreg.progress import Report
+
+
+def sample_posterior(model: Model, report: Report) -> Outcome:
+    given = model.specification
+    chains, sampler = given.chains or 4, given.sampler or "auto"
+    if sampler == "metropolis" and model.has_blocks:
+        raise InputError("Random effects and smooths need sampler='nuts'. Leave sampler out.")
+    layout = lay_out(model.design, model.observed.weights)
+    bayesian = bayesian_model(model, layout)
+    log_posterior = bayesian.log_posterior
+    limits.enforce(
+        "draws × parameters",
+        (chains * given.draws if given.draws else FIRST_DRAWS) * log_posterior.size,
+        limits.DRAWS_TIMES_PARAMETERS,
+        "Ask for fewer draws or chains, or use method='ml'.",
+    )
+    starts = starting_points(model, layout, resistant=model.family.is_mixture)
+    extra = np.zeros(log_posterior.shared - layout.coefficients)
+    starts = [np.concatenate([start, extra]) for start in starts]
+    peaks = find_peaks(log_posterior.without_effects, starts, rough=True)
+    if not peaks:
+        raise ConvergenceError(
+            "The posterior density is zero wherever the search started. Check the priors and any "
+            "offset, or use the default links."
+        )
+
+    def watch(parameters: Floats, factors: Floats) -> Floats:
+        return np.array(list(bayesian.points(parameters, factors).labelled(model).values()))
+
+    rng = np.random.default_rng(given.seed)
+    found = sample(log_posterior, peaks, Plan(sampler, chains, given.draws, rng, watch, report))
+    points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
+    warnings = []
+    if layout.collinearity:
+        warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")
+    notes = []
+    if sampler == "metropolis" and found.sampler != sampler:
+        notes.append("The Metropolis sampler did not pass its own checks here, so NUTS took over.")
+    posterior = Posterior(points, chains, found.sampler, found.statistics, found.convergence)
+    faults = tuple(_faults(found, fixed_length=given.draws is not None))
+    return Outcome(posterior, tuple(warnings), tuple(notes), faults)
+
+
+def _faults(found: Sample, *, fixed_length: bool) -> Iterator[str]:
+    convergence, wanted = found.convergence, USABLE_ESS if fixed_length else WANTED_ESS
+    simpler = "try a simpler family or formula, or tighter priors"
+    if not convergence.reaches(wanted):
+        remedy = "Ask for more draws, or leave draws out" if fixed_length else "Set draws= higher"
+        yield (
+            f"Sampling has not converged: R-hat reaches {convergence.rhat.max():.3f} (it should be "
+            f"below {GOOD_RHAT}) and the effective sample size falls to {convergence.least_ess:,.0f} "
+            f"(it should be {wanted:,} or more). Do not report these numbers. {remedy}; or {simpler}."
+        )
+    if divergences := int(found.statistics.get("divergences", 0)):
+        yield (
+            f"Sampling had {plural(divergences, 'divergent transition')} in "
+            f"{len(found.parameters):,} draws, even with small steps, so the intervals may be "
+            f"too narrow. The data say little about part of this model: {simpler}."
+        )

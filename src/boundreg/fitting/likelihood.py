@@ -1,0 +1,98 @@
+"""Maximum likelihood without random effects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.errors import ConvergenceError, InputError
+from boundreg.estimates import Outcome, PointEstimate, around
+from boundreg.fitting.boundaries import boundary_warnings
+from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
+from boundreg.inference.corners import polish
+from boundreg.inference.modes import find_peaks
+from boundreg.inference.newton import Peak
+from boundreg.model.layout import Layout, lay_out, row_objective
+from boundreg.model.model import Model
+from boundreg.model.objective import Density
+from boundreg.model.points import Points
+from boundreg.model.prior_density import tie_penalty
+from boundreg.model.starts import starting_points
+
+_MOST_POLISHED = 4
+
+
+def identified_layout(model: Model) -> Layout:
+    """The layout, if the data can tell the coefficients apart without priors."""
+    layout = lay_out(model.design, model.observed.weights)
+    rows = int(model.observed.frequencies.sum())
+    if rows < layout.coefficients:
+        raise InputError(
+            f"The model has {layout.coefficients} parameters, but there are only {rows} rows. "
+            "Simplify the formula or the family, or use method='bayes'."
+        )
+    if layout.collinearity:
+        raise InputError(f"Collinear columns. {layout.collinearity} Drop one of the terms.")
+    return layout
+
+
+def likelihood_density(model: Model, layout: Layout) -> Density:
+    likelihood = row_objective(model, layout.linear).compacted()
+    return Density(layout.coefficients, likelihood, tie_penalty(model, layout))
+
+
+def maximise_likelihood(model: Model) -> Outcome:
+    layout = identified_layout(model)
+    density = likelihood_density(model, layout)
+    starts = starting_points(model, layout, resistant=model.family.is_mixture)
+    peak, curvature = best_optimum(model, layout, density, find_peaks(density, starts, rough=False))
+    log_likelihood = peak.value
+    if model.tie_guard:
+        log_likelihood = float(density.likelihood.by_row(peak.x, 0)[0] @ density.likelihood.weights)
+    kind, root = covariance_root(model, layout, peak.x, curvature)
+    points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
+    estimate = PointEstimate(points, root.shape[1], log_likelihood, layout.coefficients, kind)
+    return Outcome(estimate, boundary_warnings(model, estimate))
+
+
+def best_optimum(
+    model: Model, layout: Layout, density: Density, peaks: Sequence[Peak]
+) -> tuple[Peak, Curvature]:
+    """The highest peak that is a real maximum."""
+    sound = (peak for peak in peaks if not _has_collapsed(model, layout, peak.x))
+    polished = [
+        polish(density, peak) for peak, _ in zip(sound, range(_MOST_POLISHED), strict=False)
+    ]
+    polished.sort(key=lambda peak: -peak.value)
+    for peak in polished:
+        # An optimum is no result if the search saw higher ground and could not reach its top.
+        if peak.value < polished[0].value - 1e-3:
+            break
+        curvature = (
+            analyse_curvature(model, layout, peak.x, peak.hessian) if peak.converged else None
+        )
+        if curvature is not None:
+            return peak, curvature
+    raise no_optimum(model)
+
+
+def no_optimum(model: Model) -> ConvergenceError:
+    return ConvergenceError(
+        f"method={model.specification.method!r} found no optimum for {model.family.name!r}. That "
+        "happens where the formula fits some rows exactly, so that their spread shrinks without "
+        "limit, or where the data cannot support every parameter. Simplify the formula or the "
+        "family, or use method='bayes'."
+    )
+
+
+def _has_collapsed(model: Model, layout: Layout, x: Floats) -> bool:
+    """Whether a continuous density has become a spike on rows that the formula fits exactly."""
+    if model.family.counts:
+        return False
+    at = layout.places["dispersion"]
+    if model.links["dispersion"].name == "log" and np.abs(x[at]).sum() < 8:
+        return False
+    objective = row_objective(
+        model, layout.linear, model.law.values["phi"] * model.law.mean * (1 - model.law.mean)
+    )
+    return bool(objective.by_row(x, 0)[0].max() > (1e8 if model.family.is_mixture else 1e12))

@@ -1,0 +1,28 @@
+"""Hands a model to the method that it asks for."""
+
+from boundreg.estimates import Outcome
+from boundreg.model.model import Model
+from boundreg.progress import Report, silent
+
+
+def estimate(model: Model, report: Report = silent) -> Outcome:
+    """Estimate without warning: the outcome carries what there is to say.
+
+    Each method is imported when used, so that a script loads only the kernels that it needs.
+    """
+    method = model.specification.method
+    if method == "bayes":
+        from boundreg.fitting.bayes import sample_posterior
+
+        return sample_posterior(model, report)
+    if method != "ml":
+        from boundreg.fitting.divergence import minimise_divergence
+
+        return minimise_divergence(model)
+    if model.has_blocks:
+        from boundreg.fitting.mixed import maximise_marginal_likelihood
+
+        return maximise_marginal_likelihood(model, report)
+    from boundreg.fitting.likelihood import maximise_likelihood
+
+    return maximise_likelihood(model)

@@ -1,0 +1,1 @@
+"""Optimisers and samplers: functions of arrays and a log density, and nothing else."""

@@ -1,0 +1,80 @@
+"""Several NUTS chains that warm up together and run on threads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference import nuts
+from boundreg.inference.adaptation import Metric, averaging_state, learnt_metric
+from boundreg.inference.proposal import Proposal
+from boundreg.model.posterior import LogPosterior
+from boundreg.numerics.threads import in_parallel, slices
+from boundreg.progress import Report
+
+# Rows × draws in one compiled call, between which Ctrl-C gets through.
+_PIECE = 400_000
+_PILOT_DRAWS = (20, 30, 50)
+_DRAWS_TO_CENTRE_ON = 24
+
+
+@dataclass
+class Ensemble:
+    log_posterior: LogPosterior
+    chains: list[nuts.Chain]
+    metric: Metric
+    proposal: Proposal
+    # Independence moves after each trajectory.
+    tries: int
+    report: Report
+    step_size: float = 0.3
+
+    def centre_effects(self) -> None:
+        """Short runs that learn how to standardise the effects, each from the one before."""
+        shared = self.log_posterior.shared
+        draws = np.array([chain.x for chain in self.chains])
+        for length in (*_PILOT_DRAWS, 0):
+            self.log_posterior = self.log_posterior.recentred(draws)
+            for chain in self.chains:
+                chain.x[shared:] = chain.rng.standard_normal(chain.x.size - shared)
+            if length:
+                later = self._adapt(length, 0.8)[:, length // 2 :]
+                self.metric = self.metric._replace(factor=learnt_metric(self.metric, later).factor)
+                draws = later.reshape(-1, later.shape[2])
+                draws = draws[:: -(-len(draws) // _DRAWS_TO_CENTRE_ON)]
+
+    def warm_up(self, acceptance: float, lengths: tuple[int, ...]) -> None:
+        """Learn the metric over each window but the last, which only sets the step size."""
+        for length in lengths[:-1]:
+            self.metric = learnt_metric(
+                self.metric, self._adapt(length, acceptance)[:, length // 5 :]
+            )
+        self._adapt(lengths[-1], acceptance)
+
+    def sample(self, length: int) -> tuple[Floats, Floats]:
+        """Draws (chains, draws, coordinates), and their records (chains, draws, 3)."""
+        return self._run("Sampling", length, [np.array([self.step_size])] * len(self.chains))
+
+    def _adapt(self, length: int, acceptance: float) -> Floats:
+        states = [averaging_state(self.step_size, acceptance) for _ in self.chains]
+        draws, _ = self._run("Warming up", length, states)
+        self.step_size = float(np.exp(np.mean([np.log(state[1]) for state in states])))
+        return draws
+
+    def _run(self, stage: str, length: int, steps: list[Floats]) -> tuple[Floats, Floats]:
+        count = len(self.chains)
+        draws, records = (
+            np.empty((count, length, self.log_posterior.size)),
+            np.empty((count, length, 3)),
+        )
+        targets = [self.log_posterior.target() for _ in self.chains]
+        rows = self.log_posterior.density.likelihood.rows
+        for piece in slices(length, _PIECE // max(rows, 200)):
+
+            def advance(c: int, piece: slice = piece) -> None:
+                state = self.metric, self.chains[c], steps[c], self.proposal, self.tries
+                nuts.advance(targets[c], *state, draws[c, piece], records[c, piece])
+
+            in_parallel(advance, range(count))
+            self.report(stage, piece.stop - piece.start, length)
+        return draws, records

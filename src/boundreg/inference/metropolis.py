@@ -1,0 +1,153 @@
+"""Independence Metropolis: one evaluation for each draw, where a proposal can prove itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.inference import proposal as proposals
+from boundreg.inference.pareto import tail_shape
+from boundreg.inference.proposal import Proposal
+from boundreg.model.objective import Density
+from boundreg.model.term import Terms, log_density
+from boundreg.numerics.compile import kernel
+from boundreg.numerics.threads import in_parallel, slices
+from boundreg.progress import Report
+
+# The gate. This sampler fails quietly where its proposal misses a tail, so all of these must hold
+# over TRIAL_DRAWS draws.
+TRIAL_DRAWS = 8_000
+LARGEST_PARETO_K = 0.5
+LEAST_ACCEPTANCE = 0.6
+LONGEST_STAY = 30
+# A chain that passes the gate has left its start within this many steps.
+BURN_IN = LONGEST_STAY
+
+# Rows × points in one piece of work.
+_PIECE = 2_000_000
+_GOOD_EFFICIENCY = 0.85
+_MOST_PARTS = 6
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Draws from a proposal, with the log of the target's density over the proposal's."""
+
+    points: Floats
+    log_weights: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """Scaled to add up to the effective sample size."""
+        weights = np.exp(self.log_weights - max(self.log_weights.max(), -1e300))
+        return weights * (weights.sum() / max(weights @ weights, 1e-300))
+
+    @property
+    def efficiency(self) -> float:
+        return float(self.weights.mean())
+
+    def resample(self, count: int, rng: np.random.Generator) -> Ints:
+        weights = self.weights + 1e-300 * np.isfinite(self.log_weights)
+        return np.searchsorted(weights.cumsum(), rng.random(count) * weights.sum())
+
+
+@dataclass(frozen=True)
+class Run:
+    # (chains, draws, parameters)
+    draws: Floats
+    acceptance: float
+    pareto_k: float
+    longest_stay: int
+
+    @property
+    def passes_gate(self) -> bool:
+        # Over a longer run, longer stays are natural.
+        allowed = LONGEST_STAY * max(1, self.draws[..., 0].size / TRIAL_DRAWS)
+        stays = self.longest_stay <= allowed
+        return self.pareto_k < LARGEST_PARETO_K and self.acceptance > LEAST_ACCEPTANCE and stays
+
+
+def weigh(
+    density: Density, proposal: Proposal, count: int, rng: np.random.Generator, report: Report
+) -> Weighted:
+    points, log_weights = np.empty((count, density.size)), np.empty(count)
+    pieces = slices(count, min(-(-count // 2), 2_000, _PIECE // density.likelihood.rows))
+    density.terms(0)  # built once, before the threads all ask for it
+
+    def weigh_piece(task: tuple[slice, np.random.Generator]) -> None:
+        piece, own = task
+        points[piece] = proposals.draw(proposal, piece.stop - piece.start, own)
+        _values(density.terms(0), points[piece], log_weights[piece])
+        log_weights[piece] -= proposals.log_densities(proposal, points[piece])[0]
+        report("Sampling", piece.stop - piece.start, count)
+
+    in_parallel(weigh_piece, zip(pieces, rng.spawn(len(pieces)), strict=True))
+    return Weighted(points, log_weights)
+
+
+def improve(
+    density: Density,
+    proposal: Proposal,
+    earlier: list[Weighted],
+    rng: np.random.Generator,
+    report: Report,
+) -> tuple[Proposal, Weighted]:
+    """One round of importance sampling. The proposal is refitted unless it is good already."""
+    count = min(600 + 100 * density.size + 600 * len(earlier), 5_000)
+    sample = weigh(density, proposal, count, rng, report)
+    if sample.efficiency > _GOOD_EFFICIENCY and not earlier:
+        return proposal, sample
+    points, weights = _pooled([*earlier[-2:], sample])
+    proposal = proposals.refitted(proposal, points, weights, 2)
+    # A part needs enough draws to learn its shape from.
+    affordable = min(_MOST_PARTS, weights.sum() / (10 * density.size + density.size**2))
+    for _ in range(2):
+        if len(proposal.shares) <= affordable:
+            proposal = proposals.refitted(
+                proposals.split(proposal, points, weights), points, weights, 3
+            )
+    return proposal, sample
+
+
+def _pooled(samples: list[Weighted]) -> tuple[Floats, Floats]:
+    weights = []
+    for sample in samples:
+        # Truncation (Ionides 2008) keeps one lucky point from dragging a part onto itself.
+        log_weights = sample.log_weights
+        ceiling = np.log(np.exp(log_weights - log_weights.max()).mean()) + log_weights.max()
+        ceiling = min(ceiling + 0.5 * np.log(log_weights.size), np.sort(log_weights)[-5])
+        weights.append(Weighted(sample.points, np.minimum(log_weights, ceiling)).weights)
+    joined = np.concatenate(weights)
+    kept = joined > 1e-3 * joined.mean()
+    return np.concatenate([sample.points for sample in samples])[kept], joined[kept]
+
+
+def run_chains(sample: Weighted, chains: int, rng: np.random.Generator) -> Run:
+    """Chains that take the sample's points as their proposals, an equal share for each."""
+    count = len(sample.points)
+    visited = np.empty((chains, count // chains), dtype=np.int64)
+    accepted, longest = _walk(sample.log_weights, -rng.standard_exponential(count), visited)
+    draws = sample.points.take(visited[:, BURN_IN:], axis=0)
+    return Run(draws, accepted / count, tail_shape(sample.log_weights), longest)
+
+
+@kernel
+def _values(terms: Terms, points: Floats, out: Floats) -> None:
+    for s in range(points.shape[0]):
+        out[s] = log_density(terms, 0, points[s], out, points)
+
+
+@kernel
+def _walk(log_weights: Floats, thresholds: Floats, visited: Ints) -> tuple[int, int]:
+    """Returns the number of moves, and the longest stay."""
+    chains, length = visited.shape
+    accepted = longest = 0
+    for chain in range(chains):
+        here, stay = chain * length, 0
+        for step in range(length):
+            offered = chain * length + step
+            if log_weights[offered] - log_weights[here] > thresholds[offered]:
+                here, stay, accepted = offered, 0, accepted + 1
+            stay += 1
+            visited[chain, step], longest = here, max(longest, stay)
+    return accepted, longest

@@ -1,0 +1,135 @@
+"""Newton's method, damped where the surface is not concave or the step would be a leap."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.model.objective import Density
+from boundreg.model.term import Terms, log_density
+from boundreg.numerics.compile import inner, kernel
+
+# No working parameter moves further in one step than this, or than its own size.
+_REACH = 3.0
+# What rounding can take from a log density that has really gone up.
+_SLACK = 1e-8
+_HALVINGS = 20
+# Rows × iterations in one compiled call, between which Ctrl-C gets through.
+_WORK_PER_CALL = 2_000_000
+
+
+@dataclass(frozen=True)
+class Peak:
+    x: Floats
+    value: float
+    hessian: Floats
+    # Twice the gain that one more step promises.
+    remaining: float
+
+    @property
+    def converged(self) -> bool:
+        return self.remaining < 1e-6
+
+
+def newton_room(size: int) -> tuple[Floats, Floats]:
+    """The vectors and matrices that `ascend` works in."""
+    return np.zeros((4, size)), np.zeros((3, size, size))
+
+
+def climb(density: Density, start: Floats, tolerance: float = 1e-10, most_steps: int = 300) -> Peak:
+    """The peak above `start`, or the point at which the search gave up."""
+    terms, x = density.terms(2), np.array(start, dtype=np.float64)
+    vectors, matrices = newton_room(x.size)
+    cost = density.likelihood.rows * (1 + x.size**2 // 200) + x.size**3 // 200
+    steps = min(most_steps, max(8, _WORK_PER_CALL // cost))
+    for _ in range(0, max(most_steps, 1), max(steps, 1)):
+        value, remaining, finished = ascend(terms, x, tolerance, steps, vectors, matrices)
+        if finished:
+            break
+    return Peak(x, value, matrices[0], remaining)
+
+
+@kernel
+def ascend(
+    terms: Terms, x: Floats, tolerance: float, steps: int, vectors: Floats, matrices: Floats
+) -> tuple[float, float, bool]:
+    """Move `x` uphill. Returns the value, `Peak.remaining`, and whether more steps are pointless.
+
+    The gradient is left in `vectors[0]` and the Hessian in `matrices[0]`.
+    """
+    gradient, trial_gradient, step, trial = vectors[0], vectors[1], vectors[2], vectors[3]
+    hessian, trial_hessian, factor = matrices[0], matrices[1], matrices[2]
+    value = log_density(terms, 2, x, gradient, hessian)
+    if value == -np.inf:
+        return value, np.inf, True
+    damping, previous, idle = 0.0, np.inf, 0
+    while True:
+        remaining, damping = damped_step(x, gradient, hessian, damping, factor, step)
+        idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
+        if remaining < tolerance or remaining == np.inf or idle == 3:
+            return value, remaining, True
+        if steps == 0:
+            return value, remaining, False
+        steps, previous, length = steps - 1, remaining, 1.0
+        for _ in range(_HALVINGS):
+            for i in range(x.size):
+                trial[i] = x[i] + length * step[i]
+            reached = log_density(terms, 2, trial, trial_gradient, trial_hessian)
+            if reached >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
+                break
+            length *= 0.4
+        else:
+            return value, remaining, True
+        value = reached
+        for i in range(x.size):
+            x[i], gradient[i] = trial[i], trial_gradient[i]
+            for j in range(x.size):
+                hessian[i, j] = trial_hessian[i, j]
+
+
+@kernel
+def damped_step(
+    x: Floats, gradient: Floats, hessian: Floats, last: float, factor: Floats, step: Floats
+) -> tuple[float, float]:
+    """Write an uphill step within reach. Returns gradient · step, and the damping that it took."""
+    largest = 1e-300
+    for i in range(x.size):
+        largest = max(largest, abs(hessian[i, i]), abs(gradient[i]))
+    damping = 0.0
+    for _ in range(80):
+        if _solve(x, gradient, hessian, damping, factor, step):
+            gain, within_reach = 0.0, True
+            for i in range(x.size):
+                gain += gradient[i] * step[i]
+                within_reach &= abs(step[i]) <= max(_REACH, abs(x[i]))
+            if within_reach:
+                return gain, damping
+        damping = max(4 * damping, last / 64, 1e-14 * largest)
+    return np.inf, 0.0
+
+
+@inner
+def _solve(
+    x: Floats, gradient: Floats, hessian: Floats, damping: float, factor: Floats, step: Floats
+) -> bool:
+    """Solve by Cholesky's method, if the damped curvature is positive definite."""
+    for i in range(x.size):
+        for j in range(i + 1):
+            entry = -hessian[i, j]
+            if i == j:
+                entry += damping / max(_REACH, abs(x[i])) ** 2
+            for k in range(j):
+                entry -= factor[i, k] * factor[j, k]
+            if i == j and not entry > 1e-15 * abs(hessian[i, i]):
+                return False
+            factor[i, j] = math.sqrt(entry) if i == j else entry / factor[j, j]
+        entry = gradient[i]
+        for k in range(i):
+            entry -= factor[i, k] * step[k]
+        step[i] = entry / factor[i, i]
+    for i in range(x.size - 1, -1, -1):
+        step[i] /= factor[i, i]
+        for k in range(i):
+            step[k] -= factor[i, k] * step[i]
+    return True

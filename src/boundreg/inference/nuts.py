@@ -1,0 +1,231 @@
+"""The No-U-Turn sampler with multinomial sampling (Hoffman and Gelman 2014; Betancourt 2017).
+
+Momenta live in whitened coordinates. After each trajectory a chain may also try independence
+Metropolis moves, which cross between modes; a cycle of exact kernels is exact.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference import proposal as proposals
+from boundreg.inference.adaptation import Metric, adapt_step_size
+from boundreg.inference.proposal import Proposal, log_density_at
+from boundreg.model.effects import Target, value_and_gradient
+from boundreg.numerics.compile import inner, kernel
+
+MOST_DEPTH = 10
+_DIVERGENCE = 1_000.0
+
+# A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.
+_X, _GRADIENT, _FIRST, _LAST, _SUM = range(5)
+# Its scalars: the log of its total weight, and the candidate's log density.
+_WEIGHT, _VALUE = range(2)
+# The columns of a chain's record.
+STEPS, DIVERGED, ACCEPTANCE = range(3)
+
+
+class _Room(NamedTuple):
+    # Stretches waiting to be joined. The whole trajectory so far is the first.
+    trees: Floats
+    scalars: Floats
+    # The two ends of the trajectory: position, gradient, momentum.
+    ends: Floats
+    generator: np.ndarray
+
+
+class _Jumps(NamedTuple):
+    proposal: Proposal
+    # (draws, tries, coordinates), and room for the proposal's density.
+    offers: Floats
+    room: Floats
+
+
+@dataclass
+class Chain:
+    x: Floats
+    rng: np.random.Generator
+
+
+def advance(
+    target: Target,
+    metric: Metric,
+    chain: Chain,
+    step: Floats,
+    proposal: Proposal,
+    tries: int,
+    draws: Floats,
+    record: Floats,
+) -> None:
+    """Fill `draws` and `record`. `step` is a step size alone, or an `averaging_state` to adapt."""
+    count, size = draws.shape
+    room = _Room(
+        np.zeros((MOST_DEPTH + 2, 5, size)),
+        np.zeros((MOST_DEPTH + 2, 2)),
+        np.zeros((2, 3, size)),
+        chain.rng.integers(2**64, size=1, dtype=np.uint64),
+    )
+    offers = proposals.draw(proposal, count * tries, chain.rng).reshape(count, tries, size)
+    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))))
+    room.trees[0, _X] = chain.x
+    # The momenta are read from the array that the draws then replace.
+    chain.rng.standard_normal(out=draws)
+    _advance(target, metric, step, jumps, room, draws, record)
+    chain.x = draws[-1].copy()
+
+
+@kernel
+def _advance(
+    target: Target,
+    metric: Metric,
+    step: Floats,
+    jumps: _Jumps,
+    room: _Room,
+    draws: Floats,
+    record: Floats,
+) -> None:
+    whole = room.trees[0]
+    room.scalars[0, _VALUE] = value_and_gradient(target, whole[_X], whole[_GRADIENT])
+    for s in range(draws.shape[0]):
+        # A varying step size keeps a trajectory from resonating, or sticking in a narrow place.
+        size = step[0] * (0.8 + 0.3 * _uniform(room.generator))
+        _trajectory(target, metric, size, draws[s], room, record[s])
+        if step.size > 1:
+            adapt_step_size(step, record[s, ACCEPTANCE])
+        for attempt in range(jumps.offers.shape[1]):
+            _jump(target, jumps, jumps.offers[s, attempt], room)
+        _copy(whole[_X], draws[s])
+
+
+@inner
+def _trajectory(
+    target: Target, metric: Metric, size: float, momentum: Floats, room: _Room, record: Floats
+) -> None:
+    trees, scalars, whole = room.trees, room.scalars, room.trees[0]
+    for side in range(2):
+        _copy(whole[_X], room.ends[side, 0])
+        _copy(whole[_GRADIENT], room.ends[side, 1])
+        _copy(momentum, room.ends[side, 2])
+    for part in range(_FIRST, _SUM + 1):
+        _copy(momentum, whole[part])
+    start = scalars[0, _VALUE] - _kinetic(momentum)
+    scalars[0, _WEIGHT] = record[STEPS] = record[DIVERGED] = record[ACCEPTANCE] = 0.0
+    for depth in range(MOST_DEPTH):
+        side = int(_uniform(room.generator) < 0.5)
+        end = room.ends[side]
+        _copy(room.ends[1 - side, 2], whole[_FIRST])
+        _copy(end[2], whole[_LAST])
+        top = 0
+        for leaf in range(1, (1 << depth) + 1):
+            value = _leapfrog(target, metric, size if side else -size, end)
+            gain = value - _kinetic(end[2]) - start
+            record[STEPS] += 1
+            accepted = math.exp(min(gain, 0.0)) if gain > -_DIVERGENCE else 0.0
+            record[ACCEPTANCE] += (accepted - record[ACCEPTANCE]) / record[STEPS]
+            if not gain > -_DIVERGENCE:
+                record[DIVERGED] = 1.0
+                return
+            top += 1
+            for part in range(5):
+                _copy(end[min(part, 2)], trees[top, part])
+            scalars[top, _WEIGHT], scalars[top, _VALUE] = gain, value
+            # Equal stretches join as a binary counter carries; the last one joins the whole.
+            carries = leaf
+            while top > 0 and (carries % 2 == 0 or leaf == 1 << depth):
+                top, carries = top - 1, carries // 2
+                if _join(room, top):
+                    return
+
+
+@inner
+def _join(room: _Room, at: int) -> bool:
+    """Append stretch `at + 1` to stretch `at`. Returns whether the result turns back on itself."""
+    old, new, scalars = room.trees[at], room.trees[at + 1], room.scalars
+    log_odds = scalars[at + 1, _WEIGHT] - scalars[at, _WEIGHT]
+    growth = max(log_odds, 0.0) + math.log(1 + math.exp(-abs(log_odds)))
+    # The whole trajectory favours its newer half, which moves the chain further.
+    if math.log(_uniform(room.generator)) < log_odds - (growth if at else 0.0):
+        _copy(new[_X], old[_X])
+        _copy(new[_GRADIENT], old[_GRADIENT])
+        scalars[at, _VALUE] = scalars[at + 1, _VALUE]
+    scalars[at, _WEIGHT] += growth
+    turned = _turns(old[_SUM], new[_SUM], old[_FIRST], new[_LAST])
+    turned |= _turns(old[_SUM], new[_FIRST], old[_FIRST], new[_FIRST])
+    turned |= _turns(old[_LAST], new[_SUM], old[_LAST], new[_LAST])
+    for i in range(old.shape[1]):
+        old[_SUM, i] += new[_SUM, i]
+        old[_LAST, i] = new[_LAST, i]
+    return turned
+
+
+@inner
+def _turns(one: Floats, other: Floats, first: Floats, last: Floats) -> bool:
+    at_first = at_last = 0.0
+    for i in range(one.size):
+        at_first += (one[i] + other[i]) * first[i]
+        at_last += (one[i] + other[i]) * last[i]
+    return at_first <= 0 or at_last <= 0
+
+
+@inner
+def _leapfrog(target: Target, metric: Metric, size: float, end: Floats) -> float:
+    x, gradient, momentum = end[0], end[1], end[2]
+    dense = metric.factor.shape[0]
+    _kick(metric, size / 2, gradient, momentum)
+    for i in range(dense):
+        for j in range(i + 1):
+            x[i] += size * metric.factor[i, j] * momentum[j]
+    for i in range(metric.scales.size):
+        x[dense + i] += size * metric.scales[i] * momentum[dense + i]
+    value = value_and_gradient(target, x, gradient)
+    _kick(metric, size / 2, gradient, momentum)
+    return value
+
+
+@inner
+def _kick(metric: Metric, size: float, gradient: Floats, momentum: Floats) -> None:
+    dense = metric.factor.shape[0]
+    for i in range(dense):
+        for j in range(i + 1):
+            momentum[j] += size * gradient[i] * metric.factor[i, j]
+    for i in range(metric.scales.size):
+        momentum[dense + i] += size * metric.scales[i] * gradient[dense + i]
+
+
+@inner
+def _jump(target: Target, jumps: _Jumps, offer: Floats, room: _Room) -> None:
+    whole, gradient = room.trees[0], room.trees[1, _GRADIENT]
+    value = value_and_gradient(target, offer, gradient)
+    log_ratio = value - room.scalars[0, _VALUE]
+    log_ratio += log_density_at(jumps.proposal, whole[_X], jumps.room[0], jumps.room[1])
+    log_ratio -= log_density_at(jumps.proposal, offer, jumps.room[0], jumps.room[1])
+    if math.log(_uniform(room.generator)) < log_ratio:
+        _copy(offer, whole[_X])
+        _copy(gradient, whole[_GRADIENT])
+        room.scalars[0, _VALUE] = value
+
+
+@inner
+def _kinetic(momentum: Floats) -> float:
+    energy = 0.0
+    for i in range(momentum.size):
+        energy += momentum[i] * momentum[i]
+    return energy / 2
+
+
+@inner
+def _copy(source: Floats, destination: Floats) -> None:
+    for i in range(source.size):
+        destination[i] = source[i]
+
+
+@inner
+def _uniform(state: np.ndarray) -> float:
+    """SplitMix64, strictly between 0 and 1. A NumPy generator would need reference counting."""
+    bits = state[0] = state[0] + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52

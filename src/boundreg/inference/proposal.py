@@ -1,0 +1,176 @@
+"""A mixture of multivariate t distributions, shaped to resemble a posterior."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference.newton import Peak
+from boundreg.numerics.compile import inner, kernel
+
+# A wide, heavy-tailed part stays in every proposal, so that mass far out shows up as a large
+# weight rather than not at all.
+_GUARD_SHARE, _GUARD_WIDTH, _GUARD_DF = 0.04, 1.5, 3.0
+# Peaks with less than exp(−this) of the main one's mass are left out.
+_NEGLIGIBLE = 14.0
+_LEAST_SHARE = 0.01
+# The least curvature taken from a peak: working parameters have priors of about this width.
+_FLATTEST = 1 / 25
+
+
+class Proposal(NamedTuple):
+    """One element for each part. The last part is the guard."""
+
+    shares: Floats
+    centres: Floats
+    # Cholesky factors of the scale matrices, and their inverses.
+    factors: Floats
+    whiteners: Floats
+    dfs: Floats
+    log_constants: Floats
+
+
+def mixture(shares: Floats, centres: Floats, scales: Floats, df: float) -> Proposal:
+    """Parts with these scale matrices, and a guard around them all."""
+    size = centres.shape[1]
+    centre, scale = moments(shares, centres, scales)
+    shares = np.append(shares * (1 - _GUARD_SHARE), _GUARD_SHARE)
+    factors = np.linalg.cholesky(np.concatenate([scales, _GUARD_WIDTH**2 * scale[None]]))
+    dfs = np.append(np.full(len(centres), df), _GUARD_DF)
+    gammas = np.array([math.lgamma((v + size) / 2) - math.lgamma(v / 2) for v in dfs])
+    volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) + size / 2 * np.log(dfs)
+    return Proposal(
+        shares,
+        np.concatenate([centres, centre[None]]),
+        factors,
+        np.linalg.inv(factors),
+        dfs,
+        np.log(shares) + gammas - volumes,
+    )
+
+
+def moments(shares: Floats, centres: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    centre = shares @ centres
+    gaps = centres - centre
+    return centre, np.tensordot(shares, scales, 1) + (shares * gaps.T) @ gaps
+
+
+def peak_covariance(peak: Peak) -> Floats:
+    """The normal approximation's. At a kink the curvature can have either sign."""
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(-peak.hessian))
+    widest = max(1.0, np.abs(peak.x).max() / 5) ** 2
+    return (axes / np.maximum(np.abs(curvatures), _FLATTEST / widest)) @ axes.T
+
+
+def around_peaks(peaks: Sequence[Peak]) -> Proposal:
+    scales = np.array([peak_covariance(peak) for peak in peaks])
+    log_masses = np.array([peak.value for peak in peaks]) + np.linalg.slogdet(scales)[1] / 2
+    kept = np.argsort(-log_masses)[: np.sum(log_masses > log_masses.max() - _NEGLIGIBLE)]
+    shares = np.maximum(np.exp(log_masses[kept] - log_masses.max()), 5 * _LEAST_SHARE)
+    centres = np.array([peaks[i].x for i in kept])
+    return mixture(shares / shares.sum(), centres, scales[kept], df=6.0 + 2 * centres.shape[1])
+
+
+def draw(proposal: Proposal, count: int, rng: np.random.Generator) -> Floats:
+    parts = np.searchsorted(proposal.shares.cumsum()[:-1], rng.random(count))
+    dfs = proposal.dfs[parts]
+    points = rng.standard_normal((count, proposal.centres.shape[1]))
+    _place(proposal, parts, np.sqrt(dfs / rng.chisquare(dfs)), points)
+    return points
+
+
+def log_densities(proposal: Proposal, points: Floats) -> tuple[Floats, Floats, Floats]:
+    """At each point: the log density, each part's share of it, and the squared distance to each."""
+    total = np.empty(len(points))
+    shares, distances = np.empty((2, len(points), len(proposal.shares)))
+    _log_densities(proposal, points, total, shares, distances)
+    return total, shares, distances
+
+
+def refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -> Proposal:
+    """Steps of weighted EM. `weights` add up to the number of draws that they are worth."""
+    size, df = points.shape[1], float(proposal.dfs[0])
+    # The parts as they are count for some draws, which steadies those that the sample barely visits.
+    inertia = 2.0 * size + 4
+    old_centres = proposal.centres[:-1]
+    old_scales = proposal.factors[:-1] @ proposal.factors[:-1].transpose(0, 2, 1)
+    origin = old_centres[0]
+    shifted = points - origin
+    for _ in range(steps):
+        _, shares, distances = log_densities(proposal, points)
+        shares = shares[:, :-1].T + 1e-300
+        claims = shares * (weights / shares.sum(axis=0))
+        pulls = claims * ((df + size) / (df + distances[:, :-1].T))
+        counts, pulled = claims.sum(axis=1), pulls.sum(axis=1)
+        means = pulls @ shifted / (pulled[:, None] + 1e-12)
+        scatter = np.array([(shifted.T * pull) @ shifted for pull in pulls])
+        scatter -= pulled[:, None, None] * means[:, :, None] * means[:, None, :]
+        trust = (pulled / (pulled + 2))[:, None]
+        centres = trust * (origin + means) + (1 - trust) * old_centres
+        scales = (scatter + inertia * old_scales) / (counts + inertia)[:, None, None]
+        mixing = np.maximum(counts / counts.sum(), _LEAST_SHARE)
+        proposal = mixture(mixing / mixing.sum(), centres, scales, df)
+    return proposal
+
+
+def split(proposal: Proposal, points: Floats, weights: Floats) -> Proposal:
+    """One more part: the largest is divided along the direction in which it is most skewed."""
+    main = int(np.argmax(proposal.shares[:-1]))
+    claims = log_densities(proposal, points)[1][:, main] * weights
+    whitened = (points - proposal.centres[main]) @ proposal.whiteners[main].T
+    skew = (claims * np.minimum(np.square(whitened).sum(axis=1), 50)) @ whitened
+    direction = proposal.factors[main] @ skew / (np.linalg.norm(skew) + 1e-300)
+    shares = proposal.shares[:-1] / proposal.shares[:-1].sum()
+    scales = proposal.factors[:-1] @ proposal.factors[:-1].transpose(0, 2, 1)
+    shares, scales = (
+        np.append(shares, 0.35 * shares[main]),
+        np.concatenate([scales, scales[[main]]]),
+    )
+    centres = np.concatenate([proposal.centres[:-1], proposal.centres[[main]] + 0.9 * direction])
+    shares[main] *= 0.65
+    centres[main] -= 0.45 * direction
+    scales[main] -= 0.45 * np.outer(direction, direction)
+    return mixture(shares, centres, scales, float(proposal.dfs[0]))
+
+
+@kernel
+def _place(proposal: Proposal, parts: np.ndarray, stretches: Floats, points: Floats) -> None:
+    """Turn standard normal points into draws from their parts."""
+    for s in range(points.shape[0]):
+        part = parts[s]
+        for i in range(points.shape[1] - 1, -1, -1):
+            step = 0.0
+            for j in range(i + 1):
+                step += proposal.factors[part, i, j] * points[s, j]
+            points[s, i] = proposal.centres[part, i] + stretches[s] * step
+
+
+@kernel
+def _log_densities(
+    proposal: Proposal, points: Floats, total: Floats, shares: Floats, distances: Floats
+) -> None:
+    for s in range(points.shape[0]):
+        total[s] = log_density_at(proposal, points[s], shares[s], distances[s])
+
+
+@inner
+def log_density_at(proposal: Proposal, x: Floats, shares: Floats, distances: Floats) -> float:
+    size, largest, total = proposal.centres.shape[1], -np.inf, 0.0
+    for part in range(proposal.shares.size):
+        distance, df = 0.0, proposal.dfs[part]
+        for i in range(size):
+            whitened = 0.0
+            for j in range(i + 1):
+                whitened += proposal.whiteners[part, i, j] * (x[j] - proposal.centres[part, j])
+            distance += whitened * whitened
+        distances[part] = distance
+        shares[part] = proposal.log_constants[part] - (df + size) / 2 * math.log(1 + distance / df)
+        largest = max(largest, shares[part])
+    for part in range(proposal.shares.size):
+        shares[part] = math.exp(shares[part] - largest)
+        total += shares[part]
+    for part in range(proposal.shares.size):
+        shares[part] /= total
+    return largest + math.log(total)

@@ -1,0 +1,196 @@
+"""Chooses the sampler, and samples until the draws can be trusted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg import limits
+from boundreg.arrays import Floats
+from boundreg.inference import metropolis, nuts
+from boundreg.inference.adaptation import Metric
+from boundreg.inference.convergence import WANTED_ESS, Convergence, assess
+from boundreg.inference.ensemble import Ensemble
+from boundreg.inference.metropolis import Weighted
+from boundreg.inference.newton import Peak
+from boundreg.inference.proposal import Proposal, around_peaks, peak_covariance
+from boundreg.model.posterior import LogPosterior
+from boundreg.progress import Report
+
+FIRST_DRAWS = 4_000
+MOST_DRAWS = 40_000
+# Beyond this many coordinates no proposal is close enough, unless the user asks for a try.
+_METROPOLIS_DIMENSIONS = 50
+_ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
+# After divergences, sampling starts again with the next of these.
+_ACCEPTANCES = (0.85, 0.95, 0.99)
+
+
+@dataclass(frozen=True)
+class Plan:
+    sampler: str
+    chains: int
+    # For each chain; None to go on until R-hat and the effective sample sizes are good.
+    draws: int | None
+    rng: np.random.Generator
+    # From the model's parameters and factors to the quantities to assess, one in each row.
+    watch: Callable[[Floats, Floats], Floats]
+    report: Report
+
+
+@dataclass(frozen=True)
+class Sample:
+    # The output of `LogPosterior.expand`, chain after chain.
+    parameters: Floats
+    factors: Floats
+    convergence: Convergence
+    sampler: str
+    statistics: dict[str, float]
+
+
+def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sample:
+    """`peaks` are those of `log_posterior.without_effects`."""
+    if log_posterior.size > log_posterior.shared:
+        return _by_nuts(_with_effects(log_posterior, peaks[0], plan), plan)
+    proposal = around_peaks(peaks)
+    separated = len(proposal.shares) > 2
+    tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
+    samples: list[Weighted] = []
+    for left in reversed(range(_ROUNDS[plan.sampler] if tried else 0)):
+        before = proposal
+        proposal, weighted = metropolis.improve(
+            log_posterior.density, before, samples, plan.rng, plan.report
+        )
+        samples.append(weighted)
+        ready = proposal is before or weighted.efficiency > (0.6 if left else 0.4)
+        if ready and plan.sampler != "nuts":
+            found, trial = _by_metropolis(log_posterior, proposal, plan)
+            if found is not None:
+                return found
+            samples.append(trial)
+    main = int(np.argmax(proposal.shares))
+    if samples:
+        starts = samples[-1].points[samples[-1].resample(plan.chains, plan.rng)]
+    else:
+        starts = np.tile(proposal.centres[main], (plan.chains, 1))
+    tries = 2 if separated or (tried and plan.sampler != "nuts") else 0
+    ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
+    return _by_nuts(ensemble, plan)
+
+
+def _by_metropolis(
+    log_posterior: LogPosterior, proposal: Proposal, plan: Plan
+) -> tuple[Sample | None, Weighted]:
+    """The sample, if it passes the gate, and the weighted draws that were tried."""
+    least = -(-metropolis.TRIAL_DRAWS // plan.chains)
+    length = max(least, plan.draws or 0)
+    trial = metropolis.weigh(
+        log_posterior.density,
+        proposal,
+        (length + metropolis.BURN_IN) * plan.chains,
+        plan.rng,
+        plan.report,
+    )
+    run = metropolis.run_chains(trial, plan.chains, plan.rng)
+    if not run.passes_gate:
+        return None, trial
+    none = np.empty((length * plan.chains, 0))
+    watched = plan.watch(run.draws.reshape(len(none), -1), none).reshape(-1, plan.chains, length)
+    convergence = assess(watched)
+    if not convergence.reaches(WANTED_ESS * length / least):
+        return None, trial
+    if plan.draws and plan.draws < length:
+        length, convergence = plan.draws, assess(watched[..., : plan.draws])
+    parameters = run.draws[:, :length].reshape(length * plan.chains, -1)
+    statistics = {
+        "acceptance": run.acceptance,
+        "pareto_k": run.pareto_k,
+        "longest_stay": run.longest_stay,
+    }
+    return Sample(parameters, none[: len(parameters)], convergence, "metropolis", statistics), trial
+
+
+def _ensemble(
+    log_posterior: LogPosterior,
+    starts: Floats,
+    factor: Floats,
+    proposal: Proposal,
+    tries: int,
+    plan: Plan,
+) -> Ensemble:
+    chains = [
+        nuts.Chain(x, rng) for x, rng in zip(starts, plan.rng.spawn(plan.chains), strict=True)
+    ]
+    metric = Metric(np.ascontiguousarray(factor), np.ones(log_posterior.size - len(factor)))
+    return Ensemble(log_posterior, chains, metric, proposal, tries, plan.report)
+
+
+def _with_effects(log_posterior: LogPosterior, peak: Peak, plan: Plan) -> Ensemble:
+    shared = log_posterior.shared
+    starts = np.zeros((plan.chains, log_posterior.size))
+    starts[:, :shared] = peak.x
+    covariance = peak_covariance(peak)
+    # Without the effects the data say nothing of their SDs, which start small and are soon found.
+    for sd_at, sds in log_posterior.effects.blocks[:, 3:5]:
+        starts[:, sd_at : sd_at + sds] = np.log(0.5) + 0.3 * plan.rng.standard_normal(
+            (plan.chains, sds)
+        )
+    first = log_posterior.effects.blocks[0, 3]
+    covariance[first:], covariance[:, first:] = 0.0, 0.0
+    covariance[first:, first:] = np.eye(shared - first) / max(
+        log_posterior.effects.blocks[:, 1].max(), 4
+    )
+    ensemble = _ensemble(
+        log_posterior, starts, np.linalg.cholesky(covariance), around_peaks([peak]), 0, plan
+    )
+    ensemble.centre_effects()
+    return ensemble
+
+
+def _by_nuts(ensemble: Ensemble, plan: Plan) -> Sample:
+    for acceptance in _ACCEPTANCES:
+        first = acceptance == _ACCEPTANCES[0]
+        ensemble.warm_up(acceptance, (60, 140, 80) if first else (300, 150))
+        found = _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1])
+        if found is not None:
+            return found
+    raise AssertionError("the patient run always returns")
+
+
+def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample | None:
+    """None after a divergence, unless `patient`."""
+    size = ensemble.log_posterior.size
+    most = min(MOST_DRAWS, limits.DRAWS_TIMES_PARAMETERS // size) // plan.chains
+    wanted = plan.draws or min(most, max(FIRST_DRAWS // plan.chains, 250))
+    pieces: list[tuple[Floats, Floats, Floats]] = []
+    done = 0
+    while True:
+        # A short first piece finds divergences before much is spent.
+        draws, records = ensemble.sample(wanted - done if done else min(wanted, 250))
+        if records[..., nuts.DIVERGED].any() and not patient:
+            return None
+        factors = ensemble.log_posterior.expand(draws.reshape(-1, size))
+        pieces.append((draws, factors.reshape(*draws.shape[:2], factors.shape[1]), records))
+        if (done := done + draws.shape[1]) < wanted:
+            continue
+        draws, factors, records = (
+            np.concatenate(part, axis=1) for part in zip(*pieces, strict=True)
+        )
+        pieces = [(draws, factors, records)]
+        parameters, factors = (
+            draws.reshape(-1, size),
+            factors.reshape(done * plan.chains, factors.shape[2]),
+        )
+        watched = plan.watch(parameters[:, : ensemble.log_posterior.shared], factors)
+        convergence = assess(watched.reshape(-1, plan.chains, done))
+        if plan.draws or done >= most or convergence.reaches(WANTED_ESS):
+            statistics = {
+                "divergences": int(records[..., nuts.DIVERGED].sum()),
+                "acceptance": float(records[..., nuts.ACCEPTANCE].mean()),
+                "steps": float(records[..., nuts.STEPS].mean()),
+                "step_size": ensemble.step_size,
+            }
+            return Sample(parameters, factors, convergence, "nuts", statistics)
+        wanted = min(
+            most, int(done * np.clip(1.3 * WANTED_ESS / (convergence.least_ess + 1), 1.5, 4))
+        )

@@ -1,0 +1,101 @@
+"""A specification joined with its data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from boundreg.arrays import Floats
+from boundreg.design import Design, RandomBlock, build_design
+from boundreg.families import FAMILIES, Family, Law
+from boundreg.model.response import Observed, observe
+from boundreg.model.specification import Specification
+from boundreg.numerics.expression import Expression
+from boundreg.numerics.links import Link
+
+# A random-effect or smooth term: its component, and its place among that component's blocks.
+BlockKey = tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    specification: Specification
+    family: Family
+    design: Design
+    observed: Observed
+    # Where one response is very common: the b of the Beta(1, b) prior that keeps the named share
+    # small, under every method.
+    tie_guard: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def law(self) -> Law:
+        return self.family.law(self.specification.links)
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        return self.family.links(self.specification.links)
+
+    @property
+    def rows(self) -> int:
+        return len(self.design.frame)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.specification.bounds or (0.0, 1.0)
+
+    @property
+    def log_density(self) -> Expression:
+        """A row's log-likelihood, from the linear predictors and `observed.columns`."""
+        return self.law.log_density(**self._reading)
+
+    @property
+    def membership(self) -> list[Expression]:
+        """A row's probability of each part of `law`, from the same inputs."""
+        return self.law.membership(**self._reading)
+
+    @property
+    def _reading(self) -> dict[str, bool]:
+        return {
+            "censored": self.observed.censored,
+            "capped": "log_ceiling" in self.observed.columns,
+        }
+
+    def blocks(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
+        for name, predictor in self.design.predictors.items():
+            for number, block in enumerate(predictor.blocks):
+                yield (name, number), block
+
+    @property
+    def has_blocks(self) -> bool:
+        return any(predictor.blocks for predictor in self.design.predictors.values())
+
+    def with_frequencies(self, frequencies: Floats) -> "Model":
+        """The same design with rows counted differently. A row with 0 is held out."""
+        return replace(self, observed=replace(self.observed, frequencies=frequencies))
+
+    def with_family(self, family: Family) -> "Model":
+        """The same data under a family that has some of this one's components."""
+        given, names = self.specification, family.names
+        specification = replace(
+            given,
+            family=family.name,
+            submodels={name: side for name, side in given.submodels.items() if name in names},
+            links={name: link for name, link in given.links.items() if name in names},
+            priors=given.priors if isinstance(given.priors, str) else None,
+        )
+        design = replace(self.design, predictors={n: self.design.predictors[n] for n in names})
+        columns = {n: v for n, v in self.observed.columns.items() if n != "log_ceiling"}
+        return Model(specification, family, design, replace(self.observed, columns=columns))
+
+
+def build_model(specification: Specification, data: Any) -> Model:
+    family, columns = FAMILIES[specification.family], specification.columns()
+    design = build_design(
+        data,
+        *specification.formulas(),
+        numbers=columns,
+        groups={} if specification.cluster is None else {"cluster": specification.cluster},
+        skip_zero=tuple(columns),
+        repeats="frequency_weights" if "frequency_weights" in columns else None,
+    )
+    return Model(specification, family, design, observe(specification, family, design))

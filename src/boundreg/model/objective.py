@@ -1,0 +1,201 @@
+"""Sums of a formula over rows, as functions of a parameter vector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.model.term import Term, Terms
+from boundreg.numerics import derivatives
+from boundreg.numerics.assembler import assemble
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import ZERO, Expression, hoist
+from boundreg.numerics.machine import padded, workspace
+
+_ROWS_IN_A_LOOK = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The map from parameters to linear predictors, as `Term` describes it. Rows are padded."""
+
+    names: tuple[str, ...]
+    # The predictors that are the same in every row.
+    constant: frozenset[str]
+    design: Floats
+    owners: Ints
+    positions: Ints
+    group_values: Floats
+    group_owners: Ints
+    group_positions: Ints
+
+    @staticmethod
+    def dense(
+        names: tuple[str, ...],
+        constant: frozenset[str],
+        design: Floats,
+        owners: Sequence[int],
+        positions: Sequence[int],
+    ) -> "Linear":
+        none = np.empty((0, design.shape[1]))
+        indices = [np.array(x, dtype=np.int64) for x in (owners, positions, ())]
+        return Linear(
+            names, constant, design, *indices[:2], none, indices[2], none.astype(np.int64)
+        )
+
+    def take(self, rows: Ints) -> "Linear":
+        arrays = ("design", "group_values", "group_positions")
+        return replace(self, **{name: getattr(self, name).take(pad(rows), 1) for name in arrays})
+
+    def rows_of(self, predictor: int) -> slice:
+        """The design's rows that belong to a predictor."""
+        return slice(*np.searchsorted(self.owners, [predictor, predictor + 1]))
+
+    def predictors(self, x: Floats, rows: int) -> dict[str, Floats]:
+        """Each linear predictor. A constant one has a single element."""
+        found = {}
+        for k, name in enumerate(self.names):
+            own, width = self.rows_of(k), 1 if name in self.constant else rows
+            found[name] = x[self.positions[own]] @ self.design[own, :width]
+            for j in np.flatnonzero(self.group_owners == k):
+                found[name] += self.group_values[j, :rows] * x[self.group_positions[j, :rows]]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Σ weights[i] · formula(linear predictors of row i, columns of row i)."""
+
+    formula: Expression
+    linear: Linear
+    columns: Mapping[str, Floats]
+    weights: Floats
+
+    @staticmethod
+    def nothing() -> "Objective":
+        linear = Linear.dense((), frozenset(), np.empty((0, 0)), (), ())
+        return Objective(ZERO, linear, {}, np.empty(0))
+
+    @property
+    def rows(self) -> int:
+        return self.weights.size
+
+    def take(self, rows: Ints, weights: Floats) -> "Objective":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Objective(self.formula, self.linear.take(rows), columns, weights)
+
+    def compacted(self) -> "Objective":
+        """The same sum over fewer rows: identical rows merged, where a look says that it pays."""
+        linear = self.linear
+        read = [*linear.design, *linear.group_values, *linear.group_positions]
+        read += self.columns.values()
+        look = slice(0, self.rows, -(-self.rows // _ROWS_IN_A_LOOK))
+        keys = _row_keys(read, look)
+        if len(np.unique(keys)) < 0.9 * len(keys):
+            whole = slice(0, self.rows)
+            keys = _row_keys(read, whole)
+            _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+            if all(np.array_equal(values[whole], values[first][copy_of]) for values in read):
+                weights = np.bincount(copy_of, self.weights)
+                return self.take(first[weights > 0], weights[weights > 0])
+        kept = self.weights > 0
+        return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
+
+    def term(self, order: int) -> Term:
+        linear, (_, fixed) = self.linear, self._split
+        outputs = self.row_formulas(order)
+        return Term(
+            assemble(outputs, (*linear.names, *fixed), linear.constant),
+            linear.design,
+            linear.owners,
+            linear.positions,
+            linear.group_values,
+            linear.group_owners,
+            linear.group_positions,
+            self._fixed_values,
+            self._padded_weights,
+        )
+
+    def row_formulas(self, order: int) -> tuple[Expression, ...]:
+        """The formula and its derivatives, in terms of the linear predictors and `fixed_inputs`."""
+        return _derivatives(self._split[0], self.linear.names, order)
+
+    @property
+    def fixed_inputs(self) -> dict[str, Floats]:
+        return dict(zip(self._split[1], self._fixed_values[:, : self.rows], strict=True))
+
+    def by_row(self, x: Floats, order: int) -> Floats:
+        """Each row's unweighted value and derivatives, as `derivatives.up_to` lists them."""
+        inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
+        return evaluate(self.row_formulas(order), inputs)
+
+    @property
+    def _split(self) -> tuple[Expression, dict[str, Expression]]:
+        return _hoisted(self.formula, self.linear.names)
+
+    @cached_property
+    def _fixed_values(self) -> Floats:
+        """The parts of the formula that depend on data alone."""
+        if not (formulas := list(self._split[1].values())):
+            return np.empty((0, padded(self.rows)))
+        columns = {name: pad(values) for name, values in self.columns.items()}
+        return np.ascontiguousarray(evaluate(formulas, columns))
+
+    @cached_property
+    def _padded_weights(self) -> Floats:
+        return np.concatenate([self.weights, np.zeros(padded(self.rows) - self.rows)])
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A log density over `size` unconstrained parameters."""
+
+    size: int
+    likelihood: Objective
+    prior: Objective
+
+    def terms(self, order: int) -> Terms:
+        """What the kernels need. Each thread needs its own."""
+        likelihood, prior = self.likelihood.term(order), self.prior.term(order)
+        return Terms(likelihood, workspace(likelihood.program), prior, workspace(prior.program))
+
+    def thinned(self, most_rows: int) -> "Density":
+        """An approximation from a sample of the rows, for a rough search."""
+        whole = self.likelihood
+        if whole.rows <= most_rows:
+            return self
+        rows = sample_rows(whole.rows, most_rows)
+        weights = whole.weights[rows] * (whole.weights.sum() / whole.weights[rows].sum())
+        return replace(self, likelihood=whole.take(rows, weights))
+
+
+def sample_rows(rows: int, most: int) -> Ints:
+    """The same scattered rows on every call: searches must not depend on the user's seed."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def pad(values: np.ndarray) -> np.ndarray:
+    """Repeat the last row up to a whole vector, so that the padding is as valid as the data."""
+    extra = padded(values.shape[-1]) - values.shape[-1]
+    return np.concatenate([values, *[values[..., -1:]] * extra], axis=-1) if extra else values
+
+
+def _row_keys(arrays: Sequence[np.ndarray], rows: slice) -> Floats:
+    return sum(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
+
+
+@lru_cache(maxsize=256)
+def _hoisted(
+    formula: Expression, names: tuple[str, ...]
+) -> tuple[Expression, dict[str, Expression]]:
+    (changing,), fixed = hoist([formula], names)
+    return changing, fixed
+
+
+@lru_cache(maxsize=256)
+def _derivatives(formula: Expression, names: tuple[str, ...], order: int) -> tuple[Expression, ...]:
+    return tuple(derivatives.up_to(formula, names, order))

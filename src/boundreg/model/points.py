@@ -1,0 +1,109 @@
+"""Parameter vectors in the user's units: posterior draws, or points around an estimate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.design import Predictor, RandomBlock
+from boundreg.model.model import BlockKey, Model
+
+# A column of `Fit.draws()`: a component and a term.
+Label = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Points:
+    """The last axis of every array runs over the points."""
+
+    # By component: (coefficients, points).
+    coefficients: dict[str, Floats]
+    # By block: its effects, (levels, columns, points), and a matrix F whose F Fᵀ is their
+    # covariance, (columns, columns, points).
+    effects: dict[BlockKey, Floats] = field(default_factory=dict)
+    factors: dict[BlockKey, Floats] = field(default_factory=dict)
+    # Parameters of the priors, such as ν.
+    hyperparameters: dict[Label, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.coefficients["mean"].shape[-1]
+
+    def map(self, change: Callable[[Floats], Floats]) -> "Points":
+        return Points(
+            *({key: change(a) for key, a in part.items()} for part in vars(self).values())
+        )
+
+    def take(self, points: Ints | slice) -> "Points":
+        return self.map(lambda array: array[..., points])
+
+    def fixed_part(self, name: str, predictor: Predictor) -> Floats:
+        """A linear predictor without its blocks: (rows, points), or (1, points) if constant."""
+        if predictor.is_constant:
+            return self.coefficients[name]
+        eta = predictor.matrix.T @ self.coefficients[name]
+        return eta if predictor.offset is None else eta + predictor.offset[:, None]
+
+    def block_part(self, key: BlockKey, block: RandomBlock) -> Floats:
+        """What a block adds to rows whose levels the fit has seen: (rows, points)."""
+        effects = self.effects[key]
+        if block.structure == "smooth":
+            return block.values.T @ effects[0]
+        return np.einsum("jr,rjp->rp", block.values, effects[block.codes])
+
+    def inputs(self, model: Model, rows: Ints | slice) -> dict[str, Floats]:
+        """All that the model's expressions read for some of its rows, to broadcast as rows × points."""
+        found = {name: values[rows, None] for name, values in model.observed.columns.items()}
+        for name, whole in model.design.predictors.items():
+            predictor = whole.take(rows)
+            found[name] = self.fixed_part(name, predictor)
+            for number, block in enumerate(predictor.blocks):
+                found[name] = found[name] + self.block_part((name, number), block)
+        return found
+
+    def labelled_coefficients(self, model: Model) -> dict[Label, Floats]:
+        """The rows of `Fit.coefficients()`."""
+        return {
+            (c.name, term): values
+            for c in model.family.components
+            if c.kind != "cutpoint"
+            for term, values in zip(
+                model.design.predictors[c.name].names, self.coefficients[c.name], strict=True
+            )
+        }
+
+    def labelled(self, model: Model) -> dict[Label, Floats]:
+        """The columns of `Fit.draws()`: every parameter but the effects of single groups."""
+        cutpoints = {
+            ("cutpoint", c.name): self.coefficients[c.name][0]
+            for c in model.family.components
+            if c.kind == "cutpoint"
+        }
+        spreads = dict(self.spreads(model))
+        return self.labelled_coefficients(model) | cutpoints | spreads | self.hyperparameters
+
+    def spreads(self, model: Model) -> Iterator[tuple[Label, Floats]]:
+        """The blocks' SDs and correlations."""
+        for key, block in model.blocks():
+            factor = self.factors[key]
+            sds = np.sqrt(np.square(factor).sum(axis=1))
+            for name, sd in zip(sd_names(block), sds, strict=False):
+                yield (key[0], name), sd
+            for i, j in combinations(range(len(sds)), 2) if block.structure == "correlated" else ():
+                name = f"corr({block.columns[i]}, {block.columns[j]} | {block.label})"
+                with np.errstate(invalid="ignore"):
+                    correlation = (factor[i] * factor[j]).sum(axis=0) / (sds[i] * sds[j])
+                yield (key[0], name), np.clip(correlation, -1, 1)
+
+
+def sd_names(block: RandomBlock) -> list[str]:
+    if block.structure == "smooth":
+        return [f"sd({block.label})"]
+    return [f"sd({column} | {block.label})" for column in block.columns]
+
+
+def parameter_name(label: Label) -> str:
+    """A row of `Fit.parameters()`. Names belong to the mean unless they say otherwise."""
+    component, name = label
+    return name if component in ("mean", "prior") else f"{component}: {name}"

@@ -1,0 +1,122 @@
+"""Decides which prior each parameter has, from the named set and the user's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from boundreg.errors import InputError, unknown
+from boundreg.families import Component
+from boundreg.model.model import Model
+from boundreg.model.points import Label, sd_names
+from boundreg.priors import (
+    Beta,
+    HierarchicalT,
+    InverseGamma,
+    Normal,
+    Prior,
+    StudentT,
+    Uniform,
+    require_for_positive,
+)
+
+_WEAK = StudentT(3, 0, 2.5)
+_WEAK_DISPERSION = StudentT(3, 0, 5)
+_MAIN_COMPONENTS = ("mean", "dispersion")
+
+
+@dataclass(frozen=True)
+class Choice:
+    prior: Prior
+    # Whether it is on the intercept at the predictors' means or a slope per SD, rather than on
+    # the coefficient in the user's units.
+    standard: bool
+
+
+@dataclass(frozen=True)
+class PriorChoices:
+    coefficients: dict[Label, Choice]
+    sds: dict[Label, Choice]
+
+
+def choose_priors(model: Model) -> PriorChoices:
+    given = model.specification.priors
+    own: dict[Any, Any] = {}
+    if isinstance(given, Prior):
+        own = {name: given for name in _MAIN_COMPONENTS if name in model.family.names}
+    elif isinstance(given, Mapping):
+        own = dict(given)
+    named = given if isinstance(given, str) else own.pop("others", "default")
+    own = {_full_key(model, key): prior for key, prior in own.items()}
+    coefficients = {}
+    for component in model.family.components:
+        predictor = model.design.predictors[component.name]
+        for j, term in enumerate(predictor.names):
+            label, intercept = (component.name, term), j in predictor.intercepts
+            prior = own.get(label) or own.get((component.name, predictor.terms[j]))
+            shared = own.get(component.name)
+            if prior is None and (intercept or not isinstance(shared, Beta | Uniform)):
+                prior = shared
+            coefficients[label] = (
+                _from_set(model, named, component, intercept)
+                if prior is None
+                else _from_user(model, prior, component, label, intercept)
+            )
+    sds = {}
+    for (name, _), block in model.blocks():
+        for sd in sd_names(block):
+            prior = own.get((name, sd)) or own.get((name, "sd")) or own.get("sd")
+            choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
+            sds[name, sd] = choice
+    return PriorChoices(coefficients, sds)
+
+
+def _full_key(model: Model, key: Any) -> str | Label:
+    """A component, "sd", or (component, term). A bare term belongs to the mean."""
+    if key == "rho" and "dispersion" in model.family.names:
+        return "dispersion"
+    if key in model.family.names or (key == "sd" and model.has_blocks):
+        return str(key)
+    name, term = key if isinstance(key, tuple) and len(key) == 2 else ("mean", key)
+    if name not in model.family.names:
+        raise unknown("component in priors", name, model.family.names)
+    predictor = model.design.predictors[name]
+    valid = [*predictor.names, *predictor.terms]
+    valid += [sd for block in predictor.blocks for sd in ("sd", *sd_names(block))]
+    if term not in valid:
+        others = () if isinstance(key, tuple) else model.family.names
+        raise unknown("name in priors", term, list(dict.fromkeys([*others, *valid])))
+    return name, term
+
+
+def _from_set(model: Model, named: str, component: Component, intercept: bool) -> Choice:
+    if named == "hierarchical_t" and component.name in _MAIN_COMPONENTS:
+        return Choice(HierarchicalT(), standard=False)
+    if named == "vague":
+        constant = model.design.predictors[component.name].is_constant
+        if not constant or component.name == "mean" or component.kind == "cutpoint":
+            return Choice(Normal(0, 100), standard=False)
+        component = replace(component, beta_prior=component.beta_prior or (1, 1))
+    if not intercept:
+        return Choice(_WEAK, standard=True)
+    if component.name in model.tie_guard:
+        return Choice(Beta(1, model.tie_guard[component.name]), standard=True)
+    if component.beta_prior:
+        return Choice(Beta(*component.beta_prior), standard=True)
+    return Choice(_WEAK_DISPERSION if component.kind == "precision" else _WEAK, standard=True)
+
+
+def _from_user(
+    model: Model, prior: Prior, component: Component, label: Label, intercept: bool
+) -> Choice:
+    what = f"{prior} cannot be the prior of {label[1]!r} in {label[0]!r}"
+    if isinstance(prior, InverseGamma):
+        raise InputError(f"{what}: it is for group SDs and τ. Use Normal or StudentT.")
+    if not isinstance(prior, Beta | Uniform):
+        return Choice(prior, standard=False)
+    if not intercept or component.kind == "cutpoint":
+        raise InputError(f"{what}: it is for a share. Use Normal or StudentT.")
+    plain = model.links[component.name].name == next(iter(component.links))
+    narrowed = isinstance(prior, Uniform) and prior != Uniform()
+    if narrowed and not (plain and model.design.predictors[component.name].is_constant):
+        raise InputError(f"{what}: it needs a constant share with the default link. Use Beta.")
+    return Choice(prior, standard=True)

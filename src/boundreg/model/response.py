@@ -1,0 +1,206 @@
+"""Checks the response, trials and weights, and puts them in the form that densities read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Flags, Floats
+from boundreg.design import Design
+from boundreg.errors import InputError, plural, some
+from boundreg.families import Family
+from boundreg.model.specification import Specification
+
+# Nearer to a bound than this, a float keeps fewer than four digits of its distance from it.
+_ROUNDING_ZONE = 1e-12
+_UNDERFLOW_ZONE = 1e-300
+# Whole numbers that arithmetic has left this far off, such as 0.07 * 100, are still whole.
+_WHOLE = 1e-9
+MOST_TRIALS = 10**9
+
+
+@dataclass(frozen=True)
+class Observed:
+    # By input name: "response" (a count, or on the unit interval) and, where they apply, "upper",
+    # "trials" and "log_ceiling".
+    columns: dict[str, Floats]
+    # How many rows each row stands for, and its sampling weight, scaled to average one.
+    frequencies: Floats
+    sampling_weights: Floats | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def weights(self) -> Floats:
+        if self.sampling_weights is None:
+            return self.frequencies
+        return self.frequencies * self.sampling_weights
+
+    @property
+    def censored(self) -> bool:
+        return "upper" in self.columns
+
+    @property
+    def shares(self) -> Floats:
+        """One number from 0 to 1 for each row: a censored row's is the middle of its interval."""
+        response = self.columns["response"]
+        if self.censored:
+            return (response + self.columns["upper"]) / 2
+        return response / self.columns["trials"] if "trials" in self.columns else response
+
+
+def observe(specification: Specification, family: Family, design: Design) -> Observed:
+    frequencies, sampling_weights = _weights(specification, design)
+    if family.counts:
+        return Observed(_counts(specification, family, design), frequencies, sampling_weights)
+    ends = _on_unit_interval(specification, design)
+    notes: tuple[str, ...] = ()
+    if specification.squeeze:
+        if len(ends) == 2:
+            raise InputError("Intervals may touch the bounds as they are: leave out squeeze.")
+        rows = frequencies.sum()
+        ends = (ends * (rows - 1) + 0.5) / rows
+        notes = (f"The response was squeezed, as asked: (y × {rows - 1:.0f} + 0.5) / {rows:.0f}.",)
+    _check_bounds_are_allowed(specification, family, design, ends)
+    columns, warnings = _censor_rounded(specification, design, ends)
+    _check_variation(design, ends)
+    return Observed(columns, frequencies, sampling_weights, notes, warnings)
+
+
+def _refuse(design: Design, column: str, bad: Flags, values: Floats, fault: str, fix: str) -> None:
+    if bad.any():
+        rows = np.flatnonzero(bad)[:6]
+        shown = some(f"row {design.frame.index[row]}: {values[row]:.12g}" for row in rows)
+        raise InputError(
+            f"{column!r} has {plural(int(bad.sum()), 'value')} {fault} ({shown}). {fix}"
+        )
+
+
+def _whole(design: Design, column: str, values: Floats, fix: str) -> Floats:
+    rounded = np.rint(values)
+    _refuse(design, column, values < 0, values, "below 0", "Correct or remove those rows.")
+    fractional = np.abs(values - rounded) > _WHOLE
+    _refuse(design, column, fractional, values, "with a fraction, not a whole number", fix)
+    return rounded
+
+
+def _weights(specification: Specification, design: Design) -> tuple[Floats, Floats | None]:
+    frequencies = np.ones(len(design.frame))
+    if (name := specification.frequency_weights) is not None:
+        fix = "Frequency weights count repeated rows; for survey weights use sampling_weights."
+        frequencies = _whole(design, name, design.numbers["frequency_weights"], fix)
+    if (name := specification.sampling_weights) is None:
+        return frequencies, None
+    weights = design.numbers["sampling_weights"]
+    _refuse(design, name, weights < 0, weights, "below 0", "Weights must be 0 or more.")
+    return frequencies, weights / np.average(weights, weights=frequencies)
+
+
+def checked_trials(specification: Specification, family: Family, design: Design) -> Floats:
+    name = str(specification.trials)
+    trials = _whole(design, name, design.numbers["trials"], "Trials are the n of 'y out of n'.")
+    fix = "With so many, model the proportion itself with a family such as 'beta'."
+    _refuse(design, name, trials > MOST_TRIALS, trials, f"above {MOST_TRIALS:,}", fix)
+    if trials.max() == 1 and len(family.components) > 1:
+        raise InputError(
+            f"All {plural(len(trials), 'row')} have one trial in {name!r}, so dispersion is not "
+            f"identified, nor is any other part of {family.name!r} but its mean. "
+            "Use family='binomial', or add up the trials of each unit."
+        )
+    return trials
+
+
+def _counts(specification: Specification, family: Family, design: Design) -> dict[str, Floats]:
+    if len(design.response) == 2:
+        raise InputError("interval() is for proportions. Leave out trials, or give one count.")
+    name, fix = design.response_names[0], "With trials, give counts: multiply shares by the trials."
+    counts = _whole(design, name, design.response[0], fix)
+    fault, fix = f"above the trials in {specification.trials!r}", "Check for swapped columns."
+    trials = design.numbers["trials"]
+    _refuse(design, name, (counts > trials + _WHOLE) & (trials >= 0), counts, fault, fix)
+    return {"response": counts, "trials": checked_trials(specification, family, design)}
+
+
+def _on_unit_interval(specification: Specification, design: Design) -> Floats:
+    low, high = specification.bounds or (0.0, 1.0)
+    for name, values in zip(design.response_names, design.response, strict=True):
+        if (excess := max(low - values.min(), values.max() - high)) <= 0:
+            continue
+        if excess < 1e-6 * (high - low):
+            fix = "That looks like rounding error: round the column, or clip it to its bounds."
+        elif specification.bounds:
+            fix = "Correct those rows, or the bounds."
+        else:
+            fix = (
+                "Declare the scale with bounds=, such as bounds=(0, 100) for percentages, name the "
+                "trials of counts with trials=, or correct those rows."
+            )
+        outside = (values < low) | (values > high)
+        _refuse(design, name, outside, values, f"outside the bounds {low:g} and {high:g}", fix)
+    ends = design.response
+    if len(ends) == 2:
+        fault = f"above the upper end in {design.response_names[1]!r}"
+        fix = "Write interval(lower, upper), and correct those rows."
+        _refuse(design, design.response_names[0], ends[0] > ends[1], ends[0], fault, fix)
+    return ends if specification.bounds is None else (ends - low) / (high - low)
+
+
+def _check_bounds_are_allowed(
+    specification: Specification, family: Family, design: Design, ends: Floats
+) -> None:
+    at = {"zero": ends[-1] == 0, "one": ends[0] == 1}
+    met = [name for name, rows in at.items() if rows.any()]
+    refused = [name for name in met if not family.allows(float(name == "one"))]
+    if not refused:
+        return
+    bounds = dict(zip(at, specification.bounds or (0, 1), strict=True))
+    inner = family.name.removeprefix("zero_inflated_").removeprefix("one_inflated_")
+    _refuse(
+        design,
+        design.response_names[0],
+        np.logical_or.reduce([at[name] for name in refused]),
+        design.response[0],
+        f"of exactly {' or '.join(f'{bounds[name]:g}' for name in refused)}",
+        f"The family {family.name!r} cannot produce them. Use family="
+        f"'{'_'.join(met)}_inflated_{inner}' or 'ordered_beta'; give counts with trials=; or, "
+        "if they are only rounded, move all values inward with squeeze=True.",
+    )
+
+
+def _censor_rounded(
+    specification: Specification, design: Design, ends: Floats
+) -> tuple[dict[str, Floats], tuple[str, ...]]:
+    """Values at the limit of floating point say only that the response is beyond that limit."""
+    floor = _ROUNDING_ZONE if (specification.bounds or (0,))[0] else _UNDERFLOW_ZONE
+    low, high = ends[0], ends[-1]
+    columns = {"response": low} | ({"upper": high} if len(ends) == 2 else {})
+    if floor <= low.min() and high.max() <= 1 - _ROUNDING_ZONE:
+        return columns, ()
+    near_zero = (low == high) & (low > 0) & (low < floor)
+    near_one = (low == high) & (high < 1) & (high > 1 - _ROUNDING_ZONE)
+    if not (count := int(near_zero.sum() + near_one.sum())):
+        return columns, ()
+    columns = {
+        "response": np.select([near_zero, near_one], [0, 1 - _ROUNDING_ZONE], low),
+        "upper": np.select([near_zero, near_one], [floor, 1], high),
+    }
+    return columns, (
+        f"{design.response_names[0]!r} has {plural(count, 'value')} so near a bound that floating "
+        f"point has rounded away the distance (rows {some(design.frame.index[near_zero | near_one])}"
+        "). They are treated as censored: known only to be that near.",
+    )
+
+
+def _check_variation(design: Design, ends: Floats) -> None:
+    inside = (ends[-1] > 0) & (ends[0] < 1)
+    name = design.response_names[0]
+    if not inside.any():
+        raise InputError(
+            f"All {plural(len(inside), 'value')} of {name!r} are on a bound. For yes-or-no "
+            "outcomes use family='binomial', with a trials column of ones."
+        )
+    first = ends[:, inside.argmax(), None]
+    if not (inside & (ends != first).any(axis=0)).any():
+        raise InputError(
+            f"{name!r} has only one value between its bounds, in {plural(int(inside.sum()), 'row')}"
+            ", so its spread cannot be estimated. Check the column, or add data."
+        )

@@ -1,0 +1,242 @@
+"""The arguments of a fit, checked before any data are read."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+from boundreg import limits
+from boundreg.design import split_formula
+from boundreg.errors import InputError, one_of, whole_number
+from boundreg.families import FAMILIES, Family, find_family
+from boundreg.families.divergence import beta_shapes
+from boundreg.priors import Prior
+
+DIVERGENCE_METHODS = ("mdpde", "lmdpde")
+METHODS = ("bayes", "ml", *DIVERGENCE_METHODS)
+SAMPLERS = ("auto", "metropolis", "nuts")
+COVARIANCES = ("observed", "expected", "sandwich", "cluster")
+PRIOR_SETS = ("default", "hierarchical_t", "vague")
+
+_POINT_METHODS = ("ml", *DIVERGENCE_METHODS)
+_METHODS_OF_ARGUMENT = {
+    "priors": ("bayes",),
+    "sampler": ("bayes",),
+    "chains": ("bayes",),
+    "draws": ("bayes",),
+    "sampling_weights": _POINT_METHODS,
+    "covariance": _POINT_METHODS,
+    "cluster": _POINT_METHODS,
+    "tuning": DIVERGENCE_METHODS,
+}
+COLUMN_ROLES = ("trials", "frequency_weights", "sampling_weights")
+
+
+@dataclass(frozen=True)
+class Specification:
+    """Make one with `specify`, which fills in the family and the seed."""
+
+    formula: str
+    family: str
+    method: str
+    seed: int
+    trials: str | None = None
+    bounds: tuple[float, float] | None = None
+    squeeze: bool = False
+    submodels: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
+    # The name of a set, a prior for all coefficients of the mean and dispersion, or a mapping
+    # from a name or a (component, term) pair.
+    priors: str | Prior | Mapping[Any, Prior | str] | None = None
+    sampler: str | None = None
+    chains: int | None = None
+    draws: int | None = None
+    frequency_weights: str | None = None
+    sampling_weights: str | None = None
+    covariance: str | None = None
+    cluster: str | None = None
+    tuning: float | None = None
+
+    def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str]]:
+        """The response, and a right-hand side for every component."""
+        left, mean, dispersion = split_formula(self.formula, response=response)
+        family = FAMILIES[self.family]
+        sides = dict.fromkeys(family.names, "1") | dict(self.submodels) | {"mean": mean}
+        if dispersion is not None:
+            if "dispersion" not in family.names:
+                raise InputError(
+                    f"The family {family.name!r} has no dispersion, so its formula takes nothing "
+                    "after a bar. A random effect needs brackets, as in (1 | group)."
+                )
+            if "dispersion" in self.submodels:
+                raise InputError(
+                    "Give the dispersion's formula once: after the bar, or in submodels."
+                )
+            sides["dispersion"] = dispersion
+        return left, sides
+
+    def columns(self) -> dict[str, str]:
+        """The numeric columns that are named by an argument, by role."""
+        return {
+            role: getattr(self, role) for role in COLUMN_ROLES if getattr(self, role) is not None
+        }
+
+
+def specify(formula: Any, **given: Any) -> Specification:
+    """Check the arguments of `fit`. One that is None counts as left out."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if not isinstance(formula, str):
+        raise InputError(
+            f"The formula comes first, and is text such as 'y ~ x', not {type(formula).__name__}."
+        )
+    method = one_of("method", given.setdefault("method", "bayes"), METHODS)
+    for name, methods in _METHODS_OF_ARGUMENT.items():
+        if name in given and method not in methods:
+            raise InputError(
+                f"{name} does not apply to method={method!r}. Leave it out, or use "
+                f"method={' or '.join(map(repr, methods))}."
+            )
+    for name in (*COLUMN_ROLES, "cluster"):
+        if not isinstance(given.get(name, ""), str):
+            raise InputError(f"{name} must be the name of a column. Add the values to the table.")
+    counts = "trials" in given
+    family = find_family(given.get("family"), counts=counts, plain=method in DIVERGENCE_METHODS)
+    _check_family(family, given)
+    checked = {
+        "family": family.name,
+        "seed": checked_seed(given.get("seed")),
+        "submodels": _submodels(family, given.get("submodels", {})),
+        "links": _links(family, given.get("links", {})),
+    }
+    checked |= {name: check(given[name]) for name, check in _CHECKS.items() if name in given}
+    _check_covariance(family, given)
+    return Specification(formula, **given | checked)
+
+
+def checked_seed(seed: Any) -> int:
+    """The seed, or a fresh one that can be reported."""
+    return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
+
+
+def _check_family(family: Family, given: dict[str, Any]) -> None:
+    if family.counts and "trials" not in given:
+        raise InputError(
+            f"The family {family.name!r} is for counts out of n. Name the column that holds n "
+            "with trials=, or choose a family for proportions, such as 'beta'."
+        )
+    if not family.counts and "trials" in given:
+        names = ", ".join(name for name, other in FAMILIES.items() if other.counts)
+        raise InputError(
+            f"The family {family.name!r} is for proportions, and takes no trials. "
+            f"For counts out of n, choose from: {names}."
+        )
+    if family.counts and ("bounds" in given or given.get("squeeze")):
+        raise InputError("Counts run from 0 to their trials: leave out bounds and squeeze.")
+    if given.get("squeeze") and (family.allows(0) and family.allows(1)):
+        raise InputError(f"The family {family.name!r} models both bounds: leave out squeeze.")
+    if given["method"] in DIVERGENCE_METHODS and beta_shapes(family.law()) is None:
+        raise InputError(
+            f"method={given['method']!r} is defined for the family 'beta' only. "
+            f"Fit {family.name!r} with method='bayes' or 'ml'."
+        )
+
+
+def _check_covariance(family: Family, given: dict[str, Any]) -> None:
+    covariance = given.get("covariance")
+    if covariance == "cluster" and "cluster" not in given:
+        raise InputError(
+            "covariance='cluster' needs the clusters: name their column with cluster=."
+        )
+    if covariance in ("observed", "expected") and {"cluster", "sampling_weights"} & given.keys():
+        raise InputError(
+            f"covariance={covariance!r} ignores clusters and sampling weights. Leave it out."
+        )
+    if covariance == "observed" and given["method"] in DIVERGENCE_METHODS:
+        raise InputError("A divergence estimator needs covariance='sandwich' or 'expected'.")
+    if covariance == "expected" and beta_shapes(family.law()) is None:
+        raise InputError("covariance='expected' is for the family 'beta'. Use 'observed'.")
+
+
+def _mapping(name: str, value: Any, example: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} must be a mapping such as {example}, not {value!r}.")
+    return value
+
+
+def _submodels(family: Family, value: Any) -> dict[str, str]:
+    submodels = dict(_mapping("submodels", value, "{'zero': 'x'}"))
+    if "mean" in submodels:
+        raise InputError("The mean's formula is the main one: take 'mean' out of submodels.")
+    names = [c.name for c in family.components[1:] if c.kind != "cutpoint"]
+    for name, formula in submodels.items():
+        if not names:
+            raise InputError(f"The family {family.name!r} has only a mean: leave out submodels.")
+        one_of(f"component of {family.name!r}", name, names)
+        if not isinstance(formula, str):
+            raise InputError(f"The formula of {name!r} must be text such as 'x', not {formula!r}.")
+    return submodels
+
+
+def _links(family: Family, value: Any) -> dict[str, str]:
+    links = dict(_mapping("links", value, "{'mean': 'probit'}"))
+    components = {component.name: component for component in family.components}
+    for name, link in links.items():
+        one_of(f"component of {family.name!r}", name, components)
+        one_of(f"link of {name!r}", link, components[name].links)
+    return links
+
+
+def _bounds(value: Any) -> tuple[float, float]:
+    pair = list(value) if hasattr(value, "__iter__") else []
+    numbers = len(pair) == 2 and all(isinstance(end, Real) for end in pair)
+    if not numbers or not 0 < float(pair[1]) - float(pair[0]) < math.inf:
+        raise InputError(f"bounds must be two numbers, lower first, such as (0, 100): {value!r}.")
+    return float(pair[0]), float(pair[1])
+
+
+def _squeeze(value: Any) -> bool:
+    if isinstance(value, str) or value not in (True, False):
+        raise InputError(f"squeeze must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _tuning(value: Any) -> float | None:
+    if isinstance(value, str) and value == "auto":
+        return None
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"tuning must be from 0 to 1, or left out to be chosen: {value!r}.")
+    return float(value)
+
+
+def _priors(value: Any) -> str | Prior | dict[Any, Prior | str]:
+    """A mapping comes back flat, with (component, term) in place of nested keys."""
+    if isinstance(value, str):
+        return one_of("set of priors", value, PRIOR_SETS)
+    if isinstance(value, Prior):
+        return value
+    flat = {}
+    for key, entry in _mapping("priors", value, "{'mean': br.Normal(0, 2)}").items():
+        nested = isinstance(entry, Mapping)
+        flat.update({(key, term): p for term, p in entry.items()} if nested else {key: entry})
+    for key, prior in flat.items():
+        if key == "others" and isinstance(prior, str):
+            one_of("set of priors", prior, PRIOR_SETS)
+        elif not isinstance(prior, Prior):
+            raise InputError(
+                f"The prior of {key!r} must be one such as br.Normal(0, 2): {prior!r}."
+            )
+    return flat
+
+
+_CHECKS: dict[str, Any] = {
+    "bounds": _bounds,
+    "squeeze": _squeeze,
+    "tuning": _tuning,
+    "priors": _priors,
+    "sampler": lambda value: one_of("sampler", value, SAMPLERS),
+    "covariance": lambda value: one_of("covariance", value, COVARIANCES),
+    "chains": lambda value: whole_number("chains", value, 1, limits.CHAINS),
+    "draws": lambda value: whole_number("draws", value, 10),
+}

@@ -1,0 +1,105 @@
+"""Points from which to search for optima: a least-squares fit, and fits that ignore outliers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.model.layout import Layout
+from boundreg.model.model import Model
+from boundreg.model.objective import sample_rows
+
+_MOST_ROWS = 2_000
+_MOST_RESISTANT_ROWS, _MOST_RESISTANT_COLUMNS = 300, 25
+_SUBSETS = 24
+_KEPT_SHARE = 0.65
+
+
+def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Floats]:
+    """Working coefficients. The first start is the plainest."""
+    observed, link = model.observed, model.links["mean"]
+    shares, usable = observed.shares, observed.weights > 0
+    if not model.family.counts:
+        usable &= (shares > 0) & (shares < 1)
+    rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
+    rows = rows[sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
+    shares, trials = shares[rows], np.inf
+    if model.family.counts:
+        trials = observed.columns["trials"][rows]
+        shares = (shares * trials + 0.5) / (trials + 1)
+    middle = np.clip(shares.mean(), 1e-10, 1 - 1e-10)
+    shares = np.clip(shares, 0.02 * middle, 1 - 0.02 * (1 - middle))
+    design, offset = layout.linear.design[layout.places["mean"], rows], _offset(model, "mean", rows)
+    response = link.forward(shares) - offset
+    # How far the share moves, in binomial SDs, for a unit of the linear predictor.
+    step = 1e-4 * shares * (1 - shares)
+    speed = step / (link.forward(shares + step) - link.forward(shares))
+    speed = np.median(speed / np.sqrt(shares * (1 - shares)))
+
+    def start(mean: Floats, spread: float, shifts: dict[str, float]) -> Floats:
+        correlation = (spread * speed) ** 2 - 0.5 * np.mean(1 / trials)
+        floor = 0.1 * np.mean(1 / trials) + 1e-12
+        precision = 1 / np.clip(correlation, floor, 0.6) - 1
+        return _assembled(model, layout, rows, mean, precision, shifts)
+
+    plain = _least_squares(design, response, np.ones((1, rows.size)))[0]
+    spread = float(np.std(response - plain @ design))
+    starts = [start(plain, spread, dict(shifts)) for shifts in model.family.starts]
+    if resistant and 0 < len(design) <= min(_MOST_RESISTANT_COLUMNS, rows.size // 3):
+        few = sample_rows(rows.size, _MOST_RESISTANT_ROWS)
+        shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
+        starts += [start(*found, shifts) for found in _trimmed_fits(design[:, few], response[few])]
+    return starts
+
+
+def _offset(model: Model, name: str, rows: np.ndarray) -> Floats | float:
+    offset = model.design.predictors[name].offset
+    return 0.0 if offset is None else offset[rows]
+
+
+def _assembled(
+    model: Model,
+    layout: Layout,
+    rows: np.ndarray,
+    mean: Floats,
+    precision: float,
+    shifts: dict[str, float],
+) -> Floats:
+    x = np.zeros(layout.coefficients)
+    x[layout.places["mean"]] = mean
+    for component in model.family.components[1:]:
+        name = component.name
+        level = component.start + shifts.get(name, 0.0)
+        if component.kind == "precision":
+            level = float(model.links[name].forward(precision * np.exp(-level)))
+        if model.design.predictors[name].is_constant:
+            x[layout.places[name]] = level
+        else:
+            design = layout.linear.design[layout.places[name], rows]
+            wanted = np.full(rows.size, level) - _offset(model, name, rows)
+            x[layout.places[name]] = _least_squares(design, wanted, np.ones((1, rows.size)))[0]
+    return x
+
+
+def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
+    """One fit for each row of `weights`. A slight ridge keeps every one defined."""
+    weighted = weights[:, None, :] * design
+    gram = weighted @ design.T + 1e-6 * np.eye(len(design))
+    return np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0]
+
+
+def _trimmed_fits(design: Floats, response: Floats) -> Sequence[tuple[Floats, float]]:
+    """The two best distinct least-trimmed-squares fits from small subsets, with their spreads."""
+    columns, rows = design.shape
+    chosen = np.random.default_rng(0).random((_SUBSETS, rows))
+    kept = columns + 1
+    for _ in range(4):
+        cut = np.partition(chosen, kept - 1, axis=1)[:, kept - 1, None]
+        fits = _least_squares(design, response, (chosen <= cut) + 1e-4)
+        chosen, kept = np.abs(response - fits @ design), int(_KEPT_SHARE * rows) + 1
+    # About 65% of normal errors lie within one SD.
+    spreads = np.partition(chosen, kept - 1, axis=1)[:, kept - 1]
+    best, *others = np.argsort(spreads)
+    distances = np.std((fits - fits[best]) @ design, axis=1)
+    distinct = [other for other in others if distances[other] > spreads[best]]
+    return [(fits[i], float(spreads[i])) for i in (best, *distinct[:1])]

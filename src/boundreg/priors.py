@@ -1,0 +1,191 @@
+"""Priors, for `fit(priors={...})`. Those on coefficients are in the predictors' own units."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cache
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.errors import InputError, one_of
+from boundreg.numerics import functions as f
+from boundreg.numerics.expression import Expression, total
+
+
+@dataclass(frozen=True)
+class Prior:
+    _positive: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, positive = getattr(self, field.name), field.name in self._positive
+            if field.name == "tau" and isinstance(value, Prior):
+                continue
+            if not isinstance(value, Real) or not (0 if positive else -math.inf) < value < math.inf:
+                kind = "a positive number" if positive else "a finite number"
+                raise InputError(f"{type(self).__name__}'s {field.name} must be {kind}: {value!r}.")
+            object.__setattr__(self, field.name, float(value))
+
+    def __str__(self) -> str:
+        values = (getattr(self, field.name) for field in fields(self))
+        shown = (str(value) if isinstance(value, Prior) else f"{value:g}" for value in values)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def log_density(self, x: Expression) -> Expression:
+        """Up to a constant."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Normal(Prior):
+    mean: float = 0.0
+    sd: float = 1.0
+    _positive = ("sd",)
+
+    def log_density(self, x: Expression) -> Expression:
+        z = (x - self.mean) / self.sd
+        return -0.5 * z * z
+
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    df: float = 3.0
+    location: float = 0.0
+    scale: float = 2.5
+    _positive = ("df", "scale")
+
+    def log_density(self, x: Expression) -> Expression:
+        z = (x - self.location) / (self.scale * math.sqrt(self.df))
+        return -0.5 * (self.df + 1) * f.log1p(z * z)
+
+
+@dataclass(frozen=True)
+class Cauchy(Prior):
+    location: float = 0.0
+    scale: float = 2.5
+    _positive = ("scale",)
+
+    def log_density(self, x: Expression) -> Expression:
+        return StudentT(1, self.location, self.scale).log_density(x)
+
+
+@dataclass(frozen=True)
+class Laplace(Prior):
+    location: float = 0.0
+    scale: float = 1.0
+    _positive = ("scale",)
+
+    def log_density(self, x: Expression) -> Expression:
+        return -f.absolute(x - self.location) / self.scale
+
+
+@dataclass(frozen=True)
+class InverseGamma(Prior):
+    """For a positive quantity: a group SD, or the τ of a HierarchicalT."""
+
+    shape: float = 2.0
+    scale: float = 1.0
+    _positive = ("shape", "scale")
+
+    def log_density(self, x: Expression) -> Expression:
+        return -(self.shape + 1) * f.log(x) - self.scale / x
+
+
+@dataclass(frozen=True)
+class Beta(Prior):
+    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ)."""
+
+    a: float = 1.0
+    b: float = 1.0
+    _positive = ("a", "b")
+
+
+@dataclass(frozen=True)
+class Uniform(Prior):
+    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ)."""
+
+    lower: float = 0.0
+    upper: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.lower < self.upper <= 1:
+            raise InputError(f"{self} is for a share, so it needs 0 ≤ lower < upper ≤ 1.")
+
+
+@dataclass(frozen=True)
+class HierarchicalT(Prior):
+    """t(0, scale² τ, ν), each coefficient with its own ν ~ Uniform(nu_lower, nu_upper).
+
+    `tau` is a number, or the prior of one τ that the coefficients share.
+    """
+
+    tau: "float | Prior" = 1000.0
+    nu_lower: float = 2.0
+    nu_upper: float = 100.0
+    _positive = ("tau", "nu_lower", "nu_upper")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nu_lower >= self.nu_upper:
+            raise InputError(f"{self} needs nu_lower below nu_upper. To fix ν, use StudentT.")
+        if isinstance(self.tau, Prior):
+            require_for_positive("τ", self.tau)
+
+    def log_density_given(self, x: Expression, log_tau: Expression) -> Expression:
+        """With ν integrated out."""
+        square = x * x * f.exp(-log_tau)
+        terms = [
+            log_weight - 0.5 * (nu + 1) * f.log1p(square / nu)
+            for nu, log_weight in zip(*_nu_nodes(self.nu_lower, self.nu_upper), strict=True)
+        ]
+        # The first node has the heaviest tail, so no other term overflows relative to it.
+        relative = total(f.exp(term - terms[0]) for term in terms[1:])
+        return terms[0] + f.log1p(relative) - 0.5 * log_tau
+
+    def draw_nu(self, x: Floats, tau: Floats | float, rng: np.random.Generator) -> Floats:
+        """ν given each value of the coefficient, from a fine grid of cells."""
+        edges = np.geomspace(self.nu_lower, self.nu_upper, 65)
+        nu, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+        log_mass = np.log1p(np.outer(1 / nu, x * x / tau)) * (-0.5 * (nu + 1))[:, None]
+        log_mass += (_log_t_constant(nu) + np.log(widths))[:, None]
+        mass = np.exp(log_mass - log_mass.max(axis=0)).cumsum(axis=0)
+        cell = (mass < rng.random(x.size) * mass[-1]).sum(axis=0)
+        return edges[cell] + widths[cell] * rng.random(x.size)
+
+
+def _log_t_constant(nu: Floats) -> Floats:
+    return np.array([math.lgamma((v + 1) / 2) - math.lgamma(v / 2) for v in nu]) - np.log(nu) / 2
+
+
+@cache
+def _nu_nodes(lower: float, upper: float) -> tuple[list[float], list[float]]:
+    """Gauss-Legendre in log ν, with four nodes for each factor of e."""
+    span = math.log(upper / lower)
+    nodes, weights = np.polynomial.legendre.leggauss(min(max(4, math.ceil(4 * span)), 64))
+    nu = lower * np.exp(span * (nodes + 1) / 2)
+    return nu.tolist(), (np.log(weights * nu) + _log_t_constant(nu)).tolist()
+
+
+def require_for_positive(what: str, prior: Prior) -> Prior:
+    if isinstance(prior, Beta | Uniform | HierarchicalT):
+        raise InputError(
+            f"{prior} cannot be the prior of {what}. Use InverseGamma, or the positive half of "
+            "Normal, StudentT, Cauchy or Laplace."
+        )
+    return prior
+
+
+def to_record(prior: Prior) -> dict[str, Any]:
+    """A prior as plain values, for a saved model."""
+    values = {field.name: getattr(prior, field.name) for field in fields(prior)}
+    nested = {name: to_record(v) for name, v in values.items() if isinstance(v, Prior)}
+    return {"prior": type(prior).__name__, **values, **nested}
+
+
+def from_record(record: dict[str, Any]) -> Prior:
+    kinds = {kind.__name__: kind for kind in Prior.__subclasses__()}
+    values = {k: from_record(v) if isinstance(v, dict) else v for k, v in record.items()}
+    return kinds[one_of("prior", values.pop("prior"), kinds)](**values)

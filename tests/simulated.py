@@ -1,0 +1,40 @@
+"""Data from known parameters, for any registered family."""
+
+import numpy as np
+import pandas as pd
+
+from boundreg.families import FAMILIES
+
+# Linear predictors that give every part of every family something to do.
+TYPICAL = {
+    "mean": -0.3,
+    "dispersion": -3.2,
+    "outlier": -3.0,
+    "mixing": -1.2,
+    "gap": 0.5,
+    "precision_ratio": -2.5,
+    "zero": -1.5,
+    "one": -2.0,
+    "lower_cutpoint": -2.0,
+    "upper_cutpoint": 1.5,
+}
+SLOPE = 0.6
+
+
+def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
+    """A table with y, x, a factor f without an effect, groups g and trials n; and fit's arguments."""
+    rng = np.random.default_rng(seed)
+    x, trials = rng.normal(size=rows), rng.integers(15, 60, rows)
+    group = np.arange(rows) % groups
+    inputs = {name: TYPICAL[name] for name in FAMILIES[family].names} | {"trials": trials}
+    inputs["mean"] += SLOPE * x + group_sd * rng.normal(size=groups)[group]
+    data = pd.DataFrame(
+        {
+            "y": FAMILIES[family].law().draw(rng, inputs),
+            "x": x,
+            "f": rng.choice(["a", "b", "c"], rows),
+            "g": [f"g{number:03}" for number in group],
+            "n": trials,
+        }
+    )
+    return data, {"family": family} | ({"trials": "n"} if FAMILIES[family].counts else {})
