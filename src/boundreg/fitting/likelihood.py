@@ -48,7 +48,7 @@ def maximise_likelihood(model: Model) -> Outcome:
     peak, curvature = best_optimum(model, layout, density, find_peaks(density, starts, rough=False))
     log_likelihood = peak.value
     if model.tie_guard:
-        log_likelihood = float(density.likelihood.by_row(peak.x, 0)[0] @ density.likelihood.weights)
+        log_likelihood = density.likelihood.value_and_gradient(peak.x)[0]
     kind, root = covariance_root(model, layout, peak.x, curvature)
     points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
     estimate = PointEstimate(points, root.shape[1], log_likelihood, layout.coefficients, kind)

@@ -63,6 +63,14 @@ class Linear:
                 found[name] += self.group_values[j, :rows] * x[self.group_positions[j, :rows]]
         return found
 
+    def transposed(self, by_predictor: Sequence[Floats] | Floats, size: int) -> Floats:
+        """The parameters' gradient, from each row's slopes. It leaves out group effects."""
+        gradient = np.zeros(size)
+        for k, slopes in enumerate(by_predictor):
+            own = self.rows_of(k)
+            gradient[self.positions[own]] += self.design[own, : slopes.size] @ slopes
+        return gradient
+
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -130,6 +138,13 @@ class Objective:
         """Each row's unweighted value and derivatives, as `derivatives.up_to` lists them."""
         inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
         return evaluate(self.row_formulas(order), inputs)
+
+    def value_and_gradient(self, x: Floats) -> tuple[float, Floats]:
+        if not self.rows:
+            return 0.0, np.zeros(x.size)
+        with np.errstate(invalid="ignore", over="ignore"):
+            rows = self.by_row(x, 1) * self.weights
+            return float(rows[0].sum()), self.linear.transposed(rows[1:], x.size)
 
     @property
     def _split(self) -> tuple[Expression, dict[str, Expression]]:
