@@ -1,21 +1,23 @@
 """Keeps a mixture's likelihood bounded, so that its narrow part cannot collapse onto ties."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.errors import plural
 from boundreg.inference.modes import find_peaks
 from boundreg.model.layout import lay_out, row_objective
 from boundreg.model.model import Model
 from boundreg.model.objective import Density, Objective
 from boundreg.model.starts import starting_points
-from boundreg.model.ties import find_ties
+from boundreg.model.ties import Ties, find_ties
 
-# The density of logit(y) never exceeds this, which bounds φ at about 6e8 / (μ (1 − μ)).
+# The density of logit(y) never exceeds this, which bounds φ μ (1 − μ) at about 6e8.
 LARGEST_LOGIT_DENSITY = 1e4
-_GUARD_PRIOR = 99
+# Heaped rows may get this many times the density that a fit without the mixture gives them.
+_HEAP_ALLOWANCE = 2.0
+_GUARD_PRIOR = 99.0
 
 
 def guard_against_ties(model: Model) -> Model:
@@ -26,36 +28,42 @@ def guard_against_ties(model: Model) -> Model:
     inside = (shares > 0) & (shares < 1) & (shares == observed.columns["response"])
     safe = np.where(inside, shares, 0.5)
     log_ceiling = np.log(LARGEST_LOGIT_DENSITY) - np.log(safe) - np.log1p(-safe)
-    notes, guard = [], {}
-    ties = find_ties(shares, observed.frequencies, inside) if inside.any() else None
-    if ties is not None:
+    notes, guard = observed.notes, {}
+    if inside.any() and (ties := find_ties(shares, observed.frequencies, inside)) is not None:
         log_ceiling[ties.tied] = np.minimum(log_ceiling[ties.tied], -np.log(ties.gap))
-        notes.append(
-            f"{plural(int(observed.frequencies[ties.tied].sum()), 'row')} have tied responses. To "
-            f"keep the fit from collapsing onto them, their density is capped at {1 / ties.gap:.3g}"
-            ": one over the smallest gap between responses."
-        )
+        heap_cap = np.inf
         if ties.heaped.any():
-            plain = float(_plain_log_densities(model)[ties.heaped].max())
-            if plain < -np.log(ties.gap):
-                log_ceiling[ties.heaped] = plain
-                notes.append(
-                    f"For the {observed.frequencies[ties.heaped].sum():,.0f} heaped on a very common "
-                    f"value the cap is {np.exp(plain):.3g}, the most that a fit without the mixture gives them."
-                )
+            heap_cap = _HEAP_ALLOWANCE * np.exp(_plain_log_densities(model)[ties.heaped].max())
+            log_ceiling[ties.heaped] = np.fmin(log_ceiling[ties.heaped], np.log(heap_cap))
         if ties.commonest:
             rare = [c for c in model.family.components if (c.beta_prior or (1, 1))[1] > 1]
-            guard = {component.name: float(_GUARD_PRIOR) for component in rare}
-            notes += [
-                f"One value holds over 10% of the rows, so {name!r} is held down by a Beta(1, {b:g}) "
-                f"{'prior, unless you set its prior' if model.specification.method == 'bayes' else 'penalty'}."
-                for name, b in guard.items()
-            ]
+            # A fixed prior would be swamped in a large sample.
+            guard = {component.name: max(_GUARD_PRIOR, ties.commonest) for component in rare}
+        notes += (" ".join(_explanation(model, ties, heap_cap, guard)),)
     columns = observed.columns | {"log_ceiling": log_ceiling}
-    observed = replace(
-        observed, columns=columns, notes=(*observed.notes, *[" ".join(notes)] * bool(notes))
+    return replace(model, observed=replace(observed, columns=columns, notes=notes), tie_guard=guard)
+
+
+def _explanation(
+    model: Model, ties: Ties, heap_cap: float, guard: dict[str, float]
+) -> Iterator[str]:
+    frequencies = model.observed.frequencies
+    yield (
+        f"{frequencies[ties.tied].sum():,.0f} rows have tied responses. To keep the fit from "
+        f"collapsing onto them, their density is capped at {1 / ties.gap:.3g}: one over the "
+        "smallest gap between responses."
     )
-    return replace(model, observed=observed, tie_guard=guard)
+    if heap_cap < 1 / ties.gap:
+        yield (
+            f"For the {frequencies[ties.heaped].sum():,.0f} heaped on a very common value the cap "
+            f"is {heap_cap:.3g}, twice the most that a fit without the mixture gives them."
+        )
+    bayesian = model.specification.method == "bayes"
+    for name, b in guard.items():
+        yield (
+            f"One value holds over 10% of the rows, so {name!r} is held down by a Beta(1, {b:g}) "
+            + ("prior, unless you set another." if bayesian else "penalty.")
+        )
 
 
 def _plain_log_densities(model: Model) -> Floats:
