@@ -1,0 +1,79 @@
+"""One design fitted to many responses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from boundreg.batch.executors import run
+from boundreg.batch.features import read_features
+from boundreg.batch.job import TermName, prepare
+from boundreg.batch.table import Table
+from boundreg.errors import warn
+from boundreg.priors import Prior
+from boundreg.progress import progress_bar
+
+__all__ = ["fit_many"]
+
+
+def fit_many(
+    formula: str,
+    data: Any,
+    responses: Any,
+    *,
+    trials: Any = None,
+    family: str | None = None,
+    method: str = "ml",
+    test: TermName | Sequence[TermName] | None = None,
+    p_values: str = "small_sample",
+    bounds: tuple[float, float] | None = None,
+    squeeze: bool = False,
+    submodels: Mapping[str, str] | None = None,
+    links: Mapping[str, str] | None = None,
+    priors: str | Prior | Mapping[Any, Any] | None = None,
+    sampler: str | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    tuning: float | None = None,
+    seed: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Fit one design to every column of `responses`. Other arguments are those of `fit`.
+
+    Args:
+        formula: Without a left side: `"~ group + age"`, or `"~ group | group"`.
+        data: The predictors: a pandas, polars or Arrow table, or a dict of columns.
+        responses: A table, an array or a Dask array, with a row for each row of `data` and a
+            column for each feature. Missing cells are left out, feature by feature.
+        trials: For counts: a table or array like `responses`, or the name of a column of `data`.
+        family: By default `"beta"` or, with `trials`, `"beta_binomial"`.
+        test: A term whose coefficients are tested jointly, by likelihood ratio, in a row named
+            after it. Also a (component, term) pair, or a list of terms and pairs.
+        p_values: `"small_sample"`, a likelihood-ratio test that holds its level with few rows;
+            `"likelihood_ratio"`, the same uncorrected; or `"wald"`, as in `Fit.coefficients()`.
+        seed: Feature number i, from 0, is fitted with `seed + i`.
+        executor: `"threads"`, `"dask"` or a `distributed.Client`. By default threads, or Dask
+            for a Dask array.
+
+    Returns:
+        A row for each feature and coefficient: `feature`, `component`, `term`, `estimate`, `se`,
+        `p_value`, `q_value` and `status`, which is `"ok"` or says what is amiss. A feature that
+        cannot be fitted has a single row, with the reason.
+
+    Raises:
+        InputError: The arguments or the predictors cannot be used, whatever the feature.
+    """
+    arguments = dict(locals())
+    del arguments["responses"], arguments["executor"], arguments["progress"]
+    job = prepare(**arguments)
+    features = read_features(data, responses, None if isinstance(trials, str) else trials)
+    table = Table(job.labels, features.names)
+    with progress_bar(progress) as report:
+        run(job, features, executor, table, report)
+    for message in (*job.design.warnings, *table.warnings()):
+        warn(message)
+    frame = table.frame()
+    if method == "bayes":
+        frame.attrs["seed"] = job.specification.seed
+    return frame

@@ -1,0 +1,62 @@
+"""Fits a chunk of features: screens them, then takes the quickest route that is right for each."""
+
+from typing import Any
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.batch.compiled import CompiledFitter
+from boundreg.batch.features import as_numbers
+from boundreg.batch.general import fit_one
+from boundreg.batch.job import Job
+from boundreg.batch.results import Results
+from boundreg.batch.screening import screen
+from boundreg.batch.significance import judge
+from boundreg.numerics.threads import slices
+
+# Enough to spread Python's overhead thin, and few enough to stay in cache.
+_CELLS_IN_A_CHUNK = 50_000
+_FEATURES_IN_A_SLOW_CHUNK = 4
+
+
+class Fitter:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._compiled = CompiledFitter(job) if job.is_compiled else None
+
+    def fit(self, first: int, responses: Any, trials: Any) -> Results:
+        """Blocks are the data's rows × the features from number `first` on."""
+        results = Results.blank(responses.shape[1], len(self._job.lines))
+        for part in slices(responses.shape[1], chunk_width(self._job)):
+            blocks = [None if b is None else self._used(b[:, part]) for b in (responses, trials)]
+            results.put(part, self._fit_chunk(first + part.start, *blocks))
+        return results
+
+    def _used(self, block: Any) -> Floats:
+        return np.ascontiguousarray(as_numbers(block).T[:, self._job.design.positions])
+
+    def _fit_chunk(self, first: int, responses: Any, trials: Floats | None) -> Results:
+        job = self._job
+        if (shared := job.design.numbers.get("trials")) is not None:
+            trials = np.broadcast_to(shared, responses.shape)
+        results = Results.blank(len(responses), len(job.lines))
+        cells, faults = screen(job, responses, trials)
+        for reason, features in faults.items():
+            results.fail(features & ~results.failed, reason)
+        pending = ~results.failed
+        if self._compiled and (plain := np.flatnonzero(pending & ~cells.near_a_bound)).size:
+            evidence, sound = self._compiled.fit(cells.take(plain))
+            results.put(plain, judge(job, evidence))
+            pending[plain[sound]] = False
+        for i in np.flatnonzero(pending).tolist():
+            own = None if trials is None else trials[i]
+            results.put(
+                slice(i, i + 1), fit_one(job, first + i, responses[i], own, cells.present[i])
+            )
+        return results
+
+
+def chunk_width(job: Job) -> int:
+    if not job.is_compiled:
+        return _FEATURES_IN_A_SLOW_CHUNK
+    return max(1, _CELLS_IN_A_CHUNK // max(job.rows, len(job.lines) ** 2))

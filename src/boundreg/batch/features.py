@@ -1,0 +1,123 @@
+"""The responses and their trials, checked for shape and read a few columns at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg.arrays import Floats
+from boundreg.design import as_frame
+from boundreg.design.columns import read_column
+from boundreg.errors import InputError, plural, some
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    # Frames, or arrays that slice like NumPy's: rows × features.
+    responses: Any
+    trials: Any
+    names: pd.Index
+
+    @property
+    def is_lazy(self) -> bool:
+        return is_dask(self.responses) or is_dask(self.trials)
+
+    def cut(self, columns: slice) -> tuple[Any, Any]:
+        """The responses and trials of some features. A Dask array stays unread."""
+        return _cut(self.responses, columns), _cut(self.trials, columns)
+
+
+def is_dask(table: Any) -> bool:
+    return hasattr(table, "__dask_graph__")
+
+
+def read_features(data: Any, responses: Any, trials: Any) -> Features:
+    samples = as_frame(data).index
+    responses = _as_table("responses", responses, samples)
+    is_named = isinstance(responses, pd.DataFrame)
+    names = responses.columns.to_flat_index() if is_named else pd.RangeIndex(responses.shape[1])
+    if names.empty:
+        raise InputError("responses has no columns. Give it one for each feature.")
+    if not names.is_unique or names.hasnans:
+        faulty = names[names.duplicated() | names.isna()].unique()
+        raise InputError(
+            f"Each feature needs a name of its own. Rename: {some(map(repr, faulty))}."
+        )
+    if trials is not None:
+        trials = _as_table("trials", trials, samples)
+        if trials.shape != responses.shape:
+            raise InputError(
+                f"trials has {plural(trials.shape[1], 'column')} and responses has {len(names):,}. "
+                "Give them one shape, or name a column of the data that holds each row's trials."
+            )
+        if is_named and isinstance(trials, pd.DataFrame):
+            _refuse_another_order("columns of trials", trials.columns, "responses", names)
+    return Features(responses, trials, names)
+
+
+def _as_table(what: str, table: Any, samples: pd.Index) -> Any:
+    if isinstance(table, pd.DataFrame):
+        _refuse_another_order(f"rows of {what}", table.index, "the data", samples)
+    elif isinstance(table, dict) or hasattr(table, "schema"):
+        table = as_frame(table)
+    elif isinstance(table, list):
+        table = pd.DataFrame(table).to_numpy()
+    elif len(getattr(table, "shape", ())) != 2 or not hasattr(table, "dtype"):
+        raise InputError(
+            f"{what} must be a table or a two-dimensional array, with a column for each feature, "
+            f"not this {type(table).__name__}."
+            + " Trials that all features share go in a column of the data: name it."
+            * (what == "trials")
+        )
+    if np.isnan(table.shape).any():
+        raise InputError(f"The size of {what} is unknown. Call its compute_chunk_sizes() first.")
+    if table.shape[0] != len(samples):
+        turned = " Features go in columns: transpose it." * (table.shape[1] == len(samples))
+        raise InputError(
+            f"{what} has {plural(table.shape[0], 'row')} and the data have {len(samples):,}. "
+            f"It needs one for each row of the data.{turned}"
+        )
+    return table
+
+
+def _refuse_another_order(what: str, labels: pd.Index, other: str, wanted: pd.Index) -> None:
+    """Tables are matched by position, which labels that moved would contradict."""
+    numbered = isinstance(labels, pd.RangeIndex) and isinstance(wanted, pd.RangeIndex)
+    if numbered or len(labels) != len(wanted) or labels.equals(wanted):
+        return
+    if labels.isin(wanted).all() and wanted.isin(labels).all():
+        raise InputError(
+            f"The {what} have the labels of those of {other}, in another order. Put them in the "
+            "same order or, to match them by position, pass an array."
+        )
+
+
+def _cut(table: Any, columns: slice) -> Any:
+    if table is None or is_dask(table):
+        return None if table is None else table[:, columns]
+    return as_numbers(
+        table.iloc[:, columns] if isinstance(table, pd.DataFrame) else table[:, columns]
+    )
+
+
+def as_numbers(block: Any) -> Floats:
+    """Missing cells become NaN, and a column that holds text becomes infinite."""
+    if hasattr(block, "toarray"):
+        block = block.toarray()
+    if not isinstance(block, pd.DataFrame):
+        if block.dtype.kind in "biuf":
+            return np.asarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))
+        block = pd.DataFrame(block)
+    if all(dtype.kind in "biuf" for dtype in set(block.dtypes.to_numpy())):
+        return block.to_numpy(np.float64, na_value=np.nan)
+    return np.array([_column_as_numbers(series) for _, series in block.items()]).T
+
+
+def _column_as_numbers(series: pd.Series) -> Floats:
+    try:
+        column = read_column(series, "numbers")
+    except InputError:
+        return np.full(len(series), np.inf)
+    values = np.asarray(column.values, np.float64)
+    return values if column.missing is None else np.where(column.missing, np.nan, values)

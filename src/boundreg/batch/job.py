@@ -1,0 +1,159 @@
+"""What all features share: the checked arguments, the design and the hypotheses to test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.design import Design, build_design
+from boundreg.errors import InputError, one_of, unknown
+from boundreg.families import FAMILIES, Family, find_family
+from boundreg.fitting.likelihood import identified_layout
+from boundreg.model.layout import lay_out
+from boundreg.model.model import Model
+from boundreg.model.points import Label
+from boundreg.model.posterior import bayesian_model
+from boundreg.model.response import Observed, checked_trials
+from boundreg.model.specification import Specification, specify
+
+TermName = str | tuple[str, str]
+P_VALUES = ("small_sample", "likelihood_ratio", "wald")
+
+
+class Hypothesis(NamedTuple):
+    """That these columns of a component's matrix have coefficients of zero."""
+
+    component: str
+    columns: tuple[int, ...]
+
+    def imposed_on(self, design: Design) -> Design:
+        whole = design.predictors[self.component]
+        kept = [j for j in range(len(whole.names)) if j not in self.columns]
+        intercepts = () if set(whole.intercepts) & set(self.columns) else whole.intercepts
+        reduced = replace(
+            whole,
+            names=tuple(whole.names[j] for j in kept),
+            terms=tuple(whole.terms[j] for j in kept),
+            matrix=whole.matrix[kept],
+            intercepts=tuple(map(kept.index, intercepts)),
+        )
+        return replace(design, predictors=design.predictors | {self.component: reduced})
+
+
+class Line(NamedTuple):
+    """A row that every fitted feature has in the result."""
+
+    label: Label
+    hypothesis: Hypothesis
+    # Tested by fitting again under the hypothesis, rather than from the standard error.
+    refitted: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    specification: Specification
+    design: Design
+    lines: tuple[Line, ...]
+    p_values: str
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.specification.family]
+
+    @property
+    def labels(self) -> list[Label]:
+        return [line.label for line in self.lines]
+
+    @property
+    def rows(self) -> int:
+        return len(self.design.frame)
+
+    @cached_property
+    def refits(self) -> list[Hypothesis]:
+        return list(dict.fromkeys(line.hypothesis for line in self.lines if line.refitted))
+
+    @cached_property
+    def model(self) -> Model:
+        """With a placeholder for the response."""
+        observed = Observed(placeholders(self.family, self.rows), np.ones(self.rows))
+        return Model(self.specification, self.family, self.design, observed)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether one climb from one start finds a feature's estimate."""
+        simple = not self.family.is_mixture and not self.model.has_blocks
+        return simple and self.specification.method == "ml"
+
+
+def placeholders(family: Family, shape: int | tuple[int, ...]) -> dict[str, Floats]:
+    """Valid cells, for rows that have no weight."""
+    values = {"response": 0.0, "trials": 1.0} if family.counts else {"response": 0.5}
+    return {name: np.full(shape, value) for name, value in values.items()}
+
+
+def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **given: Any) -> Job:
+    """Check all that does not depend on the responses."""
+    numbers = {"trials": trials} if isinstance(trials, str) else {}
+    family = find_family(given["family"], counts=trials is not None, plain=True)
+    given |= {"family": family.name, "method": given["method"] or "ml"}
+    column = None if trials is None else numbers.get("trials", "trials")
+    specification = specify(formula, trials=column, **given)
+    one_of("p_values", p_values, P_VALUES)
+    sides = specification.formulas(response=False)[1]
+    design = build_design(data, None, sides, numbers=numbers, skip_zero=tuple(numbers))
+    if numbers:
+        checked_trials(specification, family, design)
+    has_likelihood = specification.method == "ml"
+    if not has_likelihood and (test is not None or p_values == "likelihood_ratio"):
+        raise InputError(
+            f"A likelihood-ratio test needs method='ml', not {specification.method!r}. "
+            "Change the method, or leave out test and p_values."
+        )
+    refit = has_likelihood and p_values != "wald"
+    lines = {line.label: line for line in _coefficient_lines(family, design, refit)}
+    if test is not None:
+        tests = [_test_line(design, name) for name in (test if isinstance(test, list) else [test])]
+        lines |= {line.label: line for line in tests}
+    # What encodes new rows is of no use to a worker.
+    design = replace(design, _components={}, _learnt={})
+    job = Job(specification, design, tuple(lines.values()), p_values)
+    if specification.method == "bayes":
+        bayesian_model(job.model, lay_out(design, job.model.observed.weights))
+    else:
+        identified_layout(job.model)
+    return job
+
+
+def _coefficient_lines(family: Family, design: Design, refit: bool) -> Iterator[Line]:
+    for component in family.components:
+        names = () if component.kind == "cutpoint" else design.predictors[component.name].names
+        for j, name in enumerate(names):
+            # Few ask whether an intercept is zero, unless the mean has nothing else.
+            asked = name != "Intercept" or (component.name == "mean" and len(names) == 1)
+            yield Line((component.name, name), Hypothesis(component.name, (j,)), refit and asked)
+
+
+def _test_line(design: Design, name: Any) -> Line:
+    predictors = design.predictors
+    if isinstance(name, str):
+        term = name
+        component = next((c for c, p in predictors.items() if term in p.terms + p.names), "mean")
+    elif isinstance(name, tuple) and len(name) == 2:
+        component, term = one_of("component", name[0], predictors), name[1]
+    else:
+        raise InputError(
+            "test must be a term such as 'group', a pair such as ('dispersion', 'group'), or a "
+            f"list of those, not {name!r}."
+        )
+    predictor = predictors[component]
+    if any(block.label.startswith(str(term)) for block in predictor.blocks if "(" in str(term)):
+        raise InputError(
+            f"{term!r} is penalised, so it has no likelihood-ratio test. Use a spline such as bs()."
+        )
+    pairs = enumerate(zip(predictor.terms, predictor.names, strict=True))
+    if not (columns := tuple(j for j, pair in pairs if term in pair)):
+        raise unknown(f"term of the {component} to test", term, dict.fromkeys(predictor.terms))
+    return Line((component, term), Hypothesis(component, columns), True)

@@ -1,0 +1,115 @@
+"""From fits to p-values that hold their level in small samples, and on to q-values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.batch import statuses
+from boundreg.batch.job import Job
+from boundreg.batch.results import Results
+from boundreg.families.atoms import TRIALS
+from boundreg.families.law import RESPONSE, Law
+from boundreg.numerics.expression import Expression
+
+# A dispersion predictor below this has run off to ρ = 0.
+_NO_DISPERSION = -7.0
+# Counts that agree better than all but this share of binomial samples do so by rounding.
+_TOO_REGULAR = 0.01
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a point estimate says about each line. Arrays broadcast to features × lines."""
+
+    estimate: Floats
+    se: Floats
+    # Twice the log-likelihood that the line's hypothesis costs, and the coefficients that it
+    # removes: none, where a feature's rows cannot estimate them.
+    ratio: Floats
+    removed: Floats
+    # The independent units that the dispersion rests on, and the mean's coefficients among them.
+    units: Floats
+    spent: Floats
+    # Where ρ is 0, the mean squared Pearson residual; otherwise 1.
+    scatter: Floats
+
+
+def squared_residual(law: Law) -> Expression:
+    gap = RESPONSE / TRIALS - law.mean
+    return gap * gap / law.variance
+
+
+def judge(job: Job, evidence: Evidence) -> Results:
+    results = Results.blank(*evidence.estimate.shape)
+    estimable = evidence.removed > 0
+    results.estimate[:] = np.where(estimable, evidence.estimate, np.nan)
+    results.se[:] = np.where(estimable, evidence.se, np.nan)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        results.p_value[:] = np.where(estimable, _p_values(job, evidence), np.nan)
+    lost = np.isnan(results.se) & ~np.isnan(results.estimate)
+    components = np.array([label[0] for label in job.labels])
+    constant = np.array([job.design.predictors[name].is_constant for name in components])
+    vanished = constant & (components == "dispersion") & (results.estimate < _NO_DISPERSION)
+    results.mark(np.isnan(results.p_value) & ~lost & estimable, statuses.NOT_TESTED)
+    results.mark(lost & (components == "mean"), statuses.SEPARATION)
+    results.mark(lost & (components != "mean") & ~vanished, statuses.AT_BOUNDARY)
+    results.mark(lost & vanished, statuses.NO_DISPERSION)
+    results.mark(~estimable, statuses.NOT_ESTIMABLE)
+    return results
+
+
+def _p_values(job: Job, evidence: Evidence) -> Floats:
+    from scipy.special import chdtrc, erfc
+
+    found = np.empty(evidence.estimate.shape)
+    has_dispersion = "dispersion" in job.family.names
+    for j, line in enumerate(job.lines):
+        removed, units, spent, scatter = (
+            np.broadcast_to(values, found.shape)[:, j]
+            for values in (evidence.removed, evidence.units, evidence.spent, evidence.scatter)
+        )
+        wald = np.square(evidence.estimate[:, j] / evidence.se[:, j])
+        ratio, component = np.maximum(evidence.ratio[:, j], 0), line.label[0]
+        affected = component == "mean" or (component == "dispersion" and line.refitted)
+        if job.p_values == "small_sample" and has_dispersion and affected:
+            scatter = (
+                _credible(scatter, units, spent) if component == "mean" else np.ones_like(wald)
+            )
+            gain = _gain(ratio, units, scatter) if line.refitted else wald / units
+            found[:, j] = _f_test(gain / scatter, removed, units - spent)
+        else:
+            found[:, j] = chdtrc(removed, ratio) if line.refitted else erfc(np.sqrt(wald / 2))
+    return found
+
+
+def _credible(scatter: Floats, units: Floats, spent: Floats) -> Floats:
+    from scipy.special import chdtri
+
+    distinct, place = np.unique(units - spent, return_inverse=True)
+    return np.clip(scatter, chdtri(distinct, 1 - _TOO_REGULAR)[place] / units, 1)
+
+
+def _gain(ratio: Floats, units: Floats, scatter: Floats) -> Floats:
+    """The rise in the mean squared residual that gives a normal model this likelihood ratio.
+
+    That model's variance is estimated, but cannot fall below 1, as ρ cannot fall below 0. Up to
+    there the ratio grows with the squares themselves, and from there on with their logarithm.
+    """
+    each, room = ratio / units, 1 - scatter
+    return np.where(each < room, each, room + np.expm1(each - room))
+
+
+def _f_test(relative_gain: Floats, removed: Floats, freedom: Floats) -> Floats:
+    from scipy.special import fdtrc
+
+    return np.where(freedom > 0, fdtrc(removed, freedom, relative_gain * freedom / removed), np.nan)
+
+
+def q_values(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's, among the p-values that are not missing."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * order.size / np.arange(1, order.size + 1)
+    found = np.full(p_values.size, np.nan)
+    found[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return found
