@@ -1,0 +1,190 @@
+"""What was fitted, in words: the model, its data and its priors."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from boundreg.analysis import tables
+from boundreg.analysis.blocks import Estimate
+from boundreg.errors import plural, some
+from boundreg.estimates import PointEstimate
+from boundreg.families import Component
+from boundreg.families.law import Part
+from boundreg.model.model import Model
+from boundreg.model.prior_choice import Choice, choose_priors
+from boundreg.priors import Beta, HierarchicalT, InverseGamma, Prior, Uniform
+
+
+class Fact(NamedTuple):
+    label: str
+    text: str
+
+
+_METHODS = {
+    "bayes": "Bayesian",
+    "ml": "maximum likelihood",
+    "mdpde": "minimum density power divergence (MDPDE)",
+    "lmdpde": "minimum density power divergence on the logit scale (LMDPDE)",
+}
+_SAMPLERS = {"metropolis": "independence Metropolis", "nuts": "NUTS"}
+_COVARIANCES = {
+    "observed": "from the observed information",
+    "expected": "from the expected information",
+    "sandwich": "sandwich (robust)",
+    "cluster": "cluster-robust",
+}
+
+
+def title(model: Model) -> str:
+    """'Zero-inflated beta-binomial regression'."""
+    name = model.family.name.replace("_inflated", "-inflated").replace("zero_one", "zero-one")
+    name = name.replace("beta_binomial", "beta-binomial").replace("_", " ")
+    return f"{name.capitalize()} regression"
+
+
+def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
+    given = model.specification
+    links = (
+        f"{model.links[c.name].name} for {c.name}"
+        for c in model.family.components
+        if c.kind != "cutpoint"
+    )
+    submodels = (f"{name} ~ {side.strip(' ~')}" for name, side in given.submodels.items())
+    facts = [
+        Fact("Formula", "; ".join([given.formula, *submodels])),
+        Fact("Family", f"{model.family.name}: {family_in_words(model)}"),
+        Fact("Links", ", ".join(links)),
+        Fact("Response", _response(model)),
+        Fact("Rows", _rows(model)),
+        Fact("Groups", _groups(model)),
+        *_method_facts(model, estimate),
+    ]
+    return tuple(fact for fact in facts if fact.text)
+
+
+def family_in_words(model: Model) -> str:
+    parts = model.law.spread_parts
+    if len(parts) == 1:
+        words = f"a {_distribution(parts[0])} distribution"
+    else:
+        kinds = " and ".join(dict.fromkeys(map(_distribution, parts)))
+        words = f"a mixture of {kinds} parts ({', '.join(part.name for part in parts)})"
+    if masses := [f"{model.bounds[int(at)]:g}" for at in model.law.masses]:
+        words += f", with extra mass at exactly {' and '.join(masses)}"
+    return words
+
+
+def _distribution(part: Part) -> str:
+    letters = (f"-{c.lower()}" if c.isupper() else c for c in type(part.atom).__name__)
+    return "".join(letters).lstrip("-")
+
+
+def _response(model: Model) -> str:
+    names, (low, high) = model.design.response_names, model.bounds
+    if model.family.counts:
+        return f"{names[0]} out of {model.specification.trials}"
+    what = names[0] if len(names) == 1 else f"known to lie between {names[0]} and {names[1]}"
+    return f"{what}, on a scale from {low:g} to {high:g}"
+
+
+def _rows(model: Model) -> str:
+    given, dropped = model.specification, model.design.rows_given - model.rows
+    text = f"{model.rows:,} used, " + (
+        f"{dropped:,} of {model.design.rows_given:,} dropped" if dropped else "none dropped"
+    )
+    if given.frequency_weights:
+        total = model.observed.frequencies.sum()
+        text += f"; by the frequencies in {given.frequency_weights} they stand for {total:,.0f}"
+    if given.sampling_weights:
+        text += f"; sampling weights in {given.sampling_weights}"
+    return text
+
+
+def _groups(model: Model) -> str:
+    sizes = {b.label: len(b.levels) for _, b in model.blocks() if b.structure != "smooth"}
+    return ", ".join(f"{label} ({plural(size, 'level')})" for label, size in sizes.items())
+
+
+def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
+    given = model.specification
+    method = _METHODS[given.method]
+    if not isinstance(estimate, PointEstimate):
+        chains, draws = estimate.chains, len(estimate.points) // estimate.chains
+        sampler = _SAMPLERS.get(estimate.sampler, estimate.sampler)
+        run = f"{plural(chains, 'chain')} of {draws:,} draws, seed {given.seed}"
+        yield Fact("Method", f"{method}, by {sampler}: {run}")
+        return
+    if estimate.tuning is not None:
+        source = "chosen from the data" if given.tuning is None else "as given"
+        method += f", with tuning constant alpha = {estimate.tuning:g}, {source}"
+    if model.has_blocks:
+        method += ", with random effects and smooths integrated out"
+    yield Fact("Method", method)
+    errors = _COVARIANCES.get(estimate.covariance, estimate.covariance)
+    if given.cluster is not None:
+        clusters = plural(int(model.design.groups["cluster"].max()) + 1, "cluster")
+        errors += f", by {given.cluster} ({clusters})"
+    yield Fact("Std. errors", errors)
+    if estimate.log_likelihood is not None:
+        yield Fact("Fit", _criteria(model, estimate))
+
+
+def _criteria(model: Model, estimate: PointEstimate) -> str:
+    text = (
+        f"log-likelihood {estimate.log_likelihood:.2f}, {plural(estimate.parameters, 'parameter')}"
+    )
+    if model.observed.sampling_weights is not None:
+        return f"pseudo-{text}"
+    aic, bic = (tables.information_criterion(model, estimate, name) for name in ("aic", "bic"))
+    return f"{text}, AIC {aic:.2f}, BIC {bic:.2f}"
+
+
+def prior_facts(model: Model) -> tuple[Fact, ...]:
+    """A line for each set of parameters that share a prior. Only a Bayesian fit has any."""
+    if model.specification.method != "bayes":
+        return ()
+    choices = choose_priors(model)
+    facts = []
+    for component in model.family.components:
+        predictor = model.design.predictors[component.name]
+        terms: dict[str, list[str]] = {}
+        for j, term in enumerate(predictor.names):
+            choice = choices.coefficients[component.name, term]
+            words = _coefficient_prior(model, component, choice, j in predictor.intercepts)
+            terms.setdefault(words, []).append(term)
+        for words, names in terms.items():
+            all_slopes = len(names) == len(predictor.names) - 1 > 1 and "Intercept" not in names
+            which = "" if len(terms) == 1 else ": slopes" if all_slopes else f": {_few(names)}"
+            facts.append(Fact(component.name + which, words))
+    spreads: dict[str, list[str]] = {}
+    for (name, sd), choice in choices.sds.items():
+        half = "" if isinstance(choice.prior, InverseGamma) else "half-"
+        per_sd = choice.standard and "|" in sd and not sd.startswith("sd(Intercept |")
+        words = f"{half}{choice.prior}{', per SD of the predictor' * per_sd}"
+        spreads.setdefault(words, []).append(sd if name == "mean" else f"{name}: {sd}")
+    facts += [Fact(_few(names), words) for words, names in spreads.items()]
+    if any(block.structure == "correlated" for _, block in model.blocks()):
+        facts.append(Fact("correlations", "LKJ(2)"))
+    return tuple(facts)
+
+
+def _few(names: list[str]) -> str:
+    return some(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
+
+
+def _coefficient_prior(model: Model, component: Component, choice: Choice, intercept: bool) -> str:
+    constant = model.design.predictors[component.name].is_constant
+    if isinstance(prior := choice.prior, HierarchicalT):
+        tau = f"~ {prior.tau}" if isinstance(prior.tau, Prior) else f"= {prior.tau:g}"
+        nu = f"Uniform({prior.nu_lower:g}, {prior.nu_upper:g})"
+        return f"HierarchicalT(tau {tau}, nu ~ {nu}), in the units of the data"
+    if not choice.standard:
+        return f"{choice.prior}{'' if constant else ', in the units of the data'}"
+    if not intercept:
+        return f"{choice.prior}, per SD of the predictor"
+    share = "rho" if component.kind == "precision" else "the share"
+    scale = ""
+    if isinstance(choice.prior, Beta | Uniform):
+        scale = f" on {share}"
+    elif model.links[component.name].name != next(iter(component.links)):
+        scale = f" on the logit of {share}"
+    return f"{choice.prior}{scale}" + ("" if constant else ", at the predictors' means")

@@ -1,0 +1,185 @@
+"""What to know about a fit, as sentences that the summary and the report share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from boundreg.analysis.blocks import Estimate
+from boundreg.analysis.membership import (
+    NO_SMALL_PART,
+    divergence_weights,
+    outlier_probabilities,
+    row_averages,
+)
+from boundreg.arrays import Flags
+from boundreg.errors import InputError, plural, some
+from boundreg.estimates import Outcome, PointEstimate, Posterior
+from boundreg.fitting import methods
+from boundreg.inference.convergence import GOOD_RHAT
+from boundreg.model.model import Model
+
+# With more of the rows flagged than this, they may be a subgroup.
+MANY_FLAGGED = 0.05
+# Rows × draws that a summary evaluates. With many rows the posterior is narrow, so few draws do.
+_EVALUATIONS = 1_000_000
+_FEWEST_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class Findings:
+    # What must be read before any number.
+    alerts: tuple[str, ...]
+    convergence: str
+    # Empty where the family and the method single out no rows.
+    outliers: str
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def find(model: Model, outcome: Outcome, parameters: pd.DataFrame) -> Findings:
+    """`parameters` is the table of `Fit.parameters()`."""
+    estimate = outcome.estimate
+    outliers, subgroup = _outliers(model, estimate)
+    unconverged = ["NOT CONVERGED.", *outcome.unconverged] * bool(outcome.unconverged)
+    return Findings(
+        alerts=tuple(filter(None, (" ".join(unconverged), subgroup))),
+        convergence=_convergence(outcome),
+        outliers=outliers,
+        warnings=(*model.design.warnings, *model.observed.warnings, *outcome.warnings),
+        notes=(
+            *model.observed.notes,
+            *outcome.notes,
+            *_skewed_posteriors(parameters),
+            *_conventions(model),
+        ),
+    )
+
+
+def reports_regular_mean(model: Model) -> bool:
+    """Whether the mean leaves out the rows that the family treats as errors."""
+    return any(part.errors for part in model.law.parts)
+
+
+def _convergence(outcome: Outcome) -> str:
+    estimate = outcome.estimate
+    if isinstance(estimate, PointEstimate):
+        if outcome.unconverged:
+            return "The search has not converged: see the top."
+        if len(estimate.points) > 1 + 2 * estimate.axes:
+            return (
+                "The search converged, but the data do not pin down every parameter: those have "
+                "no standard error."
+            )
+        return "The search converged to an optimum."
+    figures = (
+        f"R-hat is at most {estimate.convergence.rhat.max():.3f} (below {GOOD_RHAT} is good), and "
+        f"every parameter has {estimate.convergence.least_ess:,.0f} effective draws or more."
+    )
+    if (divergences := estimate.statistics.get("divergences")) is not None:
+        figures += f" {plural(int(divergences), 'transition') if divergences else 'None'} diverged."
+    return f"Sampling {'has not ' * bool(outcome.unconverged)}converged: {figures}"
+
+
+def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
+    """The finding, and the alert if so many are flagged that they may be a subgroup."""
+    if getattr(estimate, "tuning", None) is not None:
+        return _low_weights(model, estimate), ""
+    if not model.family.is_mixture:
+        return "", ""
+    few = _thinned(estimate, model.rows)
+    probabilities = outlier_probabilities(model, few)
+    if probabilities is None:
+        return NO_SMALL_PART, ""
+    flagged = probabilities > 0.5
+    if not flagged.any():
+        return "No row is more likely than not to be an outlier.", ""
+    unsure = few is not estimate and bool(
+        (np.abs(probabilities - 0.5) < 1.5 / np.sqrt(len(few.draws))).any()
+    )
+    count = f"{'About ' * unsure}{_count(model, flagged)}"
+    finding = (
+        f"{count} flagged, with a probability above 0.5 of being an outlier: "
+        f"{_labels(model, flagged)}. outliers() gives every row's probability."
+    )
+    if np.average(flagged, weights=model.observed.frequencies) <= MANY_FLAGGED:
+        return finding, ""
+    return finding, (
+        f"{count} flagged as outliers. So many may be a subgroup that the formula misses: look "
+        f"for what they have in common. {_both_means(model, few)}"
+    )
+
+
+def _count(model: Model, chosen: Flags) -> str:
+    count, rows = int(model.observed.frequencies @ chosen), int(model.observed.frequencies.sum())
+    return f"{count:,} of {rows:,} rows ({count / rows:.1%}) {'is' if count == 1 else 'are'}"
+
+
+def _labels(model: Model, chosen: Flags) -> str:
+    labels = model.design.frame.index[np.flatnonzero(chosen)[:11]]
+    return f"row{'s' * (len(labels) > 1)} {some(labels, 10)}"
+
+
+def _thinned(estimate: Estimate, rows: int) -> Estimate:
+    step = len(estimate.draws) // max(_EVALUATIONS // rows, _FEWEST_DRAWS)
+    if step < 2 or not isinstance(estimate, Posterior):
+        return estimate
+    return replace(estimate, points=estimate.points.take(np.arange(0, len(estimate.points), step)))
+
+
+def _both_means(model: Model, estimate: Estimate) -> str:
+    assert model.family.plain is not None
+    plain = model.with_family(model.family.plain)
+    # Maximum likelihood gives this average in a moment, where sampling could take minutes.
+    plain = replace(plain, specification=replace(plain.specification, method="ml", priors=None))
+    try:
+        theirs = _average_mean(plain, methods.estimate(plain).estimate)
+        other = f"a plain {plain.family.name} fit, by maximum likelihood, gives"
+    except InputError:
+        theirs = np.average(model.observed.shares, weights=model.observed.weights)
+        other = "the average response is"
+    low, high = model.bounds
+    ours, theirs = (low + (high - low) * mean for mean in (_average_mean(model, estimate), theirs))
+    whose = "leaves them out" if reports_regular_mean(model) else "includes them"
+    return f"This fit's mean, which {whose}, averages {ours:.4g}; {other} {theirs:.4g}."
+
+
+def _average_mean(model: Model, estimate: Estimate) -> float:
+    (means,) = row_averages(model, estimate, [model.law.regular_mean])
+    return float(np.average(means, weights=model.observed.weights))
+
+
+def _low_weights(model: Model, estimate: Estimate) -> str:
+    low = divergence_weights(model, estimate)["weight"].to_numpy() < 0.5
+    if not low.any():
+        return "No row has less than half of the largest weight."
+    return (
+        f"{_count(model, low)} given less than half of the largest weight: "
+        f"{_labels(model, low)}. weights() gives every row's weight."
+    )
+
+
+def _skewed_posteriors(parameters: pd.DataFrame) -> Iterator[str]:
+    mean, lower, upper = (parameters[name].to_numpy() for name in ("estimate", "lower", "upper"))
+    for name in parameters.index[(mean > upper) | (mean < lower)]:
+        advice = "Read the interval instead."
+        if name == "phi":
+            advice = "That happens where there is little overdispersion: read rho, or the interval."
+        yield (
+            f"The estimate of {name} lies outside its own interval, as a few extreme draws set "
+            f"its mean. {advice}"
+        )
+
+
+def _conventions(model: Model) -> Iterator[str]:
+    if reports_regular_mean(model):
+        yield (
+            "The mean is that of the regular rows, here and in predictions and effects: outliers "
+            "count as errors."
+        )
+    if "dispersion" in model.family.names:
+        yield (
+            "A positive dispersion coefficient means more spread. betareg and glmmTMB model the "
+            "precision phi, so their signs are the opposite."
+        )

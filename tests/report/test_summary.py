@@ -1,0 +1,153 @@
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import simulated
+from support import table
+
+import boundreg as br
+from boundreg.families import FAMILIES
+from boundreg.report.cells import Table
+
+
+def quiet_fit(*arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", br.FitWarning)
+        return br.fit(*arguments, **options)
+
+
+@pytest.fixture(scope="module")
+def rowers():
+    return br.fit("Bfat ~ LBM", table("rowers"), bounds=(0, 100), seed=7)
+
+
+def test_it_describes_the_model(rowers):
+    summary = rowers.summary()
+    for words in (
+        "Bfat ~ LBM",
+        "robust_beta: a mixture of beta and uniform parts",
+        "logit for mean",
+        "seed 7",
+        "37 used, none dropped",
+        "StudentT(3, 0, 2.5), per SD of the predictor",
+        "StudentT(3, 0, 2.5), at the predictors' means",
+        "Beta(1, 49)",
+        "Mean of the regular rows",
+        "Sampling converged",
+        "rows 15, 29",
+        "betareg and glmmTMB model the precision phi, so their signs are the opposite",
+    ):
+        assert words in summary
+    assert "AIC" not in summary
+    assert repr(summary) == str(summary)
+    assert str(summary).isascii()
+    assert max(map(len, str(summary).splitlines())) <= 80
+
+
+def test_printed_numbers_are_those_of_the_tables(rowers):
+    text = str(rowers.summary(level=0.8))
+    cells = next(line for line in text.splitlines() if line.startswith("  LBM")).split()[1:5]
+    expected = rowers.coefficients(0.8).loc["mean", "LBM"].iloc[:4]
+    np.testing.assert_allclose(np.array(cells, float), expected, atol=expected["se"] / 30)
+    assert "10%" in text
+    assert "90%" in text
+
+
+@pytest.mark.parametrize("size", [1e-12, 1e-6, 1e-3, 1, 1e3, 1e6, 1e12])
+def test_cells_keep_their_digits_in_any_units(size):
+    values = size * np.array([1.2345, 0.4321, 0.3876, 2.0814])
+    frame = pd.DataFrame([values], columns=["estimate", "se", "lower", "upper"])
+    ((_, *cells),) = Table("", frame).rows()
+    np.testing.assert_allclose(np.array(cells, float), values, rtol=0.02)
+
+
+def test_many_flagged_rows_lead_with_both_means():
+    rng = np.random.default_rng(1)
+    mu = np.where(np.arange(300) < 45, 0.8, 0.2)
+    data = {"y": 100 * rng.beta(200 * mu, 200 * (1 - mu))}
+    fit = br.fit("y ~ 1", data, bounds=(0, 100), method="ml")
+    plain = br.fit("y ~ 1", data, bounds=(0, 100), method="ml", family="beta")
+    ours, theirs = (100 * f.parameters().loc["mu", "estimate"] for f in (fit, plain))
+    (alert,) = fit.summary().findings.alerts
+    assert alert.startswith(f"{(fit.outliers().probability > 0.5).sum()} of 300 rows")
+    assert f"averages {ours:.4g}" in alert
+    assert f"gives {theirs:.4g}" in alert
+    assert str(fit.summary()).index("subgroup") < str(fit.summary()).index("Formula")
+
+
+def test_frequencies_count_as_rows():
+    data = table("rowers").assign(w=np.where(np.arange(37) == 15, 3, 1))
+    options = {"bounds": (0, 100), "method": "ml"}
+    weighted = br.fit("Bfat ~ LBM", data, frequency_weights="w", **options)
+    repeated = br.fit("Bfat ~ LBM", data.loc[data.index.repeat(data.w)], **options)
+    assert weighted.summary().findings.alerts == repeated.summary().findings.alerts != ()
+
+
+def test_an_unconverged_fit_says_so_first():
+    summary = quiet_fit("R ~ hb", table("litters"), trials="N", draws=10, seed=1).summary()
+    assert "NOT CONVERGED" in str(summary).splitlines()[3]
+    assert "Sampling converged" not in summary
+
+
+def test_it_repeats_warnings_and_notes():
+    data = table("reading")
+    data.loc[3, "iq"] = np.nan
+    fit = quiet_fit("accuracy1 ~ iq", data, squeeze=True, method="ml")
+    summary = fit.summary()
+    assert fit.warnings
+    assert all(message in summary for message in fit.warnings)
+    for words in ("43 used, 1 of 44 dropped", "squeezed", "tied", f"AIC {fit.aic:.2f}"):
+        assert words in summary
+
+
+def test_it_names_the_covariance_and_the_tuning():
+    data = table("simulated_plots")
+    clustered = br.fit("y ~ x", data, family="beta", method="ml", cluster="site")
+    assert "cluster-robust, by site (30 clusters)" in clustered.summary()
+    assert "alpha = 0.25, as given" in br.fit("y ~ x", data, method="lmdpde", tuning=0.25).summary()
+    survey = br.fit("y ~ x", data, family="beta", method="ml", sampling_weights="n").summary()
+    assert "pseudo-log-likelihood" in survey
+    assert "AIC" not in survey
+
+
+def test_a_mean_outside_its_interval_is_explained():
+    data = {"y": np.random.default_rng(2).binomial(20, 0.3, 60), "n": [20] * 60}
+    priors = {"dispersion": br.Normal(-15, 8)}
+    fit = br.fit("y ~ 1", data, trials="n", family="beta_binomial", priors=priors, seed=1)
+    phi = fit.parameters().loc["phi"]
+    assert phi["estimate"] > phi["upper"]
+    assert "read rho, or the interval" in fit.summary()
+
+
+def test_names_stay_text():
+    name = "<script>x</script>\x1b[2J"
+    data = table("gasoline").assign(kind=["!", name] * 16)
+    summary = br.fit("share ~ kind", data, family="beta", method="ml").summary()
+    assert "&lt;script&gt;x" in summary._repr_html_()
+    assert "<script>" not in summary._repr_html_()
+    assert "\x1b" not in str(summary)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_has_a_summary(family):
+    data, options = simulated(family)
+    fit = quiet_fit("y ~ x", data, method="ml", **options)
+    summary = fit.summary()
+    assert family in summary
+    shown = {name for part in summary.tables for name in part.frame.index}
+    assert shown >= {"x", *fit.parameters().index}
+
+
+def test_the_text_needs_no_heavy_module():
+    script = (
+        "import sys, boundreg as br\n"
+        "fit = br.fit('Bfat ~ LBM', br.datasets.load('rowers'), bounds=(0, 100), seed=1)\n"
+        "before = set(sys.modules)\n"
+        "str(fit.summary())\n"
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert not {"rich", "jinja2", "scipy", "matplotlib"} & set(run.stdout.split())
