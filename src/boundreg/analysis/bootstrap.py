@@ -1,0 +1,50 @@
+"""The likelihood ratio's distribution under the smaller model, by simulation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from boundreg.analysis.blocks import Estimate
+from boundreg.analysis.checks import copies_of_rows
+from boundreg.analysis.refits import refit
+from boundreg.analysis.streams import generator
+from boundreg.analysis.tables import log_likelihood
+from boundreg.arrays import Floats, Ints
+from boundreg.errors import ConvergenceError, InputError
+from boundreg.fitting.ties import guard_against_ties
+from boundreg.model.model import Model
+from boundreg.model.response import Observed
+
+
+def simulated_ratios(
+    small: Model, estimate: Estimate, large: Model, count: int, seed: int | None
+) -> Floats:
+    """The statistic on data sets drawn from the smaller fit; NaN where a fit found no optimum."""
+    if large.has_blocks or large.observed.censored:
+        raise InputError(
+            "This test needs simulation, which takes no random effects, smooths or censored "
+            "responses. Use compare(..., criterion='kfold')."
+        )
+    copies, rng = copies_of_rows(small), generator(small, seed, "likelihood ratio")
+    inputs, ratios = estimate.draws.inputs(small, copies), np.full(count, np.nan)
+    for number in range(count):
+        response = small.law.draw(rng, inputs)[:, 0]
+        try:
+            fits = [refit(_with_response(model, copies, response)) for model in (small, large)]
+        except ConvergenceError:
+            continue
+        ratios[number] = 2 * (log_likelihood(fits[1].estimate) - log_likelihood(fits[0].estimate))
+    return ratios
+
+
+def _with_response(model: Model, copies: Ints, response: Floats) -> Model:
+    design = replace(
+        model.design,
+        predictors={name: p.take(copies) for name, p in model.design.predictors.items()},
+        frame=model.design.frame.iloc[copies],
+    )
+    columns = {"response": response}
+    if model.family.counts:
+        columns["trials"] = model.observed.columns["trials"][copies]
+    observed = Observed(columns, np.ones(copies.size))
+    return guard_against_ties(Model(model.specification, model.family, design, observed))

@@ -1,0 +1,87 @@
+"""Puts simulated responses in the form in which the observed ones were recorded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from boundreg.analysis.residuals import probability_span
+from boundreg.arrays import Floats
+from boundreg.model.model import Model
+
+_HALVINGS = 12
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Arrays have the rows along their last axis."""
+
+    model: Model
+
+    @cached_property
+    def _intervals(self) -> Floats:
+        """The distinct intervals in order: (2, intervals)."""
+        columns = self.model.observed.columns
+        ends = np.array([columns["response"], columns.get("upper", columns["response"])])
+        return np.unique(ends[:, ends[1] > ends[0]], axis=1)
+
+    @cached_property
+    def _exact(self) -> Floats:
+        """The values between the bounds that were recorded as they are."""
+        columns = self.model.observed.columns
+        y = columns["response"]
+        return y[(y == columns["upper"]) & (y > 0) & (y < 1)]
+
+    @cached_property
+    def needs_completing(self) -> bool:
+        """Whether intervals overlap each other or exact values, so that they follow no one rule."""
+        if not self.model.observed.censored:
+            return False
+        low, high = self._intervals
+        within = np.searchsorted(low, self._exact) > np.searchsorted(high, self._exact, "right")
+        return bool((low[1:] < high[:-1] - 1e-12).any() or within.any())
+
+    @cached_property
+    def observed(self) -> Floats:
+        """In the declared units. An interval stands at its middle."""
+        if self.model.family.counts:
+            return self.model.observed.columns["response"]
+        if self.model.observed.censored:
+            return self._in_units(self.model.observed.shares)
+        return self.model.design.response[0]
+
+    def record(self, simulated: Floats) -> Floats:
+        if self.model.family.counts:
+            return simulated
+        if self._intervals.size and not self.needs_completing:
+            simulated = self._in_classes(simulated)
+        return self._in_units(simulated)
+
+    def completed(self, inputs: Mapping[str, Floats], rng: np.random.Generator) -> Floats:
+        """The observed responses, with a draw from the model within each interval."""
+        below, up_to = probability_span(self.model, inputs)
+        target = below + rng.random(below.shape) * (up_to - below)
+        low, width = inputs["response"], inputs["upper"] - inputs["response"]
+        for _ in range(_HALVINGS):
+            width = width / 2
+            low = low + width * (self.model.law.cdf(low + width, inputs) < target)
+        inside = np.clip(low + width / 2, np.finfo(float).tiny, np.nextafter(1, 0))
+        return self._in_units(np.where(width > 0, inside, low))
+
+    def _in_classes(self, y: Floats) -> Floats:
+        """Without exact values to go by, a gap between classes is a class that nobody fell in."""
+        edges = np.unique(np.append(self._intervals, [0, 1]))
+        place = np.clip(np.searchsorted(edges, y) - 1, 0, edges.size - 2)
+        is_class = np.isin(edges[:-1], self._intervals[0]) | (self._exact.size == 0)
+        middles = (edges[:-1] + edges[1:]) / 2
+        return np.where(is_class[place] & (y > 0) & (y < 1), middles[place], y)
+
+    def _in_units(self, y: Floats) -> Floats:
+        if self.model.specification.squeeze:
+            rows = self.model.observed.frequencies.sum()
+            y = (y * rows - 0.5) / (rows - 1)
+        low, high = self.model.bounds
+        # Rounding must not put a value on a bound.
+        inside = np.clip(low + (high - low) * y, np.nextafter(low, high), np.nextafter(high, low))
+        return np.where(y <= 0, low, np.where(y >= 1, high, inside))

@@ -1,0 +1,215 @@
+"""Ranks fits of the same data, and tests one against another."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg.analysis.bootstrap import simulated_ratios
+from boundreg.analysis.criteria import Scores, splits_by_row
+from boundreg.analysis.kfold import group_codes
+from boundreg.analysis.nesting import Nesting, nesting, require_same_data
+from boundreg.errors import (
+    ConvergenceError,
+    ConvergenceWarning,
+    InputError,
+    one_of,
+    warn,
+    whole_number,
+)
+from boundreg.estimates import PointEstimate
+from boundreg.result import Fit
+
+CRITERIA = ("loo", "waic", "aic", "bic", "kfold")
+_SIMULATIONS = 199
+# Optima are found to within this, so a smaller statistic is 0.
+_NO_GAIN = 1e-4
+_CLEAR_LOSS = 0.02
+
+
+@dataclass(frozen=True)
+class _Entry:
+    value: float
+    parameters: float
+    # None where the criterion is not a sum over rows.
+    scores: Scores | None
+
+
+def compare(
+    fits: Mapping[str, Fit],
+    criterion: str | None = None,
+    *,
+    folds: int = 10,
+    group: Any = None,
+    seed: int | None = None,
+    max_refits: int = 10,
+) -> pd.DataFrame:
+    """Rank fits of the same rows, best first, on the deviance scale.
+
+    Args:
+        fits: A name for each fit.
+        criterion: `"loo"`, `"waic"`, `"aic"`, `"bic"` or `"kfold"`. By default `"loo"` for
+            Bayesian fits, `"aic"` for maximum likelihood, and otherwise or with `group`, `"kfold"`.
+        folds, group, seed: As in `Fit.kfold`. Every fit gets the same folds.
+        max_refits: As in `Fit.loo`.
+
+    Returns:
+        By name: `value`, `se`, `difference` from the best, `difference_se`, `parameters`
+        (effective, or counted), and the `criterion` used.
+    """
+    if not isinstance(fits, Mapping) or not fits or not _all_fits(*fits.values()):
+        raise InputError("compare takes a name for each fit, as in {'plain': a, 'robust': b}.")
+    require_same_data({name: fit.model for name, fit in fits.items()})
+    criterion = _criterion(fits, criterion, group)
+    for name, fit in fits.items():
+        if not fit.converged:
+            warn(f"{name!r} has not converged, so its rank cannot be trusted.", ConvergenceWarning)
+    seed = next(iter(fits.values())).model.specification.seed if seed is None else seed
+    splitting = {"folds": folds, "group": _shared_groups(fits, group), "seed": seed}
+    entries = {}
+    for name, fit in fits.items():
+        try:
+            entries[name] = _entry(fit, criterion, splitting, max_refits)
+        except InputError as error:
+            raise type(error)(f"{name!r}: {error}") from None
+    return _ranked(entries).assign(criterion=criterion)
+
+
+def _all_fits(*fits: object) -> bool:
+    return all(isinstance(fit, Fit) for fit in fits)
+
+
+def _criterion(fits: Mapping[str, Fit], criterion: str | None, group: Any) -> str:
+    if criterion is not None:
+        if one_of("criterion", criterion, CRITERIA) != "kfold" and group is not None:
+            raise InputError(f"group is for criterion='kfold'. Leave out it or {criterion!r}.")
+        return criterion
+    methods = {fit.method for fit in fits.values()}
+    if group is None and all(f.model.observed.sampling_weights is None for f in fits.values()):
+        if methods == {"bayes"}:
+            return "loo"
+        if methods == {"ml"}:
+            return "aic"
+    return "kfold"
+
+
+def _shared_groups(fits: Mapping[str, Fit], group: Any) -> Any:
+    """A column's name need be known to one of the fits only."""
+    if group is None:
+        return None
+    models = [fit.model for fit in fits.values()]
+    knowing = [m for m in models if isinstance(group, str) and group in m.design.frame.columns]
+    return group_codes((knowing or models)[0], group)
+
+
+def _entry(fit: Fit, criterion: str, splitting: dict[str, Any], max_refits: int) -> _Entry:
+    if criterion in ("aic", "bic"):
+        value, scores, frequencies = getattr(fit, criterion), None, fit.model.observed.frequencies
+        if splits_by_row(fit.model, fit.estimate):
+            deviances = -2 * fit.pointwise_log_likelihood().to_numpy() / frequencies
+            scores = Scores(deviances, frequencies)
+        return _Entry(value, _parameters(fit), scores)
+    arguments = {"kfold": splitting, "loo": {"max_refits": max_refits}, "waic": {}}[criterion]
+    found = getattr(fit, criterion)(**arguments)
+    return _Entry(found.value, found.effective_parameters, found.scores)
+
+
+def _parameters(fit: Fit) -> int:
+    assert isinstance(fit.estimate, PointEstimate)
+    return fit.estimate.parameters
+
+
+def _ranked(entries: dict[str, _Entry]) -> pd.DataFrame:
+    names = sorted(entries, key=lambda name: entries[name].value)
+    best = entries[names[0]]
+
+    def row(entry: _Entry) -> dict[str, float]:
+        gap = (entry.scores - best.scores).se if entry.scores and best.scores else math.nan
+        return {
+            "value": entry.value,
+            "se": entry.scores.se if entry.scores else math.nan,
+            "difference": entry.value - best.value,
+            "difference_se": 0.0 if entry is best else gap,
+            "parameters": entry.parameters,
+        }
+
+    index = pd.Index(names, name="name", tupleize_cols=False)
+    return pd.DataFrame([row(entries[name]) for name in names], index=index)
+
+
+@dataclass(frozen=True, repr=False)
+class LikelihoodRatioTest:
+    statistic: float
+    df: int
+    p_value: float
+    # In words: the distribution from which the p-value comes.
+    null_distribution: str
+
+    def __repr__(self) -> str:
+        return (
+            f"<Likelihood ratio {self.statistic:,.2f}, df {self.df}, p = {self.p_value:.3g}, "
+            f"from {self.null_distribution}>"
+        )
+
+
+def likelihood_ratio_test(
+    small: Fit, large: Fit, *, simulations: int | None = None, seed: int | None = None
+) -> LikelihoodRatioTest:
+    """Test a maximum-likelihood fit against a larger one that contains it.
+
+    The p-value allows for a variance, ρ or share that the smaller model holds at its boundary.
+    It is simulated where no χ² law applies, as for a mixture's second part, and wherever
+    `simulations` is given.
+    """
+    _check_testable(small, large)
+    nested, df = nesting(small.model, large.model), _parameters(large) - _parameters(small)
+    if df < 1:
+        raise InputError("The second fit has no more parameters than the first: nothing to test.")
+    statistic = 2 * (large.log_likelihood - small.log_likelihood)
+    if statistic < -_CLEAR_LOSS:
+        raise ConvergenceError(
+            f"The larger fit's log-likelihood is lower, by {-statistic / 2:.3g}: it is at a local "
+            "optimum, or its density is capped on tied responses. Use compare()."
+        )
+    statistic = statistic if statistic > _NO_GAIN else 0.0
+    if simulations is None and nested.identified:
+        return LikelihoodRatioTest(statistic, df, *_asymptotic(statistic, df, nested))
+    count = whole_number("simulations", _SIMULATIONS if simulations is None else simulations, 19)
+    ratios = simulated_ratios(small.model, small.estimate, large.model, count, seed)
+    # A data set on which a fit fails counts against rejecting.
+    p_value = (1 + int((~(ratios < statistic - _NO_GAIN)).sum())) / (1 + count) if statistic else 1
+    failed = int(np.isnan(ratios).sum())
+    caveat = f" (conservative: {failed} found no optimum)" if failed else ""
+    return LikelihoodRatioTest(statistic, df, float(p_value), f"{count:,} simulations{caveat}")
+
+
+def _check_testable(small: Fit, large: Fit) -> None:
+    if not _all_fits(small, large) or {small.method, large.method} != {"ml"}:
+        raise InputError(
+            "A likelihood-ratio test takes two fits with method='ml'. For others, use compare()."
+        )
+    for given in (small.model.specification, large.model.specification):
+        if given.sampling_weights is not None or given.cluster is not None:
+            raise InputError(
+                "With sampling weights or clusters the likelihood is a pseudo-likelihood, whose "
+                "ratio has no χ² distribution. Use the p-values of coefficients()."
+            )
+    require_same_data({"small": small.model, "large": large.model})
+
+
+def _asymptotic(statistic: float, df: int, nested: Nesting) -> tuple[float, str]:
+    """Self and Liang (1987) for one boundary; for more, the bound of Kodde and Palm (1986)."""
+    from scipy.special import chdtrc
+
+    def tail(df: int) -> float:
+        return float(chdtrc(df, statistic)) if df else float(statistic == 0)
+
+    if not nested.on_boundary:
+        return tail(df), f"χ²({df})"
+    reason = "one parameter is on its boundary"
+    if nested.on_boundary > 1:
+        reason = f"conservative: {nested.on_boundary} parameters are on their boundaries"
+    return (tail(df - 1) + tail(df)) / 2, f"½χ²({df - 1}) + ½χ²({df}) ({reason})"
