@@ -12,6 +12,7 @@ from boundreg.analysis.quadrature import Inputs, expected
 from boundreg.analysis.quantiles import Mixture, population_quantile
 from boundreg.analysis.quantities import Quantity, quantile_at, quantities
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
+from boundreg.analysis.streams import generator, thinned
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, fraction, one_of, whole_number
 from boundreg.estimates import PointEstimate, Posterior
@@ -55,8 +56,8 @@ def predict(
 def _summaries(
     scenario: Scenario, estimate: Estimate, quantity: Quantity, level: float, seed: int
 ) -> pd.DataFrame:
-    if isinstance(estimate, Posterior):
-        estimate = replace(estimate, points=_thinned(estimate.points, quantity.most_draws))
+    if isinstance(estimate, Posterior) and quantity.most_draws:
+        estimate = replace(estimate, points=thinned(estimate.points, quantity.most_draws))
     points, usable, new = estimate.points, _usable(scenario), scenario.has_new_groups()
     drawn = isinstance(estimate, Posterior)
     count = len(points) if drawn else NEW_GROUPS
@@ -84,7 +85,7 @@ def _observations(
 ) -> pd.DataFrame:
     """To one new response, a new group and the population are the same thing."""
     model, draws, unknown = scenario.model, estimate.draws, ("new", "population")
-    few = _thinned(draws, PREDICTIVE_DRAWS)
+    few = thinned(draws, PREDICTIVE_DRAWS)
     normals = _stratified_normals(model, len(few), seed)
     levels = (1 - level) / 2, (1 + level) / 2
 
@@ -136,12 +137,6 @@ def _fill(
     over_rows(len(positions), width, piece)
 
 
-def _thinned(points: Points, most: int | None) -> Points:
-    if most is None or len(points) <= most:
-        return points
-    return points.take(np.arange(most) * len(points) // most)
-
-
 def _stratified_normals(model: Model, count: int, seed: int) -> dict[str, Floats]:
     """For each component, evenly spaced normal quantiles in a random order.
 
@@ -149,7 +144,7 @@ def _stratified_normals(model: Model, count: int, seed: int) -> dict[str, Floats
     """
     from scipy.special import ndtri
 
-    rng, quantiles = np.random.default_rng(seed), ndtri((np.arange(count) + 0.5) / count)
+    rng, quantiles = generator(model, seed, "new groups"), ndtri((np.arange(count) + 0.5) / count)
     return {name: rng.permutation(quantiles) for name in model.family.names}
 
 
@@ -159,7 +154,7 @@ def _shifted(inputs: Inputs, spreads: dict[str, Floats], normals: dict[str, Floa
 
 
 def _widened(typical: Floats, by_group: Floats, quantity: Quantity, level: float) -> Floats:
-    """Join the typical group's confidence interval and the range of groups, as independent errors."""
+    """Join the typical group's interval and the range of groups, as independent errors."""
     span = np.quantile(by_group, [(1 - level) / 2, (1 + level) / 2], axis=1, method="hazen")
     with np.errstate(all="ignore"):
         middle, confidence, groups = map(quantity.scale.forward, (typical[0], typical[1:], span))

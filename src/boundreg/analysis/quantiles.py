@@ -49,8 +49,8 @@ class Mixture:
         formulas += [law.mean, law.variance + law.mean * law.mean]
         moments = self._average(evaluate(formulas, self.inputs | {"level": levels[:, None]}))
         at_zero, at_one, mean, square = moments
-        reach = ndtri(levels) * np.sqrt(np.maximum(square - mean * mean, 0))
         with np.errstate(all="ignore"):
+            reach = ndtri(levels) * np.sqrt(np.fmin(np.maximum(square - mean * mean, 0), 1))
             if law.counts:
                 return self._count_quantile(levels, mean + reach)
             start = _logit(mean) + np.clip(reach / (mean * (1 - mean)), -5, 5)

@@ -9,6 +9,7 @@ import pandas as pd
 from boundreg import limits
 from boundreg.analysis.blocks import Estimate, NotApplicable, over_rows
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
+from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, whole_number
 from boundreg.estimates import Posterior
@@ -35,15 +36,14 @@ def simulate(
         limits.DRAWS_TIMES_PARAMETERS,
         "Ask for fewer draws at a time.",
     )
-    # A stream of its own, so that a seed shared with the fit repeats none of its numbers.
-    rng = np.random.default_rng([seed, 1])
+    rng = generator(model, seed, "simulated parameters")
     points = _parameters(model, estimate, draws, prior, rng)
     positions = np.flatnonzero(scenario.complete())
     drawn, points = _with_new_effects(scenario.take(positions), points, rng)
     table = np.full((len(scenario), draws), np.nan)
 
     def piece(rows: slice) -> None:
-        part, own = drawn.take(rows), np.random.default_rng([seed, 2, rows.start])
+        part, own = drawn.take(rows), generator(model, seed, "simulated responses", rows.start)
         part.require_precision(points)
         inputs = part.inputs(points).centres | {"row": np.zeros((len(part), 1))}
         table[positions[rows]] = _as_responses(model, model.law.draw(own, inputs))

@@ -1,0 +1,94 @@
+"""Effects in the outcome's own units: average slopes, contrasts and odds ratios."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg import limits
+from boundreg.analysis.averages import (
+    Sample,
+    average_over_rows,
+    labelled_table,
+    require_predictor,
+    samples,
+)
+from boundreg.analysis.blocks import Estimate
+from boundreg.analysis.quadrature import expected
+from boundreg.analysis.slopes import average_slope
+from boundreg.arrays import Floats
+from boundreg.errors import InputError, fraction, one_of
+from boundreg.estimates import LINEAR, POSITIVE, SHARE
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+
+_MOST_CONTRASTS = 5 * limits.FACTOR_LEVELS
+
+
+def effects(
+    model: Model,
+    estimate: Estimate,
+    variable: str,
+    by: str | None,
+    contrast: str,
+    scale: str,
+    data: Any,
+    level: float,
+) -> pd.DataFrame:
+    require_predictor(model, variable)
+    pairwise = one_of("contrast", contrast, ("reference", "pairwise")) == "pairwise"
+    odds = one_of("scale", scale, ("response", "odds_ratio")) == "odds_ratio"
+    level, points, factor = fraction("level", level), estimate.points, model.design.factors
+    if pairwise and variable not in factor:
+        raise InputError(
+            f"{variable!r} is a number, so it has a slope and no pairs of levels. Leave contrast "
+            f"out, or fit it as C({variable})."
+        )
+    width, rows = model.bounds[1] - model.bounds[0], {}
+    for group, sample in samples(model, data, by):
+        if variable in factor:
+            found = _contrasts(sample.distinct(variable), variable, points, pairwise, odds)
+        else:
+            name = "per unit" if odds else "slope"
+            found = {name: average_slope(sample.distinct(), variable, points, log_odds=odds)}
+        for name, values in found.items():
+            with np.errstate(over="ignore", invalid="ignore"):
+                reported = np.exp(values[None]) if odds else width * values[None]
+                summary = estimate.summarise(reported, level, POSITIVE if odds else LINEAR)
+            rows[variable, name, group] = np.concatenate(summary)
+    if data is None and not np.any(list(rows.values())):
+        _refuse_steps(model, variable)
+    return labelled_table(rows, ["variable", "contrast", *([] if by is None else [by])])
+
+
+def _refuse_steps(model: Model, variable: str) -> None:
+    """A slope of exactly 0 is true only of a variable that the mean does not read."""
+    if any(variable in model.design.variables[name] for name in model.law.regular_mean.inputs):
+        raise InputError(
+            f"{variable!r} changes the mean only in steps, so it has no slope. Make the steps a "
+            "factor column of their own, or compare values with predict()."
+        )
+
+
+def _contrasts(
+    sample: Sample, variable: str, points: Points, pairwise: bool, odds: bool
+) -> dict[str, Floats]:
+    """Differences in the mean, or in its log odds, when every row is moved between two levels."""
+    levels = sample.model.design.factors[variable]
+    count = len(levels) * (len(levels) - 1) // 2 if pairwise else len(levels) - 1
+    limits.enforce("contrasts", count, _MOST_CONTRASTS, "Use contrast='reference'.")
+    average = _average_log_odds if odds else Sample.mean_at
+    at = {level: average(sample, variable, level, points) for level in levels}
+    pairs = list(combinations(levels, 2))[:count]
+    return {f"{b} {'/' if odds else '-'} {a}": at[b] - at[a] for a, b in pairs}
+
+
+def _average_log_odds(sample: Sample, variable: str, value: Any, points: Points) -> Floats:
+    scenario, mean = sample.setting(variable, value), sample.model.law.regular_mean
+
+    def log_odds(rows: slice) -> Floats:
+        shares = expected([mean], scenario.take(rows).inputs(points))[0]
+        return SHARE.forward(np.minimum(shares, np.nextafter(1, 0)))
+
+    return average_over_rows(sample.weights, len(points), log_odds)

@@ -1,0 +1,214 @@
+"""Every family as a distribution, in the manner of SciPy's frozen ones.
+
+`br.distributions.beta(mean=0.3, phi=20).cdf(0.4)`, or `br.distributions.get("beta")(...)`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundreg.analysis.quantiles import Mixture
+from boundreg.arrays import Flags, Floats
+from boundreg.errors import InputError, one_of, whole_number
+from boundreg.families import FAMILIES, Family
+from boundreg.model.response import MOST_TRIALS
+from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.expression import Expression
+
+# Stands for an infinite linear predictor, since ∞ × 0 and ∞ − ∞ are undefined.
+_INFINITE = 1e200
+
+
+class Distribution:
+    """A family at given parameters, which broadcast. Get one from `br.distributions.<family>`.
+
+    Continuous responses are on the unit interval. For counts everything is in counts.
+    """
+
+    def __init__(self, family: Family, /, **parameters: ArrayLike) -> None:
+        self.family, self._law = family.name, family.law()
+        self.parameters = _checked(family, parameters)
+        self._inputs = _linear_predictors(family, self.parameters)
+        self.shape = _broadcast(self.parameters)
+        weights = evaluate([part.log_weight for part in self._law.parts], self._inputs)
+        if np.isnan(weights).any():
+            raise InputError(f"{self!r} is undefined. Cutpoints must be in increasing order.")
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={np.array2string(v, threshold=6)}" for name, v in self.parameters.items())
+        return f"{self.family}({', '.join(shown)})"
+
+    def logpdf(self, y: ArrayLike) -> Floats:
+        """The log density or, for a count or a bound that has mass, the log probability."""
+        y = self._argument("y", y)
+        possible = self._in_support(y)
+        harmless = np.where(possible, y, 0 if self._law.counts else 0.5)
+        found = evaluate_one(self._law.log_density(), self._inputs | {"response": harmless})
+        found = np.where(possible & (found > -_INFINITE / 1e10), found, -np.inf)
+        return np.where(np.isnan(y), np.nan, found)[()]
+
+    def pdf(self, y: ArrayLike) -> Floats:
+        """The density or, for a count or a bound that has mass, the probability."""
+        return np.exp(self.logpdf(y))
+
+    logpmf, pmf = logpdf, pdf
+
+    def cdf(self, y: ArrayLike) -> Floats:
+        """P(Y ≤ y)."""
+        y, top = self._argument("y", y), self._inputs.get("trials", 1)
+        found = self._law.cdf(np.clip(np.nan_to_num(y), -1, top), self._inputs)
+        return np.where(np.isnan(y), np.nan, np.where(y >= top, 1, found))[()]
+
+    def sf(self, y: ArrayLike) -> Floats:
+        """P(Y > y), as 1 − cdf."""
+        return 1 - self.cdf(y)
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        """The least value whose CDF reaches `q`; NaN unless `q` is from 0 to 1."""
+        q = self._argument("q", q)
+        found = np.select([q == 0, q == 1], [0, self._inputs.get("trials", 1)], np.nan)
+        if (inside := (q > 0) & (q < 1)).any():
+            inputs = {n: np.broadcast_to(v, q.shape)[inside] for n, v in self._inputs.items()}
+            cases = {name: values[:, None] for name, values in inputs.items()}
+            found[inside] = Mixture(self._law, cases, np.ones(1)).quantile(q[inside])
+        return found[()]
+
+    def rvs(self, size: Any = None, seed: Any = None, *, random_state: Any = None) -> Floats:
+        """Random draws. `seed`, or SciPy's `random_state`, is a number or a NumPy generator."""
+        lengths = self.shape if size is None else np.atleast_1d(size).tolist()
+        shape = tuple(whole_number("size", length, 0) for length in lengths)
+        if _broadcast(self.parameters | {"size": np.broadcast_to(0.0, shape)}) != shape:
+            raise InputError(f"size={size!r} is too small for parameters of shape {self.shape}.")
+        seed = random_state if seed is None else seed
+        if not isinstance(seed, np.random.Generator | None):
+            seed = whole_number("seed", seed, 0)
+        inputs = self._inputs | {"size": np.broadcast_to(0.0, shape or (1,))}
+        drawn = self._law.draw(np.random.default_rng(seed), inputs).reshape(shape)
+        return drawn.astype(np.int64 if self._law.counts else np.float64)[()]
+
+    def mean(self) -> Floats:
+        """E[Y], with outliers and boundary masses."""
+        return self._moment(self._law.mean, 1)
+
+    def var(self) -> Floats:
+        return self._moment(self._law.variance, 2)
+
+    def std(self) -> Floats:
+        return np.sqrt(self.var())
+
+    def _moment(self, of_share: Expression, power: int) -> Floats:
+        trials = self._inputs.get("trials", np.ones(()))
+        share = evaluate_one(of_share, self._inputs | {"trials": np.maximum(trials, 1)})
+        return (share * trials**power)[()]
+
+    def _argument(self, name: str, value: ArrayLike) -> Floats:
+        values = _numbers(name, value)
+        return np.broadcast_to(values, _broadcast(self.parameters | {name: values}))
+
+    def _in_support(self, y: Floats) -> Flags:
+        if self._law.counts:
+            return (y >= 0) & (y <= self._inputs["trials"]) & (y == np.floor(y))
+        return ((y > 0) & (y < 1)) | np.isin(y, list(self._law.masses))
+
+
+def names() -> list[str]:
+    """The families."""
+    return list(FAMILIES)
+
+
+def parameter_names(family: str) -> list[str]:
+    """A family's parameters. `rho`, which is 1 / (1 + phi), may stand for `phi`."""
+    found = FAMILIES[one_of("family", family, FAMILIES)]
+    own = ["phi" if c.kind == "precision" else c.name for c in found.components]
+    return own + ["trials"] * found.counts
+
+
+def get(family: str) -> Callable[..., Distribution]:
+    """The function that makes the named family's distributions, from parameters by keyword."""
+    signature = f"{family}({', '.join(f'{name}=' for name in parameter_names(family))})"
+
+    def make(*unnamed: Any, **parameters: ArrayLike) -> Distribution:
+        if unnamed:
+            raise InputError(f"Give the parameters by name: {signature}.")
+        return Distribution(FAMILIES[family], **parameters)
+
+    make.__name__, make.__doc__ = family, f"{signature}: see `Distribution`."
+    return make
+
+
+def __getattr__(name: str) -> Callable[..., Distribution]:
+    if name not in FAMILIES:
+        raise AttributeError(f"No family is named {name!r}. Choose from: {', '.join(FAMILIES)}.")
+    return get(name)
+
+
+def __dir__() -> list[str]:
+    return ["Distribution", "get", "names", "parameter_names", *FAMILIES]
+
+
+def _numbers(name: str, value: Any) -> Floats:
+    try:
+        return np.array(value, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or an array of them: {value!r:.60}.") from None
+
+
+def _broadcast(arrays: Mapping[str, Floats]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise InputError(f"These shapes do not broadcast together: {shapes}.") from None
+
+
+def _require(name: str, values: Floats, valid: Flags, rule: str) -> None:
+    if not valid.all():
+        raise InputError(f"{name} must be {rule}, not {values[~valid].flat[0]:g}.")
+
+
+def _checked(family: Family, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    wanted = parameter_names(family.name)
+    if "rho" in given and "phi" not in given:
+        wanted = ["rho" if name == "phi" else name for name in wanted]
+    for name in given:
+        one_of(f"parameter of {family.name!r}", name, wanted)
+    if missing := [name for name in wanted if name not in given]:
+        raise InputError(f"{family.name} also needs {', '.join(missing)}.")
+    found = {name: _numbers(name, given[name]) for name in wanted}
+    _broadcast(found)
+    cutpoints = [c.name for c in family.components if c.kind == "cutpoint"]
+    for name, x in found.items():
+        require = partial(_require, name, x)
+        if name == "trials":
+            require((x >= 0) & (x <= MOST_TRIALS) & (x == np.floor(x)), "a whole number, 0 or more")
+        elif name == "phi":
+            require(x > 0, "above 0")
+        elif name in cutpoints:
+            require(~np.isnan(x), "a number")
+        elif name == "mean" and not family.counts:
+            require((x > 0) & (x < 1), "strictly between 0 and 1")
+        else:
+            require((x >= 0) & (x <= 1), "from 0 to 1")
+    return found
+
+
+def _linear_predictors(family: Family, given: dict[str, Floats]) -> dict[str, Floats]:
+    # The predictor of a boundary mass is its log odds against the interior.
+    masses = [c.name for c in family.components if c.kind == "share" and c.bound is not None]
+    on_bounds = np.asarray(sum(given[name] for name in masses))
+    _require(" + ".join(masses), on_bounds, on_bounds <= 1 + 1e-12, "1 or less")
+    found, links = {}, family.links()
+    with np.errstate(divide="ignore"):
+        for component in family.components:
+            name = component.name
+            if name in masses:
+                eta = np.log(given[name]) - np.log(np.maximum(1 - on_bounds, 1e-300))
+            elif component.kind == "precision":
+                eta = links[name].forward(given["phi"] if "phi" in given else 1 / given["rho"] - 1)
+            else:
+                eta = links[name].forward(given[name])
+            found[name] = np.asarray(np.clip(eta, -_INFINITE, _INFINITE))
+    return found | ({"trials": given["trials"]} if family.counts else {})
