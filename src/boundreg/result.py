@@ -299,5 +299,11 @@ class Fit:
 
         return save(self, path)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles and copies go through the saved form, as families hold functions."""
+        from boundreg.io.saved import from_bytes, to_bytes
+
+        return from_bytes, (to_bytes(self),)
+
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
