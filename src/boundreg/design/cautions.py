@@ -19,7 +19,12 @@ _TOTAL = re.compile(r"\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|overall
 
 def numbers_stored_as_text(columns: Mapping[str, Column]) -> Iterator[str]:
     for name, column in columns.items():
-        if column.was_text:
+        if column.was_text and isinstance(column.values, pd.Categorical):
+            yield (
+                f"Column {name!r} was read as categories, since different cells, as with '007' and "
+                f"'7', are the same number. Write C({spell(name)}) to confirm, or make it numeric."
+            )
+        elif column.was_text:
             yield (
                 f"Column {name!r} holds numbers stored as text, and was read as numbers. "
                 f"If they are categories, write C({spell(name)})."

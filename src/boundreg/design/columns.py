@@ -1,7 +1,7 @@
 """One column of a table as float64, booleans or a categorical, with nothing silently misread."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
@@ -19,6 +19,8 @@ Reading = Literal["numbers", "labels", "either"]
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _DECORATED_NUMBER = re.compile(r"\s*[-+−]?[$€£]?\d[\d.,]*\s*[%€]?\s*")
+# Serial numbers, and numbering such as 1.9, 1.10, 2.1: never the 0.5 or 1.05 of measurements.
+_IDENTIFIER = re.compile(r"\d+|[1-9]\d*\.[1-9]\d*", re.ASCII)
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -110,6 +112,8 @@ def _read_cells(series: pd.Series, reading: Reading) -> Column:
         numbers = np.array([*map(_as_number, cells), np.nan])
         stray = np.isnan(numbers[:-1])
         if not stray.any():
+            if reading == "either" and _would_merge(cells, numbers[:-1]):
+                return replace(_sorted_labels(codes, cells), was_text=True)
             return _numbers(numbers[codes], was_text=has_text)
         if reading == "numbers" or _mostly_numbers(codes, cells):
             raise _stray_text(series, codes, cells, stray, reading)
@@ -130,6 +134,12 @@ def _distinct_cells(series: pd.Series) -> tuple[Ints, list[Any]]:
 def _as_number(cell: Any) -> float:
     readable = _NUMBER.fullmatch(cell) if isinstance(cell, str) else _is_number(cell)
     return float(cell) if readable else np.nan
+
+
+def _would_merge(cells: list[Any], numbers: Floats) -> bool:
+    """Whether cells such as '007' and '7' name different things, but are the same number."""
+    texts = {c.strip(): n for c, n in zip(cells, numbers, strict=True) if isinstance(c, str)}
+    return len(set(texts.values())) < len(texts) and all(map(_IDENTIFIER.fullmatch, texts))
 
 
 def _mostly_numbers(codes: Ints, cells: list[Any]) -> bool:

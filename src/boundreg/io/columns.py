@@ -1,6 +1,6 @@
 """Give each column of text cells its type: numbers, true and false, or text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -23,10 +23,11 @@ _MISSING_AMONG_NUMBERS = (
 Readings = dict[str, pa.ChunkedArray]
 
 
-def to_frame(grid: Grid, decimal: str | None) -> pd.DataFrame:
+def to_frame(grid: Grid, decimal: str | None, text: Collection[str] = ()) -> pd.DataFrame:
     """The grid's columns, typed. One stray text cell keeps its whole column text."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         options = dict(zip(grid.columns, pool.map(_readings, grid.columns.values()), strict=True))
+    options |= {name: {} for name in text}
     # A workbook's stored numbers say nothing of the mark in those that were typed as text.
     shown = {mark for one in options.values() if len(one) == 1 and grid.separator for mark in one}
     typed = {}

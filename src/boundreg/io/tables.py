@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ def read_table(
     header_row: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
+    text: str | Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file, whichever its content shows it to be.
 
@@ -38,6 +40,7 @@ def read_table(
         header_row: The row of column names, counted from 1.
         sheet: A workbook's sheet, by name or counted from 1.
         encoding: A text file's encoding, if it is neither Unicode nor Windows-1252.
+        text: Columns of labels, such as `007`, that are not to be read as numbers.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table needs the path of a file, not a {type(path).__name__}.")
@@ -45,8 +48,10 @@ def read_table(
         one_of("decimal mark", decimal, (".", ","))
     if header_row is not None:
         header_row = whole_number("header_row", header_row, 1)
+    text = {text} if isinstance(text, str) else set(text)
     try:
-        return _read_content(_read_bytes(path), separator, decimal, header_row, sheet, encoding)
+        content = _read_bytes(path)
+        return _read_content(content, separator, decimal, header_row, sheet, encoding, text)
     except InputError as error:
         raise InputError(f"Cannot read {os.fspath(path)}. {error}") from error.__cause__
 
@@ -68,6 +73,7 @@ def _read_content(
     header_row: int | None,
     sheet: str | int | None,
     encoding: str | None,
+    text: Collection[str],
 ) -> pd.DataFrame:
     from boundreg.io.columns import to_frame
     from boundreg.io.delimited import read_delimited
@@ -76,8 +82,8 @@ def _read_content(
     if content.startswith(_PARQUET_SIGNATURE):
         return _read_parquet(content)
     if content.startswith(_WORKBOOK_SIGNATURES):
-        return to_frame(read_workbook(content, sheet, header_row, decimal), decimal)
-    return to_frame(read_delimited(content, encoding, separator, header_row), decimal)
+        return to_frame(read_workbook(content, sheet, header_row, decimal), decimal, text)
+    return to_frame(read_delimited(content, encoding, separator, header_row), decimal, text)
 
 
 def _read_parquet(content: bytes) -> pd.DataFrame:
