@@ -79,10 +79,11 @@ def test_many_flagged_rows_lead_with_both_means():
 
 
 def test_frequencies_count_as_rows():
-    data = table("rowers").assign(w=np.where(np.arange(37) == 15, 3, 1))
-    options = {"bounds": (0, 100), "method": "ml"}
-    weighted = br.fit("Bfat ~ LBM", data, frequency_weights="w", **options)
-    repeated = br.fit("Bfat ~ LBM", data.loc[data.index.repeat(data.w)], **options)
+    shares = np.r_[np.random.default_rng(3).beta(40, 160, 60), 0.7, 0.8, 0.9]
+    data = pd.DataFrame({"y": shares, "w": [1] * 60 + [2] * 3})
+    weighted = br.fit("y ~ 1", data, frequency_weights="w", method="ml")
+    repeated = br.fit("y ~ 1", data.loc[data.index.repeat(data.w)], method="ml")
+    assert "6 of 66 rows" in weighted.summary()
     assert weighted.summary().findings.alerts == repeated.summary().findings.alerts != ()
 
 
