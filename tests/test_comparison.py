@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-
-import boundreg as br
 from simulated import simulated
 from support import table
+
+import boundreg as br
+from boundreg.analysis.nesting import nesting
 
 # Models that the data do not need end on a boundary, and say so.
 pytestmark = pytest.mark.filterwarnings(
@@ -124,13 +125,24 @@ def test_variances_on_their_boundary():
         br.likelihood_ratio_test(one, ml("y ~ x + f", data))
 
 
-def test_a_mixture_is_tested_by_simulation():
+def test_parameters_without_effect_under_the_smaller_model_call_for_simulation():
     data = table("litters")
-    families = "binomial", "flexible_beta_binomial"
-    fits = [ml("R ~ hb", data, family, trials="N") for family in families]
-    found = br.likelihood_ratio_test(*fits, simulations=19)
-    assert (found.df, found.p_value) == (3, 0.05)
-    assert "19 simulations" in repr(found)
+    small = ml("R ~ hb", data, "binomial", trials="N")
+    large = ml("R ~ hb | hb", data, "beta_binomial", trials="N")
+    found = br.likelihood_ratio_test(small, large, simulations=19)
+    assert (found.df, found.p_value) == (2, 0.05)
+    assert not nesting(small.model, large.model).identified
+    mixture = ml("R ~ hb", data, "flexible_beta_binomial", trials="N")
+    assert not nesting(small.model, mixture.model).identified
+
+
+def test_simulation_stops_early_where_there_is_nothing_to_find():
+    data = pd.DataFrame({"y": [4, 5, 6, 5] * 10, "n": 10})
+    fits = [ml("y ~ 1", data, f, trials="n") for f in ("binomial", "zero_inflated_beta_binomial")]
+    assert br.likelihood_ratio_test(*fits).p_value == 1
+    large = ml("y ~ 1 | x", data.assign(x=np.arange(40) % 2), "beta_binomial", trials="n")
+    found = br.likelihood_ratio_test(fits[0], large)
+    assert (found.p_value, found.null_distribution) == (1, "15 simulations")
 
 
 def test_simulation_agrees_with_chi_squared_where_that_applies(data):

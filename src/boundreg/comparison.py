@@ -1,11 +1,11 @@
 """Ranks fits of the same data, and tests one against another."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from boundreg.analysis.bootstrap import simulated_ratios
@@ -24,7 +24,7 @@ from boundreg.estimates import PointEstimate
 from boundreg.result import Fit
 
 CRITERIA = ("loo", "waic", "aic", "bic", "kfold")
-_SIMULATIONS = 199
+_SIMULATIONS, _ENOUGH_REACHED = 199, 15
 # Optima are found to within this, so a smaller statistic is 0.
 _NO_GAIN = 1e-4
 _CLEAR_LOSS = 0.02
@@ -177,13 +177,25 @@ def likelihood_ratio_test(
     statistic = statistic if statistic > _NO_GAIN else 0.0
     if simulations is None and nested.identified:
         return LikelihoodRatioTest(statistic, df, *_asymptotic(statistic, df, nested))
-    count = whole_number("simulations", _SIMULATIONS if simulations is None else simulations, 19)
-    ratios = simulated_ratios(small.model, small.estimate, large.model, count, seed)
-    # A data set on which a fit fails counts against rejecting.
-    p_value = (1 + int((~(ratios < statistic - _NO_GAIN)).sum())) / (1 + count) if statistic else 1
-    failed = int(np.isnan(ratios).sum())
+    ratios = simulated_ratios(small.model, small.estimate, large.model, seed)
+    return LikelihoodRatioTest(statistic, df, *_simulated(statistic, ratios, simulations))
+
+
+def _simulated(statistic: float, ratios: Iterator[float], asked: int | None) -> tuple[float, str]:
+    """Left to itself, it stops once the p-value is clearly large (Besag and Clifford 1991)."""
+    most = _SIMULATIONS if asked is None else whole_number("simulations", asked, 19)
+    count = reached = failed = 0
+    for ratio in islice(ratios, most):
+        # A data set on which a fit fails counts against rejecting.
+        count, failed = count + 1, failed + math.isnan(ratio)
+        reached += statistic == 0 or not ratio < statistic - _NO_GAIN
+        if asked is None and reached == _ENOUGH_REACHED:
+            p_value = reached / count
+            break
+    else:
+        p_value = (1 + reached) / (1 + count)
     caveat = f" (conservative: {failed} found no optimum)" if failed else ""
-    return LikelihoodRatioTest(statistic, df, float(p_value), f"{count:,} simulations{caveat}")
+    return p_value, f"{count:,} simulations{caveat}"
 
 
 def _check_testable(small: Fit, large: Fit) -> None:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from simulated import SLOPE, TYPICAL, simulated
+from support import table
 
 import boundreg as br
 from boundreg.analysis.checks import replicate_statistics
@@ -14,8 +16,6 @@ from boundreg.families import FAMILIES
 from boundreg.model.model import build_model
 from boundreg.model.points import Points
 from boundreg.model.specification import specify
-from simulated import SLOPE, TYPICAL, simulated
-from support import table
 
 
 def at(coefficients, formula, data, **arguments):

@@ -9,13 +9,13 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import integrate, stats
 from scipy.special import expit, logsumexp
+from simulated import simulated
+from support import by_name, reference, table
 
 import boundreg as br
 from boundreg.analysis import refits
 from boundreg.analysis.importance import held_out_log_densities, held_out_weights
 from boundreg.families import FAMILIES
-from simulated import simulated
-from support import by_name, reference, table
 
 ROWERS = {"formula": "Bfat ~ LBM", "bounds": (0, 100), "family": "beta", "seed": 1}
 
@@ -66,6 +66,15 @@ def test_waic_is_its_definition(rowers):
     assert found.effective_parameters == pytest.approx(penalty.sum())
     assert f"WAIC {found.value:.1f} (SE" in repr(found)
     np.testing.assert_allclose(rowers.pointwise_log_likelihood(), values.mean(axis=0))
+
+
+def test_criteria_of_a_model_without_predictors():
+    data = pd.DataFrame({"y": [3, 5, 4, 6, 2, 5], "n": 10})
+    fit = br.fit("y ~ 1", data, trials="n", family="binomial", priors={"mean": br.Beta()}, seed=0)
+    # Under a uniform prior, a row given the others is beta-binomial.
+    others = 25 - data["y"]
+    exact = -2 * stats.betabinom.logpmf(data["y"], 10, 1 + others, 51 - others)
+    np.testing.assert_allclose(fit.loo().pointwise, exact, atol=4 * 2 * 0.6 / np.sqrt(1000))
 
 
 def test_loo_agrees_with_arviz():

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
 from scipy import signal, stats
+from simulated import simulated
+from support import table
 
 import boundreg as br
 from boundreg.analysis.diagnostics import geweke
 from boundreg.analysis.influence import influence
-from simulated import simulated
-from support import table
 
 ROWERS = {"formula": "Bfat ~ LBM", "bounds": (0, 100), "family": "beta"}
 

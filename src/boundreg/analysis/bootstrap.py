@@ -1,5 +1,6 @@
 """The likelihood ratio's distribution under the smaller model, by simulation."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,24 +18,24 @@ from boundreg.model.response import Observed
 
 
 def simulated_ratios(
-    small: Model, estimate: Estimate, large: Model, count: int, seed: int | None
-) -> Floats:
-    """The statistic on data sets drawn from the smaller fit; NaN where a fit found no optimum."""
+    small: Model, estimate: Estimate, large: Model, seed: int | None
+) -> Iterator[float]:
+    """The statistic on endless data sets from the smaller fit; NaN where a fit has no optimum."""
     if large.has_blocks or large.observed.censored:
         raise InputError(
             "This test needs simulation, which takes no random effects, smooths or censored "
             "responses. Use compare(..., criterion='kfold')."
         )
     copies, rng = copies_of_rows(small), generator(small, seed, "likelihood ratio")
-    inputs, ratios = estimate.draws.inputs(small, copies), np.full(count, np.nan)
-    for number in range(count):
+    inputs = estimate.draws.inputs(small, copies)
+    while True:
         response = small.law.draw(rng, inputs)[:, 0]
         try:
             fits = [refit(_with_response(model, copies, response)) for model in (small, large)]
         except ConvergenceError:
-            continue
-        ratios[number] = 2 * (log_likelihood(fits[1].estimate) - log_likelihood(fits[0].estimate))
-    return ratios
+            yield np.nan
+        else:
+            yield 2 * (log_likelihood(fits[1].estimate) - log_likelihood(fits[0].estimate))
 
 
 def _with_response(model: Model, copies: Ints, response: Floats) -> Model:

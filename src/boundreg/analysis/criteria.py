@@ -1,6 +1,7 @@
 """Estimates of how well a fit predicts, row by row: their common form, and WAIC."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from boundreg.errors import plural
 from boundreg.estimates import PointEstimate
 from boundreg.model.model import Model
 from boundreg.model.points import Points
-from boundreg.numerics.evaluate import evaluate_one
+from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.expression import hoist
 
 WITHOUT_DRAWS = "This fit has kfold() and, by maximum likelihood, aic."
 
@@ -85,9 +87,19 @@ def by_row(model: Model, values: Floats, name: str) -> pd.Series:
     return pd.Series(values, index=model.design.frame.index, name=name)
 
 
-def log_densities(model: Model, points: Points, rows: slice) -> Floats:
-    """The log-likelihood of one copy of each row: (rows, points)."""
-    return evaluate_one(model.log_density, points.inputs(model, rows))
+def over_log_densities(model: Model, points: Points, work: Callable[[Floats], Floats]) -> Floats:
+    """`work` takes the log-likelihoods of some rows, (rows, points), to (quantities, rows)."""
+    varying = [name for name, p in model.design.predictors.items() if not p.is_constant]
+    # What all rows share, such as the log-gamma of a constant precision, is computed once.
+    (formula,), parts = hoist([model.log_density], (*varying, *model.observed.columns))
+    shared = dict(
+        zip(parts, evaluate([*parts.values()], points.inputs(model, slice(1))), strict=True)
+    )
+
+    def piece(rows: slice) -> Floats:
+        return work(evaluate_one(formula, points.inputs(model, rows) | shared))
+
+    return np.concatenate(over_rows(model.rows, len(points), piece), axis=1)
 
 
 def log_mean_exp(values: Floats) -> Floats:
@@ -116,9 +128,8 @@ def pointwise_log_likelihood(model: Model, estimate: Estimate) -> pd.Series:
 def waic(model: Model, estimate: Estimate) -> Criterion:
     draws = require_posterior(estimate, "waic()", WITHOUT_DRAWS).draws
 
-    def fit_and_penalty(rows: slice) -> Floats:
-        values = log_densities(model, draws, rows)
+    def fit_and_penalty(values: Floats) -> Floats:
         return np.array([log_mean_exp(values), values.var(axis=1, ddof=1)])
 
-    fit, penalty = np.concatenate(over_rows(model.rows, len(draws), fit_and_penalty), axis=1)
+    fit, penalty = over_log_densities(model, draws, fit_and_penalty)
     return from_rows(model, "WAIC", fit - penalty, penalty @ model.observed.frequencies)

@@ -9,8 +9,11 @@ from boundreg.estimates import Posterior
 from boundreg.inference.convergence import effective_size, split_chains
 from boundreg.inference.pareto import fit_tails, tail_length
 from boundreg.model.model import Model
+from boundreg.numerics.threads import slices
 
 _SHORTEST_TAIL = 5
+# The fit tries some fifty shapes on every weight, and is quickest while those stay in cache.
+_FITTED_AT_ONCE = 2_500
 
 
 def largest_reliable_k(draws: int) -> float:
@@ -64,7 +67,8 @@ def _smoothed(log_ratios: Floats) -> tuple[Floats, Floats]:
     cutoff, length = ratios[:, :1], ratios.shape[1] - 1
     # A tail too heavy to fit shows as a k that is not finite.
     with np.errstate(all="ignore"):
-        k, scale = fit_tails(ratios[:, 1:] - cutoff)
+        excesses, batches = ratios[:, 1:] - cutoff, slices(len(ratios), _FITTED_AT_ONCE // length)
+        k, scale = np.hstack([fit_tails(excesses[rows]) for rows in batches])
         log_survival = np.log1p(-(np.arange(length) + 0.5) / length)
         quantiles = np.expm1(-k[:, None] * log_survival) * (scale / k)[:, None]
         smoothed = np.minimum(np.log(cutoff + quantiles), 0)

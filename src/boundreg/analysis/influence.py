@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from boundreg.analysis.blocks import Estimate, over_rows
-from boundreg.analysis.criteria import log_densities
+from boundreg.analysis.criteria import over_log_densities
 from boundreg.analysis.importance import held_out_weights, largest_reliable_k, tail_size
 from boundreg.analysis.refits import refit, respecified, warn_of_unreliable, without_worst_rows
 from boundreg.analysis.streams import thinned
@@ -65,12 +65,12 @@ def _by_importance(model: Model, posterior: Posterior) -> tuple[Floats, Floats]:
     values, tail = _coefficients(model, posterior), tail_size(model, posterior)
     centred = values - values.mean(axis=1, keepdims=True)
 
-    def shift(rows: slice) -> Floats:
-        weights, k = held_out_weights(log_densities(model, posterior.draws, rows), tail)
-        return np.column_stack([weights @ centred.T, k])
+    def shift(log_densities: Floats) -> Floats:
+        weights, k = held_out_weights(log_densities, tail)
+        return np.vstack([centred @ weights.T, k])
 
-    found = np.concatenate(over_rows(model.rows, len(posterior.draws), shift))
-    return found[:, :-1], found[:, -1]
+    found = over_log_densities(model, posterior.draws, shift)
+    return found[:-1].T, found[-1]
 
 
 def _by_one_step(model: Model, estimate: PointEstimate) -> tuple[Floats, Floats]:

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from boundreg.analysis.blocks import Estimate, over_rows, require_posterior
+from boundreg.analysis.blocks import Estimate, require_posterior
 from boundreg.analysis.criteria import (
     WITHOUT_DRAWS,
     Criterion,
     by_row,
     from_rows,
-    log_densities,
     log_mean_exp,
+    over_log_densities,
 )
 from boundreg.analysis.importance import held_out_log_densities, largest_reliable_k, tail_size
 from boundreg.analysis.refits import (
@@ -29,11 +29,10 @@ def loo(model: Model, estimate: Estimate, max_refits: int = 10) -> Criterion:
     max_refits = whole_number("max_refits", max_refits, 0)
     draws, tail = posterior.draws, tail_size(model, posterior)
 
-    def score(rows: slice) -> Floats:
-        values = log_densities(model, draws, rows)
+    def score(values: Floats) -> Floats:
         return np.array([log_mean_exp(values), *held_out_log_densities(values, tail)])
 
-    fitted, elpd, k = np.concatenate(over_rows(model.rows, len(draws), score), axis=1)
+    fitted, elpd, k = over_log_densities(model, draws, score)
     limit, refitted = largest_reliable_k(len(draws)), np.zeros(model.rows, bool)
     for row, training, found in without_worst_rows(model, k, limit, max_refits):
         (elpd[row],) = predictive_log_densities(training, found, np.array([row]))

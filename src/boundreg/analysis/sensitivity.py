@@ -11,6 +11,7 @@ import pandas as pd
 from boundreg.analysis.blocks import Estimate, require_posterior
 from boundreg.analysis.refits import refit, respecified
 from boundreg.errors import ConvergenceWarning, InputError, one_of, warn
+from boundreg.inference.convergence import USABLE_ESS
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.points import Label, sd_names
@@ -26,7 +27,10 @@ _GRID = tuple(field.name for field in fields(HierarchicalT))
 def sensitivity(model: Model, estimate: Estimate, priors: Any = None, **grid: Any) -> pd.DataFrame:
     posterior = require_posterior(estimate, "sensitivity()", "This fit has no priors to vary.")
     own = _table(model, posterior)
-    tables = {FITTED: own.assign(converged=posterior.convergence.reaches(0))}
+    sound = posterior.convergence.reaches(USABLE_ESS) and not posterior.statistics.get(
+        "divergences"
+    )
+    tables = {FITTED: own.assign(converged=sound)}
     for name, other in _models(model, priors, grid).items():
         outcome = refit(other)
         for fault in outcome.unconverged:
