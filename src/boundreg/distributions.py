@@ -76,7 +76,7 @@ class Distribution:
             found[inside] = Mixture(self._law, cases, np.ones(1)).quantile(q[inside])
         return found[()]
 
-    def rvs(self, size: Any = None, seed: Any = None, *, random_state: Any = None) -> Floats:
+    def rvs(self, size: Any = None, seed: Any = None, *, random_state: Any = None) -> Any:
         """Random draws. `seed`, or SciPy's `random_state`, is a number or a NumPy generator."""
         lengths = self.shape if size is None else np.atleast_1d(size).tolist()
         shape = tuple(whole_number("size", length, 0) for length in lengths)

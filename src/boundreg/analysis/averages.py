@@ -54,7 +54,8 @@ class Sample:
         if columns:
             codes = self.frame.groupby(columns, sort=False, observed=True).ngroup().to_numpy()
         first = np.unique(codes, return_index=True)[1]
-        return replace(self, frame=self.frame.iloc[first], weights=np.bincount(codes, self.weights))
+        weights = np.bincount(codes, self.weights).astype(np.float64)
+        return replace(self, frame=self.frame.iloc[first], weights=weights)
 
     def mean_at(self, variable: str, value: Any, points: Points) -> Floats:
         """The average mean on the unit interval, at each point, if every row had this value."""

@@ -112,7 +112,7 @@ def _rule(tier: int) -> tuple[Floats, Floats]:
     # Gauss-Hermite needs nodes in proportion to the variance; even spacing, to the SD only.
     step = 0.75 / 2 ** (tier / 2)
     count = math.floor(REACH / step)
-    nodes = step * np.arange(-count, count + 1)
+    nodes: Floats = step * np.arange(-count, count + 1, dtype=np.float64)
     return nodes, np.exp(-nodes * nodes / 2)
 
 
