@@ -10,7 +10,7 @@ from boundreg.batch.features import as_numbers
 from boundreg.batch.general import fit_one
 from boundreg.batch.job import Job
 from boundreg.batch.results import Results
-from boundreg.batch.screening import screen
+from boundreg.batch.screening import may_be_censored, screen
 from boundreg.batch.significance import judge
 from boundreg.numerics.threads import slices
 
@@ -44,7 +44,10 @@ class Fitter:
         for reason, features in faults.items():
             results.fail(features & ~results.failed, reason)
         pending = ~results.failed
-        if self._compiled and (plain := np.flatnonzero(pending & ~cells.near_a_bound)).size:
+        if (
+            self._compiled
+            and (plain := np.flatnonzero(pending & ~may_be_censored(job, cells))).size
+        ):
             evidence, sound = self._compiled.fit(cells.take(plain))
             results.put(plain, judge(job, evidence))
             pending[plain[sound]] = False

@@ -1,34 +1,28 @@
 """Maximum likelihood for a chunk of features, in one compiled loop for each design."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.batch.climbing import Peaks, climb_all
 from boundreg.batch.job import Hypothesis, Job, placeholders
-from boundreg.batch.kernels import climb_each
+from boundreg.batch.regression import regress, widened
+from boundreg.batch.replication import replication
 from boundreg.batch.screening import Cells
-from boundreg.batch.significance import Evidence, squared_residual
-from boundreg.batch.starts import Starts, regress, widened
-from boundreg.fitting.covariance import _FLAT
-from boundreg.inference.newton import newton_room
+from boundreg.batch.significance import Evidence
+from boundreg.batch.stacks import analyse_curvatures, predictors, times
+from boundreg.batch.starts import Starts
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.objective import Density, Objective, pad
 from boundreg.numerics.evaluate import evaluate_one
 
 _TOLERANCE, _CONVERGED = 1e-10, 1e-6
 # Under a hypothesis only the height matters, and the gain that the next step promises is added.
-_TOLERANCE_OF_HEIGHT = 1e-5
+# That promise is good to about 1e-4 even from the looser tolerance, where the peak is a parabola.
+_TOLERANCE_OF_HEIGHT, _TOLERANCE_ON_A_PARABOLA = 1e-6, 3e-3
 # Past this precision a continuous density may have collapsed, which a fit of its own decides.
 _SUSPECT_PRECISION = 1e11
-
-
-class _Peaks(NamedTuple):
-    x: Floats
-    values: Floats
-    remaining: Floats
-    hessians: Floats
 
 
 class CompiledFitter:
@@ -50,6 +44,7 @@ class CompiledFitter:
         }
         for density in self._densities.values():
             density.terms(2)  # built once, before the threads all ask for it
+        self._embeddings = {null: self._embedding(null) for null in job.refits}
         # From working parameters to each line's coefficient; a joint test has none.
         identity = self._layout.to_user(np.eye(self._layout.coefficients))
         self._to_lines = np.array(
@@ -61,44 +56,72 @@ class CompiledFitter:
 
     def fit(self, cells: Cells) -> tuple[Evidence, Flags]:
         """The evidence, and the features for which it holds. The others need a wider search."""
-        weights, starts = widened(cells.present), Starts(self._model, cells)
-        columns = self._data_columns(cells, weights)
-
-        def climb(layout: Layout, tolerance: float) -> _Peaks:
-            return _climb(self._densities[layout], columns, weights, starts.of(layout), tolerance)
-
-        peaks = climb(self._layout, _TOLERANCE)
+        model, layout, lines = self._model, self._layout, self._job.lines
+        weights, starts = widened(cells.present), Starts(model, cells)
+        chunk = self._data_columns(cells, weights), weights
+        tolerances = np.full(len(weights), _TOLERANCE)
+        peaks = climb_all(self._densities[layout], *chunk, starts.of(layout), tolerances)
         sound = (peaks.remaining < _CONVERGED) & np.isfinite(peaks.hessians).all(axis=(1, 2))
         sound &= ~self._may_have_collapsed(peaks.x)
-        peaks.hessians[~sound] = -np.eye(self._layout.coefficients)
-        root, flat, is_maximum = self._curvature(peaks)
-        se = np.sqrt(np.square(_times(self._to_lines, root)).sum(axis=2))
-        se[np.abs(_times(self._to_lines, flat)).max(axis=2) > 1e-2 * se] = np.nan
-        ratios = {}
+        peaks.hessians[~sound] = -np.eye(layout.coefficients)
+        curvatures = analyse_curvatures(model, layout, peaks.x, peaks.hessians)
+        sound &= curvatures.is_maximum
+        is_sharp = sound & ~curvatures.flat.any(axis=(1, 2))
+        is_sharp &= np.abs(curvatures.root).max(axis=(1, 2)) < 1
+        ratios = np.full((len(weights), len(lines)), np.nan)
         for null in self._job.refits:
-            held = climb(self._nulls[null], _TOLERANCE_OF_HEIGHT)
-            with np.errstate(invalid="ignore"):
-                ratios[null] = 2 * (peaks.values - held.values) - held.remaining
-            sound &= (held.remaining < _TOLERANCE_OF_HEIGHT) & (ratios[null] > -1e-3)
-        untested = np.full(len(se), np.nan)
-        removed, spent = self._ranks(weights, flat.any(axis=(1, 2)))
+            ratio = self._ratio(null, chunk, starts, peaks, is_sharp)
+            ratios[:, [line.hypothesis == null for line in lines]] = ratio[:, None]
+            sound &= ratio > -1e-3
+        design = layout.linear.design[layout.places["mean"]]
+        shared = replication(model, design, cells, predictors(model, layout, peaks.x))
         evidence = Evidence(
-            estimate=_times(self._to_lines, peaks.x[:, :, None])[:, :, 0],
-            se=se,
-            ratio=np.array([ratios.get(line.hypothesis, untested) for line in self._job.lines]).T,
-            removed=removed,
-            units=cells.inside.sum(axis=1, keepdims=True).astype(float),
-            spent=spent[:, None],
-            scatter=self._scatter(cells, peaks.x, flat)[:, None],
+            estimate=times(self._to_lines, peaks.x[:, :, None])[:, :, 0],
+            se=curvatures.standard_errors(self._to_lines),
+            ratio=ratios,
+            removed=self._removed(weights),
+            replication=[shared] * len(lines),
         )
-        return evidence, sound & is_maximum
+        return evidence, sound
+
+    def _ratio(
+        self,
+        null: Hypothesis,
+        chunk: tuple[Floats, Floats],
+        starts: Starts,
+        peaks: Peaks,
+        is_sharp: Flags,
+    ) -> Floats:
+        """Twice the log-likelihood that the hypothesis costs; NaN if its climb failed."""
+        layout, embedding, sharp = (
+            self._nulls[null],
+            self._embeddings[null],
+            np.flatnonzero(is_sharp),
+        )
+        # The top of the peak's parabola under the hypothesis is the best start, if it is close by.
+        tilted, x = times(embedding.T, peaks.hessians[sharp]), peaks.x[sharp, :, None]
+        top = np.linalg.solve(tilted @ embedding, tilted @ x)
+        close = np.abs(times(embedding, top) - x).max(axis=(1, 2)) < 0.5
+        first, tolerances = starts.of(layout), np.full(len(is_sharp), _TOLERANCE_OF_HEIGHT)
+        first[sharp[close]] = top[close, :, 0]
+        tolerances[sharp[close]] = _TOLERANCE_ON_A_PARABOLA
+        held = climb_all(self._densities[layout], *chunk, first, tolerances)
+        with np.errstate(invalid="ignore"):
+            ratio = 2 * (peaks.values - held.values) - held.remaining
+        return np.where(held.remaining < tolerances, ratio, np.nan)
+
+    def _embedding(self, null: Hypothesis) -> Floats:
+        """The matrix from the working parameters under a hypothesis to the full model's."""
+        layout = self._nulls[null]
+        coefficients = layout.to_user(np.eye(layout.coefficients))
+        gaps = [column - before for before, column in enumerate(null.columns)]
+        coefficients[null.component] = np.insert(coefficients[null.component], gaps, 0, axis=0)
+        return self._layout.from_user(coefficients)
 
     def _data_columns(self, cells: Cells, weights: Floats) -> Floats:
         """The parts of the likelihood that depend on data alone, for the features end to end."""
-        objective, fillers = (
-            self._densities[self._layout].likelihood,
-            placeholders(self._job.family, ()),
-        )
+        objective = self._densities[self._layout].likelihood
+        fillers = placeholders(self._job.family, ())
         columns = {
             name: widened(cells.columns[name], float(fillers[name])).ravel()
             if name in cells.columns
@@ -115,82 +138,17 @@ class CompiledFitter:
         most = evaluate_one(self._model.law.values["phi"], {"dispersion": -reach})
         return ~(most < _SUSPECT_PRECISION)
 
-    def _curvature(self, peaks: _Peaks) -> tuple[Floats, Floats, Flags]:
-        """`analyse_curvature` for each feature, with zeros for the columns that it leaves out."""
-        units = np.ones_like(peaks.x)
-        if "dispersion" in self._model.links and self._model.links["dispersion"].name != "log":
-            at = self._layout.places["dispersion"]
-            units[:, at] = np.abs(peaks.x[:, at]).max(axis=1, initial=1, keepdims=True)
-        curvatures, axes = np.linalg.eigh(-peaks.hessians * units[:, None] * units[:, :, None])
-        noise = 1e-13 * np.abs(curvatures).max(axis=1, keepdims=True)
-        reach = np.ones_like(curvatures)
-        features, weak = np.nonzero(curvatures < _FLAT * self._model.rows + noise)
-        moves = self._predictors(axes[features, :, weak]).values()
-        reach[features, weak] = np.max([np.abs(move).max(axis=1) for move in moves], axis=0)
-        is_flat = np.abs(curvatures) < _FLAT * np.maximum(reach, 1e-3) ** 2 + noise
-        is_curved = ~is_flat & (curvatures > 0)
-        axes *= units[:, :, None]
-        root = axes / np.sqrt(np.where(is_curved, curvatures, np.inf))[:, None]
-        flat = axes * (is_flat / np.maximum(reach, 1e-3))[:, None]
-        return root, flat, (is_flat | is_curved).all(axis=1)
-
-    def _predictors(self, x: Floats) -> dict[str, Floats]:
-        """Features × rows, without offsets."""
-        design, predictors = self._layout.linear.design, {}
-        for name, at in self._layout.places.items():
-            width = 1 if name in self._layout.linear.constant else self._model.rows
-            predictors[name] = _times(design[at, :width].T, x[:, at, None])[:, :, 0]
-        return predictors
-
-    def _ranks(self, weights: Floats, has_flat: Flags) -> tuple[Floats, Floats]:
-        """How many coefficients each line removes, and the mean has, on each feature's rows."""
-        lines, layout = self._job.lines, self._layout
-        removed = np.tile(
-            [float(len(line.hypothesis.columns)) for line in lines], (len(weights), 1)
-        )
-        spent = np.full(len(weights), float(len(self._job.design.predictors["mean"].names)))
-        doubtful = np.flatnonzero(has_flat & ~weights[:, : self._model.rows].all(axis=1))
-        weights = weights[doubtful]
+    def _removed(self, weights: Floats) -> Floats:
+        """How many coefficients each line's hypothesis removes, on each feature's rows."""
+        nulls = [line.hypothesis for line in self._job.lines]
+        removed = np.tile([float(len(null.columns)) for null in nulls], (len(weights), 1))
+        partial = np.flatnonzero(~weights[:, : self._model.rows].all(axis=1))
+        weights = weights[partial]
 
         def rank(layout: Layout, name: str) -> Ints:
             return regress(layout.linear.design[layout.places[name]], weights, weights).ranks
 
-        def lost(null: Hypothesis) -> Ints:
-            return rank(layout, null.component) - rank(self._nulls[null], null.component)
-
-        removed[doubtful] = np.array([lost(line.hypothesis) for line in lines]).T
-        spent[doubtful] = rank(layout, "mean")
-        return removed, spent
-
-    def _scatter(self, cells: Cells, x: Floats, flat: Floats) -> Floats:
-        scatter, model = np.ones(len(x)), self._model
-        if not model.family.counts or "dispersion" not in model.family.names:
-            return scatter
-        along = np.abs(flat[:, self._layout.places["dispersion"]]).max(axis=(1, 2), initial=0)
-        at_zero = np.flatnonzero(along > 0.1)
-        cells = cells.take(at_zero)
-        objective = row_objective(model, self._layout.linear, squared_residual(model.law))
-        inputs = {**objective.columns, **cells.columns, **self._predictors(x[at_zero])}
-        squares = np.where(cells.present, evaluate_one(objective.formula, inputs), 0)
-        scatter[at_zero] = squares.sum(axis=1) / cells.present.sum(axis=1)
-        return scatter
-
-
-def _climb(
-    density: Density, columns: Floats, weights: Floats, x: Floats, tolerance: float
-) -> _Peaks:
-    terms, (count, size) = density.terms(2), x.shape
-    term = terms.likelihood
-    own = term._replace(columns=term.columns.copy(), weights=term.weights.copy())
-    peaks = _Peaks(x, np.empty(count), np.empty(count), np.empty((count, size, size)))
-    terms = terms._replace(likelihood=own)
-    climb_each(terms, columns, weights, x, tolerance, *peaks[1:], *newton_room(size))
-    return peaks
-
-
-def _times(matrix: Floats, stack: Floats) -> Floats:
-    """`matrix @ stack`, summed in one order: BLAS rounds according to the size of the chunk."""
-    product = np.zeros((len(stack), len(matrix), stack.shape[2]))
-    for k, column in enumerate(matrix.T):
-        product += column[:, None] * stack[:, k, None]
-    return product
+        whole = {name: rank(self._layout, name) for name in self._layout.places}
+        for j, null in enumerate(nulls):
+            removed[partial, j] = whole[null.component] - rank(self._nulls[null], null.component)
+        return removed

@@ -83,8 +83,7 @@ def _as_table(what: str, table: Any, samples: pd.Index) -> Any:
 
 def _refuse_another_order(what: str, labels: pd.Index, other: str, wanted: pd.Index) -> None:
     """Tables are matched by position, which labels that moved would contradict."""
-    numbered = isinstance(labels, pd.RangeIndex) and isinstance(wanted, pd.RangeIndex)
-    if numbered or len(labels) != len(wanted) or labels.equals(wanted):
+    if len(labels) != len(wanted) or labels.equals(wanted):
         return
     if labels.isin(wanted).all() and wanted.isin(labels).all():
         raise InputError(

@@ -7,16 +7,18 @@ import numpy as np
 from boundreg.arrays import Flags, Floats
 from boundreg.batch import statuses
 from boundreg.batch.job import Hypothesis, Job
+from boundreg.batch.replication import Replication, replication
 from boundreg.batch.results import Results
-from boundreg.batch.significance import Evidence, judge, squared_residual
+from boundreg.batch.screening import Cells
+from boundreg.batch.significance import Evidence, judge
 from boundreg.design import Design, RandomBlock
 from boundreg.errors import InputError
 from boundreg.estimates import Outcome, PointEstimate
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.ties import guard_against_ties
+from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.response import observe
-from boundreg.numerics.evaluate import evaluate_one
 
 
 def fit_one(job: Job, number: int, response: Floats, trials: Floats | None, used: Flags) -> Results:
@@ -89,15 +91,13 @@ def _results(job: Job, model: Model, outcome: Outcome) -> Results:
         return _posterior_results(values, summary.estimate, summary.se, outcome)
     refitted = {null for null, line in zip(nulls, job.lines, strict=True) if line.refitted}
     ratios = {null: _ratio(model, found, null) for null in refitted if null.columns}
-    units, spent = np.array([_replication(model, null) for null in nulls], float).T
+    of_rows = _replication_of_rows(model, found)
     evidence = Evidence(
         estimate=summary.estimate[None],
         se=summary.se[None],
         ratio=np.array([[ratios.get(null, np.nan) for null in nulls]]),
         removed=np.array([[float(len(null.columns)) for null in nulls]]),
-        units=units,
-        spent=spent,
-        scatter=np.array(_scatter(model, found)),
+        replication=[_replication_of_groups(model, null) or of_rows for null in nulls],
     )
     return judge(job, evidence)
 
@@ -126,26 +126,27 @@ def _ratio(model: Model, found: PointEstimate, null: Hypothesis) -> float:
     return 2 * (found.log_likelihood - held.log_likelihood)
 
 
-def _replication(model: Model, null: Hypothesis) -> tuple[int, int]:
-    """`Evidence.units` and `spent`: the groups are the units for what varies between them."""
-    shares, mean = model.observed.shares, model.design.predictors["mean"]
-    rows = model.rows if model.family.counts else int(((shares > 0) & (shares < 1)).sum())
-    options = [(rows, len(mean.names))]
+def _replication_of_rows(model: Model, found: PointEstimate) -> Replication:
+    observed, layout = model.observed, lay_out(model.design, model.observed.weights)
+    columns = {name: values[None] for name, values in observed.columns.items()}
+    if observed.censored:
+        columns["response"] = observed.shares[None]
+    cells = Cells(columns, np.ones((1, model.rows), bool))
+    design = layout.linear.design[layout.places["mean"]]
+    if model.has_blocks:
+        return Replication.plain(cells.inside.sum(axis=1) * 1.0, np.array([len(design)], float))
+    x = layout.from_user({name: values[:, 0] for name, values in found.points.coefficients.items()})
+    return replication(model, design, cells, layout.linear.predictors(x, model.rows))
+
+
+def _replication_of_groups(model: Model, null: Hypothesis) -> Replication | None:
+    """What varies only from group to group is replicated by the groups, not by their rows."""
+    mean, options = model.design.predictors["mean"], []
     for block in mean.blocks if null.component == "mean" else ():
-        if block.structure == "smooth":
-            continue
-        first = np.unique(block.codes, return_index=True)[1]
-        between = (mean.matrix == mean.matrix[:, first][:, block.codes]).all(axis=1)
-        between |= np.isin(mean.names, block.columns)
-        if between[list(null.columns)].all():
-            options.append((len(first), int(between.sum())))
-    return min(options)
-
-
-def _scatter(model: Model, found: PointEstimate) -> float:
-    if not model.family.counts or model.has_blocks or "dispersion" not in model.family.names:
-        return 1.0
-    if not np.isnan(found.summarise(found.points.coefficients["dispersion"]).se).any():
-        return 1.0
-    inputs = found.draws.inputs(model, slice(None))
-    return float(evaluate_one(squared_residual(model.law), inputs).mean())
+        if block.structure != "smooth":
+            first = np.unique(block.codes, return_index=True)[1]
+            between = (mean.matrix == mean.matrix[:, first][:, block.codes]).all(axis=1)
+            between |= np.isin(mean.names, block.columns)
+            if between[list(null.columns)].all():
+                options.append((len(first), between.sum()))
+    return Replication.plain(*np.array(min(options), float)[:, None]) if options else None

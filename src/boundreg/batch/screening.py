@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.batch import statuses
 from boundreg.batch.job import Job, placeholders
-from boundreg.model.response import _ROUNDING_ZONE, _WHOLE, MOST_TRIALS
+from boundreg.model.response import _ROUNDING_ZONE, _UNDERFLOW_ZONE, _WHOLE, MOST_TRIALS
 
 Faults = dict[str, Flags]
 
@@ -30,13 +30,16 @@ class Cells:
             return self.present
         return self.present & (self.columns["response"] > 0) & (self.columns["response"] < 1)
 
-    @property
-    def near_a_bound(self) -> Flags:
-        """The features that may have values to be treated as censored."""
-        if "trials" in self.columns:
-            return np.zeros(len(self.present), bool)
-        shares = self.columns["response"]
-        return (self.inside & (np.minimum(shares, 1 - shares) <= _ROUNDING_ZONE)).any(axis=1)
+
+def may_be_censored(job: Job, cells: Cells) -> Flags:
+    """The features with values that floating point has all but rounded to a bound."""
+    if job.family.counts:
+        return np.zeros(len(cells.present), bool)
+    shares, floor = (
+        cells.columns["response"],
+        _ROUNDING_ZONE if job.model.bounds[0] else _UNDERFLOW_ZONE,
+    )
+    return _any(cells.inside & ((shares < floor) | (shares > 1 - _ROUNDING_ZONE)))
 
 
 def screen(job: Job, responses: Floats, trials: Floats | None) -> tuple[Cells, Faults]:

@@ -1,5 +1,6 @@
 """From fits to p-values that hold their level in small samples, and on to q-values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,20 +8,20 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.batch import statuses
 from boundreg.batch.job import Job
+from boundreg.batch.replication import Replication
 from boundreg.batch.results import Results
-from boundreg.families.atoms import TRIALS
-from boundreg.families.law import RESPONSE, Law
-from boundreg.numerics.expression import Expression
 
 # A dispersion predictor below this has run off to ρ = 0.
 _NO_DISPERSION = -7.0
-# Counts that agree better than all but this share of binomial samples do so by rounding.
-_TOO_REGULAR = 0.01
+# Counts that agree better than in 99% of binomial samples (this normal quantile) do so by rounding.
+_TOO_REGULAR = -2.33
+# Where rows at the bounds leave no degrees of freedom, this share of the likelihood ratio stands.
+_LEAST_SHARE, _LEAST_FREEDOM = 0.5, 0.1
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a point estimate says about each line. Arrays broadcast to features × lines."""
+    """What a point estimate says about each line. Arrays are features × lines."""
 
     estimate: Floats
     se: Floats
@@ -28,16 +29,7 @@ class Evidence:
     # removes: none, where a feature's rows cannot estimate them.
     ratio: Floats
     removed: Floats
-    # The independent units that the dispersion rests on, and the mean's coefficients among them.
-    units: Floats
-    spent: Floats
-    # Where ρ is 0, the mean squared Pearson residual; otherwise 1.
-    scatter: Floats
-
-
-def squared_residual(law: Law) -> Expression:
-    gap = RESPONSE / TRIALS - law.mean
-    return gap * gap / law.variance
+    replication: Sequence[Replication]
 
 
 def judge(job: Job, evidence: Evidence) -> Results:
@@ -65,29 +57,40 @@ def _p_values(job: Job, evidence: Evidence) -> Floats:
     found = np.empty(evidence.estimate.shape)
     has_dispersion = "dispersion" in job.family.names
     for j, line in enumerate(job.lines):
-        removed, units, spent, scatter = (
-            np.broadcast_to(values, found.shape)[:, j]
-            for values in (evidence.removed, evidence.units, evidence.spent, evidence.scatter)
-        )
+        removed, replication = evidence.removed[:, j], evidence.replication[j]
         wald = np.square(evidence.estimate[:, j] / evidence.se[:, j])
         ratio, component = np.maximum(evidence.ratio[:, j], 0), line.label[0]
         affected = component == "mean" or (component == "dispersion" and line.refitted)
-        if job.p_values == "small_sample" and has_dispersion and affected:
-            scatter = (
-                _credible(scatter, units, spent) if component == "mean" else np.ones_like(wald)
-            )
-            gain = _gain(ratio, units, scatter) if line.refitted else wald / units
-            found[:, j] = _f_test(gain / scatter, removed, units - spent)
-        else:
+        if job.p_values != "small_sample" or not has_dispersion or not affected:
             found[:, j] = chdtrc(removed, ratio) if line.refitted else erfc(np.sqrt(wald / 2))
+        elif line.refitted:
+            found[:, j] = _corrected_ratio_test(ratio, removed, replication, component == "mean")
+        else:
+            gain = wald / replication.units / _credible_scatter(replication)
+            found[:, j] = _f_test(gain, removed, replication.units - replication.spent)
     return found
 
 
-def _credible(scatter: Floats, units: Floats, spent: Floats) -> Floats:
-    from scipy.special import chdtri
+def _corrected_ratio_test(
+    ratio: Floats, removed: Floats, replication: Replication, of_mean: bool
+) -> Floats:
+    """The F test of the normal linear model that would have given this likelihood ratio."""
+    rows, coefficients, units, spent, _ = replication
+    scatter = _credible_scatter(replication) if of_mean else np.ones_like(ratio)
+    found = _f_test(_gain(ratio, units, scatter) / scatter, removed, units - spent)
+    found[units - spent < _LEAST_FREEDOM] = np.nan
+    few = ~(units - spent > _LEAST_SHARE * (rows - coefficients))
+    gain = np.expm1(_LEAST_SHARE * ratio[few] / rows[few])
+    found[few] = np.fmin(found[few], _f_test(gain, removed[few], (rows - coefficients)[few]))
+    return found
 
-    distinct, place = np.unique(units - spent, return_inverse=True)
-    return np.clip(scatter, chdtri(distinct, 1 - _TOO_REGULAR)[place] / units, 1)
+
+def _credible_scatter(replication: Replication) -> Floats:
+    freedom = replication.units - replication.spent
+    # Wilson and Hilferty's quantile of χ², which needs a floor at very few degrees of freedom.
+    variance = 2 / (9 * freedom)
+    root = np.maximum(1 - variance + _TOO_REGULAR * np.sqrt(variance), 0.2)
+    return np.clip(replication.scatter, root**3 * freedom / replication.units, 1)
 
 
 def _gain(ratio: Floats, units: Floats, scatter: Floats) -> Floats:

@@ -1,38 +1,13 @@
 """The plain start of `model.starts`, for many features at once."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
-from boundreg.batch.kernels import regress_each
+from boundreg.arrays import Floats
+from boundreg.batch.regression import regress, widened
 from boundreg.batch.screening import Cells
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
 from boundreg.model.objective import pad
-from boundreg.numerics.machine import padded
-
-
-class Regression(NamedTuple):
-    coefficients: Floats
-    squares: Floats
-    ranks: Ints
-
-
-def regress(design: Floats, responses: Floats, weights: Floats) -> Regression:
-    """Least squares for each feature, on padded rows."""
-    count, (size, width) = len(weights), design.shape
-    found = Regression(np.empty((count, size)), np.empty(count), np.empty(count, np.int64))
-    regress_each(design, responses, weights, *found, np.empty((size, size)), np.empty(width))
-    return found
-
-
-def widened(values: np.ndarray, filler: float = 0.0) -> Floats:
-    """Features × rows, padded to whole vectors."""
-    count, rows = values.shape
-    result = np.empty((count, padded(rows)))
-    result[:, :rows], result[:, rows:] = values, filler
-    return result
 
 
 class Starts:

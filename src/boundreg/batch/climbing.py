@@ -1,0 +1,85 @@
+"""The compiled loop over features. Each feature's result depends on its own cells alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference.newton import ascend, newton_room
+from boundreg.model.objective import Density
+from boundreg.model.term import Terms, log_density
+from boundreg.numerics.compile import inner, kernel
+from boundreg.numerics.vectors import set_scaled
+
+_MOST_STEPS = 300
+# Newton's method has all but finished after so many steps, unless a parameter is running off.
+_USUAL_STEPS = 4
+_LEAP = 12.0
+
+
+class Peaks(NamedTuple):
+    """The fields of a `Peak`, for each feature."""
+
+    x: Floats
+    values: Floats
+    remaining: Floats
+    hessians: Floats
+
+
+def climb_all(
+    density: Density, columns: Floats, weights: Floats, starts: Floats, tolerances: Floats
+) -> Peaks:
+    """`columns` are the term's, for the features end to end. `starts` are overwritten."""
+    terms, (count, size) = density.terms(2), starts.shape
+    term = terms.likelihood
+    own = term._replace(columns=term.columns.copy(), weights=term.weights.copy())
+    peaks = Peaks(starts, np.empty(count), np.empty(count), np.empty((count, size, size)))
+    terms = terms._replace(likelihood=own)
+    _climb_each(terms, columns, weights, tolerances, peaks, *newton_room(size))
+    return peaks
+
+
+@kernel
+def _climb_each(
+    terms: Terms,
+    columns: Floats,
+    weights: Floats,
+    tolerances: Floats,
+    peaks: Peaks,
+    vectors: Floats,
+    matrices: Floats,
+) -> None:
+    term, width = terms.likelihood, weights.shape[1]
+    for feature in range(len(weights)):
+        at, x, tolerance = feature * width, peaks.x[feature], tolerances[feature]
+        set_scaled(term.weights, 0, weights, at, 1.0, width)
+        for c in range(len(columns)):
+            set_scaled(term.columns, c * width, columns, c * columns.shape[1] + at, 1.0, width)
+        for steps in (_USUAL_STEPS, _MOST_STEPS):
+            value, remaining, finished = ascend(terms, x, tolerance, steps, vectors, matrices)
+            if finished or steps == _MOST_STEPS:
+                break
+            _leap(terms, x, value, vectors, matrices)
+        peaks.values[feature], peaks.remaining[feature] = value, remaining
+        for i in range(x.size):
+            for j in range(x.size):
+                peaks.hessians[feature, i, j] = matrices[0, i, j]
+
+
+@inner
+def _leap(terms: Terms, x: Floats, value: float, vectors: Floats, matrices: Floats) -> None:
+    """Toward a boundary Newton's steps have a constant length: take many, if it is all uphill."""
+    gradient, step, trial = vectors[1], vectors[2], vectors[3]
+    running = False
+    for i in range(x.size):
+        is_long = 0.3 < abs(step[i]) < 1.5
+        trial[i] = x[i] + _LEAP * step[i] * is_long
+        running |= is_long
+    if not running or log_density(terms, 2, trial, gradient, matrices[1]) <= value:
+        return
+    slope = 0.0
+    for i in range(x.size):
+        slope += gradient[i] * (trial[i] - x[i])
+    if slope > 0:
+        for i in range(x.size):
+            x[i] = trial[i]

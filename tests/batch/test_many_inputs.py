@@ -1,0 +1,144 @@
+"""A bad feature gets a reason, and bad arguments are refused at once."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse, stats
+
+import boundreg as br
+from boundreg.batch import statuses
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame({"group": np.repeat(["a", "b"], 5), "age": RNG.normal(50, 9, 10), "n": 200})
+COUNTS = pd.DataFrame(RNG.binomial(200, RNG.beta(3, 7, (10, 5))), columns=list("vwxyz"))
+SHARES = COUNTS / 200
+
+
+def one(cells, formula="~ group", **arguments):
+    return br.fit_many(formula, DATA, {"y": cells}, **arguments).set_index("term")
+
+
+def test_an_all_zero_feature_has_one_row_with_its_reason():
+    table = br.fit_many("~ group + age", DATA, COUNTS.assign(x=0), trials="n")
+    wanted = ["feature", "component", "term", "estimate", "se", "p_value", "q_value", "status"]
+    assert table.columns.tolist() == wanted
+    assert table.feature.tolist() == [*"vvvvwwwwxyyyyzzzz"]
+    (bad,) = table[table.status != "ok"].itertuples()
+    assert (bad.feature, bad.status) == ("x", statuses.ALL_ZERO)
+    assert table.iloc[bad.Index, 1:7].isna().all()
+    for _, rows in table.groupby(["component", "term"], observed=True):
+        np.testing.assert_allclose(rows.q_value, stats.false_discovery_control(rows.p_value))
+
+
+@pytest.mark.parametrize(
+    ("trials", "cells", "status"),
+    [
+        ("n", [np.nan] * 10, statuses.NO_DATA),
+        ("n", [200] * 10, statuses.ALL_FULL),
+        ("n", [5, *[np.nan] * 8, 9], statuses.TOO_FEW_ROWS),
+        ("n", [0.3, *range(9)], statuses.NOT_COUNTS),
+        ("n", [-1, *range(9)], statuses.NOT_COUNTS),
+        ("n", [201, *range(9)], statuses.ABOVE_TRIALS),
+        ("n", [np.inf, *range(9)], statuses.NOT_NUMBERS),
+        ("n", ["n.d.", *range(9)], statuses.NOT_NUMBERS),
+        (None, [37, *SHARES.v[1:]], statuses.OUTSIDE_BOUNDS),
+        (None, [1, *SHARES.v[1:]], statuses.ON_A_BOUND),
+        (None, [0.4] * 10, statuses.NO_SPREAD),
+        (None, [0.4] * 5 + [0.6] * 5, "not fitted: method='ml' found no optimum"),
+    ],
+)
+def test_a_bad_feature_leaves_the_others_as_they_are(trials, cells, status):
+    good = COUNTS if trials else SHARES
+    table = br.fit_many("~ group", DATA, good.assign(bad=cells), trials=trials)
+    assert table.status.iloc[-1].startswith(status)
+    wanted = br.fit_many("~ group", DATA, good, trials=trials)
+    pd.testing.assert_frame_equal(table[:-1].astype(object), wanted.astype(object))
+
+
+def test_it_warns_where_no_feature_can_be_fitted():
+    with pytest.warns(br.FitWarning, match="No feature could be fitted.*bounds="):
+        br.fit_many("~ group", DATA, SHARES * 100)
+    with pytest.warns(br.FitWarning, match="one trial"):
+        br.fit_many("~ group", DATA, COUNTS % 2, trials=np.ones((10, 5)))
+
+
+def test_no_dispersion_gives_the_binomial_standard_error():
+    table = one([100] * 10, "~ 1", trials="n")
+    assert table.status.tolist() == ["ok", statuses.NO_DISPERSION]
+    assert table.se.iloc[0] == pytest.approx((2000 / 4) ** -0.5)
+
+
+def test_counts_that_happen_to_agree_are_not_strong_evidence():
+    assert one([100] * 5 + [103] * 5, trials="n").p_value["group[T.b]"] > 0.1
+
+
+@pytest.mark.parametrize(("others", "most"), [([58, 63, 55, 61, 66], 1e-4), ([200] * 5, 0.05)])
+def test_separation_keeps_its_p_value(others, most):
+    row = one([0] * 5 + others, trials="n", test="group").loc["group"]
+    assert row.status == statuses.SEPARATION
+    assert np.isnan(row.se)
+    assert 0 < row.p_value < most
+
+
+def test_missing_cells_and_zero_trials_are_alike():
+    counts, trials = COUNTS.astype(float), np.full((10, 5), 200.0)
+    counts.iloc[2, 0] = np.nan
+    wanted = br.fit_many("~ group", DATA, counts, trials="n")
+    for count, trial in ((0, 0), (7, np.nan)):
+        counts.iloc[2, 0], trials[2, 0] = count, trial
+        pd.testing.assert_frame_equal(br.fit_many("~ group", DATA, counts, trials=trials), wanted)
+
+
+def test_rows_without_predictors_are_dropped_once():
+    with pytest.warns(br.FitWarning, match="missing") as caught:
+        table = br.fit_many("~ age", DATA.assign(age=DATA.age.mask(DATA.index == 3)), SHARES)
+    assert len(caught) == 1
+    pd.testing.assert_frame_equal(table, br.fit_many("~ age", DATA.drop(3), SHARES.drop(3)))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        lambda table: pl.from_pandas(table).to_arrow(),
+        lambda table: table.astype("UInt8"),
+        lambda table: table.astype(str),
+        lambda table: table.to_numpy(np.float32),
+        lambda table: table.to_numpy().tolist(),
+        lambda table: sparse.csc_array(table.to_numpy()),
+    ],
+)
+def test_every_kind_of_table(convert):
+    found, wanted = (br.fit_many("~ age", DATA, t, trials="n") for t in (convert(COUNTS), COUNTS))
+    pd.testing.assert_frame_equal(found.drop(columns="feature"), wanted.drop(columns="feature"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"formula": "~ gruop"}, "Did you mean 'group'"),
+        ({"formula": "y ~ group"}, "left"),
+        ({"formula": "~ age + I(2 * age)"}, "Collinear"),
+        ({"test": "grp"}, "Did you mean 'group'"),
+        ({"test": 3}, "test must be"),
+        ({"test": "group", "method": "bayes"}, "needs method='ml'"),
+        ({"method": "bayes", "priors": {"grop": br.Normal(0, 1)}}, "grop"),
+        ({"p_values": "exact"}, "small_sample"),
+        ({"family": "beta"}, "takes no trials"),
+        ({"responses": COUNTS.T}, "transpose"),
+        ({"responses": COUNTS.v}, "two-dimensional"),
+        ({"responses": COUNTS[[]]}, "no columns"),
+        ({"responses": COUNTS[["v", "v"]]}, "name of its own"),
+        ({"responses": COUNTS[::-1]}, "another order"),
+        ({"trials": COUNTS[list("zyxwv")]}, "another order"),
+        ({"trials": COUNTS[["v"]]}, "one shape"),
+        ({"trials": 200}, "column of the data"),
+        ({"executor": "spark"}, "threads"),
+        ({"executor": 4}, "Client"),
+    ],
+)
+def test_refusals(changes, message):
+    arguments = {"formula": "~ group", "data": DATA, "responses": COUNTS, "trials": "n"}
+    with pytest.raises(br.InputError, match=message):
+        br.fit_many(**arguments | changes)
