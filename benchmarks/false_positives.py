@@ -1,8 +1,9 @@
 """False-positive rates and power of `fit_many`'s p-values, on simulated features.
 
-    python benchmarks/false_positives.py [--features 20000] [--seed 0] [--random 60]
+    python benchmarks/false_positives.py [--features 10000] [--seed 0] [--random 30]
 
-The first table crosses fixed settings. The second draws its settings at random.
+The first table compares the kinds of p-value on settings drawn at random. The second tries the
+default on every combination of some extreme settings.
 """
 
 import argparse
@@ -32,9 +33,9 @@ class Setting:
     # A mean or a precision of None varies across features.
     mean: float | None
     phi: float | None
-    # The mean number of trials, or 0 for proportions, and whether it is the same in every cell.
+    # The mean number of trials, or 0 for proportions, and their coefficient of variation.
     trials: int = 0
-    even: bool = True
+    unevenness: float = 0.0
 
     @property
     def kind(self):
@@ -61,8 +62,8 @@ def simulate(setting, features, rng, shift=0.0):
     if not setting.trials:
         return data, np.clip(shares, 1e-200, 1 - 1e-10), None
     trials = np.full(shares.shape, setting.trials)
-    if not setting.even:
-        trials = rng.poisson(rng.gamma(2, setting.trials / 2, shares.shape))
+    if variance := setting.unevenness**2:
+        trials = rng.poisson(trials * rng.gamma(1 / variance, variance, shares.shape))
     return data, rng.binomial(trials, shares), trials
 
 
@@ -75,9 +76,9 @@ def p_values(setting, simulated, kind):
     return table.p_value[table.term == (test or "group[T.b]")].to_numpy()
 
 
-def measure(setting, features, rng):
+def measure(setting, kinds, features, rng):
     null, shifted = simulate(setting, features, rng), simulate(setting, features // 10, rng, 3.0)
-    for kind in KINDS:
+    for kind in kinds:
         found = p_values(setting, null, kind)
         yield vars(setting) | {
             "data": setting.kind,
@@ -90,7 +91,7 @@ def measure(setting, features, rng):
 
 def crossed_settings():
     means, precisions = (0.05, 0.3, 0.9, None), (3, 20, 200, None)
-    coverages = ((10, True), (30, False), (150, False))
+    coverages = ((10, 0), (30, 0.7), (150, 0.7))
     for size, design in product((5, 25), DESIGNS):
         for mean, phi in product(means, precisions):
             yield Setting(size, design, mean, phi)
@@ -103,7 +104,7 @@ def random_settings(count, rng):
         phi = np.exp(rng.uniform(np.log(3), np.log(2000 if counts else 200)))
         trials = int(np.exp(rng.uniform(np.log(10), np.log(300)))) * counts
         design = rng.choice(list(DESIGNS))
-        yield Setting(size, design, rng.uniform(0.05, 0.9), phi, trials, rng.random() < 0.5)
+        yield Setting(size, design, rng.uniform(0.05, 0.9), phi, trials, rng.random() * counts)
 
 
 def summary(table):
@@ -122,15 +123,20 @@ def summary(table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--features", type=int, default=20_000, help="for each setting")
-    parser.add_argument("--random", type=int, default=60, help="settings for each family and size")
+    parser.add_argument("--features", type=int, default=10_000, help="for each setting")
+    parser.add_argument("--random", type=int, default=30, help="settings for each family and size")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     rng = np.random.default_rng(given.seed)
     print("Percent of features with p < 0.05 (least, median, most) and p < 0.001 (tail).")
-    studies = {"Crossed": crossed_settings(), "Random": random_settings(given.random, rng)}
-    for title, settings in studies.items():
-        table = pd.DataFrame([row for s in settings for row in measure(s, given.features, rng)])
+    studies = {
+        "Random": (random_settings(given.random, rng), KINDS),
+        "Crossed": (crossed_settings(), KINDS[-1:]),
+    }
+    for title, (settings, kinds) in studies.items():
+        table = pd.DataFrame(
+            [row for s in settings for row in measure(s, kinds, given.features, rng)]
+        )
         print(f"\n{title} settings\n{summary(table).round(2).to_string()}")
         default = table[table.p_values == KINDS[-1]].drop(columns="p_values")
         missed = default[~default["at 5%"].between(3.5, 6.5)]

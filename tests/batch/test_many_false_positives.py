@@ -20,9 +20,9 @@ FEATURES = 10_000
         ("covariate", None, None),
         ("three groups", 0.9, 200),
         ("two groups", 0.3, study.BINOMIAL, 10),
-        ("two groups", 0.05, 3, 150, False),
-        ("covariate", None, None, 30, False),
-        ("three groups", 0.3, 20, 30, False),
+        ("two groups", 0.05, 3, 150, 0.7),
+        ("covariate", None, None, 30, 0.7),
+        ("three groups", 0.3, 20, 30, 0.7),
     ],
     ids=str,
 )

@@ -1,5 +1,6 @@
 """The compiled loop over features. Each feature's result depends on its own cells alone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from boundreg.numerics.vectors import set_scaled
 _MOST_STEPS = 300
 # Newton's method has all but finished after so many steps, unless a parameter is running off.
 _USUAL_STEPS = 4
-_LEAP = 12.0
 
 
 class Peaks(NamedTuple):
@@ -59,7 +59,8 @@ def _climb_each(
             value, remaining, finished = ascend(terms, x, tolerance, steps, vectors, matrices)
             if finished or steps == _MOST_STEPS:
                 break
-            _leap(terms, x, value, vectors, matrices)
+            # On the way to a boundary, each step divides what remains by e.
+            _leap(terms, x, value, math.log(remaining / tolerance) + 1, vectors, matrices)
         peaks.values[feature], peaks.remaining[feature] = value, remaining
         for i in range(x.size):
             for j in range(x.size):
@@ -67,13 +68,15 @@ def _climb_each(
 
 
 @inner
-def _leap(terms: Terms, x: Floats, value: float, vectors: Floats, matrices: Floats) -> None:
+def _leap(
+    terms: Terms, x: Floats, value: float, steps: float, vectors: Floats, matrices: Floats
+) -> None:
     """Toward a boundary Newton's steps have a constant length: take many, if it is all uphill."""
     gradient, step, trial = vectors[1], vectors[2], vectors[3]
     running = False
     for i in range(x.size):
         is_long = 0.3 < abs(step[i]) < 1.5
-        trial[i] = x[i] + _LEAP * step[i] * is_long
+        trial[i] = x[i] + steps * step[i] * is_long
         running |= is_long
     if not running or log_density(terms, 2, trial, gradient, matrices[1]) <= value:
         return

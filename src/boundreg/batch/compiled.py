@@ -100,7 +100,7 @@ class CompiledFitter:
         )
         # The top of the peak's parabola under the hypothesis is the best start, if it is close by.
         tilted, x = times(embedding.T, peaks.hessians[sharp]), peaks.x[sharp, :, None]
-        top = np.linalg.solve(tilted @ embedding, tilted @ x)
+        top = np.asarray(np.linalg.solve(tilted @ embedding, tilted @ x), np.float64)
         close = np.abs(times(embedding, top) - x).max(axis=(1, 2)) < 0.5
         first, tolerances = starts.of(layout), np.full(len(is_sharp), _TOLERANCE_OF_HEIGHT)
         first[sharp[close]] = top[close, :, 0]

@@ -109,7 +109,8 @@ def _on_scheduler(tasks: Iterator[Any]) -> Iterator[tuple[int, Results]]:
 def _on_cluster(tasks: Iterator[Any], client: Any) -> Iterator[tuple[int, Results]]:
     from distributed import as_completed
 
-    running, in_hand = as_completed(loop=client.loop), set()
+    running = as_completed(loop=client.loop)
+    in_hand: set[Any] = set()
 
     def top_up() -> None:
         room = _TASKS_AHEAD * max(sum(client.nthreads().values()), 1) - len(in_hand)

@@ -143,7 +143,7 @@ def _replication_of_groups(model: Model, null: Hypothesis) -> Replication | None
     """What varies only from group to group is replicated by the groups, not by their rows."""
     mean, options = model.design.predictors["mean"], []
     for block in mean.blocks if null.component == "mean" else ():
-        if block.structure != "smooth":
+        if block.structure != "smooth" and block.codes is not None:
             first = np.unique(block.codes, return_index=True)[1]
             between = (mean.matrix == mean.matrix[:, first][:, block.codes]).all(axis=1)
             between |= np.isin(mean.names, block.columns)
