@@ -21,3 +21,14 @@ def test_labels_that_are_one_number_stay_apart(cells):
 def test_measurements_written_in_two_ways_stay_numbers():
     design = built(["0.5", "0.50", "2", "2.0"])
     np.testing.assert_array_equal(design.predictors["mean"].matrix[1], [0.5, 0.5, 2, 2])
+
+
+@pytest.mark.parametrize(
+    "slip", ["male.", "ｍａｌｅ", "ma\u200ble", "<b>male</b>", "\x1b[31mmale\x1b[0m"]
+)
+def test_levels_with_stray_marks_are_pointed_out(slip):
+    assert repr(slip) in built(["male", "female", slip]).warnings[0]
+
+
+def test_signs_tell_levels_apart():
+    assert built(["A+", "A-", "A", "pH 1.5", "pH 15", ".", ","]).warnings == ()

@@ -126,7 +126,8 @@ def test_footers_are_left_out_aloud(read, footer, repeats):
 
 def test_incomplete_last_rows_and_totals_are_kept(read):
     assert read(CLEAN + "c,,\n")["group"].tolist() == ["a", "b", "a", "c"]
-    assert read(CLEAN + "\nTotal,1217,\n")["n"].tolist() == [10, 1200, 7, 1217]
+    with pytest.warns(FitWarning, match="row of totals"):
+        assert read(CLEAN + "\nTotal,1217,\n")["n"].tolist() == [10, 1200, 7, 1217]
 
 
 def test_a_second_header_row_is_left_out_aloud(read):

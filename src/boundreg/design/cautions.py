@@ -1,6 +1,7 @@
 """Signs that a table is not what its owner thinks, as sentences for warnings."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,6 +15,9 @@ from boundreg.design.rows import Rows
 from boundreg.design.tokens import spell
 from boundreg.errors import some
 
+# Spaces, invisible characters, and what is left of colour codes, HTML and Markdown.
+_STRAY_MARKS = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|\*\*|[\s\u00ad\u200b-\u200f\ufeff]")
+_COLUMNS_SEARCHED = 50
 _TOTAL = re.compile(r"\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|overall)\W*", re.I)
 
 
@@ -37,12 +41,19 @@ def similar_levels(rows: Rows) -> Iterator[str]:
             continue
         spellings = defaultdict(list)
         for level in factorize(values)[1]:
-            spellings["".join(str(level).split()).casefold()].append(repr(level))
+            spellings[_bare(str(level))].append(repr(level))
         if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
             yield (
-                f"Column {name!r} has levels that differ only in case or spaces: {some(alike)}. "
-                "They count as different levels; if they are the same, correct the spelling."
+                f"Column {name!r} has levels that differ only in case or spaces, or stray marks: "
+                f"{some(alike)}. They count as different levels; if they are the same, correct the "
+                "spelling."
             )
+
+
+def _bare(level: str) -> str:
+    """Signs and inner punctuation stay, since 'A+' and 'A-', or '1.5' and '15', do differ."""
+    text = _STRAY_MARKS.sub("", unicodedata.normalize("NFKC", level))
+    return text.casefold().rstrip(".,;") or level
 
 
 def totals_row(table: pd.DataFrame, rows: Rows, position: int) -> Iterator[str]:
@@ -51,8 +62,19 @@ def totals_row(table: pd.DataFrame, rows: Rows, position: int) -> Iterator[str]:
     if sign := _total_label(table, label, position) or _column_sums(rows):
         yield (
             f"The last row ({label}) looks like a row of totals: {sign}. "
-            "It was used as an observation; if it is not one, remove it."
+            "If it is not an observation, remove it."
         )
+
+
+def totals_row_of_table(table: pd.DataFrame) -> Iterator[str]:
+    """Judge a table's last row, before any model has chosen among its columns."""
+    first = table.iloc[:, :_COLUMNS_SEARCHED]
+    numbers = {
+        name: column.to_numpy(np.float64, na_value=np.nan)
+        for name, column in first.items()
+        if column.dtype.kind in "iuf"
+    }
+    return totals_row(first, Rows(numbers, table.index), len(table) - 1)
 
 
 def _total_label(table: pd.DataFrame, label: Any, position: int) -> str | None:

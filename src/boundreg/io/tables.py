@@ -8,7 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from boundreg.errors import InputError, one_of, whole_number
+from boundreg.errors import InputError, one_of, warn, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,9 +51,15 @@ def read_table(
     text = {text} if isinstance(text, str) else set(text)
     try:
         content = _read_bytes(path)
-        return _read_content(content, separator, decimal, header_row, sheet, encoding, text)
+        table = _read_content(content, separator, decimal, header_row, sheet, encoding, text)
     except InputError as error:
         raise InputError(f"Cannot read {os.fspath(path)}. {error}") from error.__cause__
+    from boundreg.design.cautions import totals_row_of_table
+
+    # Said here too, as totals may be refused for their size before a fit can warn of them.
+    for message in totals_row_of_table(table):
+        warn(message)
+    return table
 
 
 def _read_bytes(path: str | os.PathLike[str]) -> bytes:
