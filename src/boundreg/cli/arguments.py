@@ -1,0 +1,103 @@
+"""From the text of flags to the library's arguments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from boundreg.errors import InputError, one_of
+
+if TYPE_CHECKING:
+    from boundreg.priors import Prior
+
+_READING = ("separator", "decimal", "header_row", "sheet", "encoding")
+_AS_GIVEN = (
+    *("family", "trials", "bounds", "squeeze", "method", "sampler", "chains", "draws", "seed"),
+    *("frequency_weights", "sampling_weights", "covariance", "cluster", "tuning", "progress"),
+)
+
+
+def reading_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `read_table`, from a command's flags."""
+    return {name: flags[name] for name in _READING}
+
+
+def model_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `fit`, from those of them that a command has as flags."""
+    return {name: flags[name] for name in _AS_GIVEN if name in flags} | {
+        "submodels": _by_component("--submodel", flags["submodels"], None),
+        "links": _by_component("--link", flags["links"], "mean"),
+        "priors": _priors(flags["priors"] or []),
+    }
+
+
+def term_name(text: str) -> str | tuple[str, str]:
+    """`dispersion:x` names a component's term. Anything else, such as `a:b`, stays as it is."""
+    from boundreg.families import FAMILIES
+
+    component, _, term = (part.strip() for part in text.partition(":"))
+    is_pair = term and any(component in family.names for family in FAMILIES.values())
+    return (component, term) if is_pair else text.strip()
+
+
+def _by_component(flag: str, entries: list[str] | None, default: str | None) -> dict[str, str]:
+    pairs = []
+    for entry in entries or []:
+        if match := re.fullmatch(r"\s*(\w+)\s*[=~](.*)", entry, re.S):
+            pairs.append((match[1], match[2].strip()))
+        elif default is not None:
+            pairs.append((default, entry))
+        else:
+            raise InputError(f"{flag} takes a component and its terms, as in zero=x: {entry!r}.")
+    return _once_each(flag, pairs)
+
+
+def _once_each(flag: str, pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    found = {}
+    for name, value in pairs:
+        if name in found:
+            raise InputError(f"{flag} is given twice for {name!r}. Give it once.")
+        found[name] = value
+    return found
+
+
+def _priors(entries: list[str]) -> Any:
+    pairs = [_named_prior(entry) for entry in entries]
+    if len(pairs) == 1 and pairs[0][0] is None:
+        return pairs[0][1]
+    if any(name is None and not isinstance(prior, str) for name, prior in pairs):
+        raise InputError("Among several priors, say what each is for: --prior 'mean=Normal(0, 2)'.")
+    named = [("others" if name is None else term_name(name), prior) for name, prior in pairs]
+    return _once_each("--prior", named) or None
+
+
+def _named_prior(entry: str) -> tuple[str | None, str | Prior]:
+    # Terms and priors have keywords, as in bs(x, df=4), so only a sign outside brackets splits.
+    depth, name, text = 0, None, entry.strip()
+    for at, character in enumerate(entry):
+        depth += (character in "([") - (character in ")]")
+        if character == "=" and depth == 0:
+            name, text = entry[:at], entry[at + 1 :].strip()
+    if text.isidentifier():
+        return name, text
+    try:
+        return name, _prior(ast.parse(text, mode="eval").body)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError, OverflowError):
+        raise InputError(
+            f"Cannot read the prior {entry!r}. Write it like 'x=StudentT(3, 0, 2.5)'."
+        ) from None
+
+
+def _prior(node: ast.expr) -> Any:
+    """A prior, or a number among its arguments. The text is never run."""
+    from boundreg.priors import Prior
+
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+        return float(ast.literal_eval(node))
+    kinds = {kind.__name__: kind for kind in Prior.__subclasses__()}
+    keywords = {str(keyword.arg): _prior(keyword.value) for keyword in node.keywords}
+    return kinds[one_of("prior", node.func.id, kinds)](*map(_prior, node.args), **keywords)

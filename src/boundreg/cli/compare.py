@@ -1,0 +1,73 @@
+"""`boundreg compare`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import boundreg as br
+from boundreg.cli import options as o
+from boundreg.cli.arguments import model_arguments, reading_arguments
+from boundreg.cli.output import emit_json, records
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def compare(
+    file: o.File,
+    formula: o.Formula,
+    families: Annotated[
+        list[str] | None,
+        Option("--family", metavar="NAME", help="Repeatable. By default, all that suit the data."),
+    ] = None,
+    trials: o.Trials = None,
+    bounds: o.Bounds = None,
+    squeeze: o.Squeeze = False,
+    submodels: o.Submodels = None,
+    links: o.Links = None,
+    priors: o.Priors = None,
+    method: Annotated[str, Option(metavar="NAME", help="bayes or ml.")] = "bayes",
+    sampler: o.Sampler = None,
+    chains: o.Chains = None,
+    draws: o.Draws = None,
+    seed: o.Seed = None,
+    frequency_weights: o.FrequencyWeights = None,
+    sampling_weights: o.SamplingWeights = None,
+    criterion: Annotated[
+        str | None,
+        Option(metavar="NAME", help="loo, waic, aic, bic or kfold. By default loo, or aic for ml."),
+    ] = None,
+    json: o.Json = False,
+    progress: o.Progress = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Fit every family that suits the data, and rank them."""
+    flags = dict(locals())
+    from boundreg.cli.contest import hold_contest
+
+    arguments = model_arguments(flags)
+    data = br.read_table(file, **reading_arguments(flags))
+    ranking, failures, used_seed = hold_contest(formula, data, families, criterion, arguments)
+    if json:
+        failed = [{"family": name, "reason": reason} for name, reason in failures.items()]
+        emit_json({"ranking": records(ranking), "failed": failed, "seed": used_seed})
+    else:
+        print(_as_text(ranking, list(failures), used_seed))
+
+
+def _as_text(ranking: "pd.DataFrame", failed: list[str], seed: int | None) -> str:
+    criterion = ranking["criterion"].iloc[0]
+    shown = ranking.drop(columns="criterion").rename(columns={"value": criterion})
+    shown = shown.assign(converged=shown["converged"].map({True: "yes", False: "NO"}))
+    lines = [
+        shown.rename_axis(None).to_string(float_format="{:.1f}".format, na_rep="-"),
+        "",
+        "Lower is better. A difference of less than twice its standard error is not clear.",
+    ]
+    lines += [f"Not ranked: {', '.join(failed)}."] * bool(failed)
+    lines += [f"Seed {seed}."] * (seed is not None)
+    return "\n".join(lines)

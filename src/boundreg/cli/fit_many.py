@@ -1,0 +1,123 @@
+"""`boundreg fit-many`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import boundreg as br
+from boundreg.cli import options as o
+from boundreg.cli.arguments import model_arguments, reading_arguments, term_name
+from boundreg.cli.output import check_outputs, emit_csv
+from boundreg.cli.terminal import tell
+from boundreg.errors import InputError, one_of, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def fit_many(
+    file: Annotated[Path, Argument(metavar="FILE", help="The predictors: a row for each sample.")],
+    formula: Annotated[str, Argument(metavar="FORMULA", help="Such as '~ group + age'.")],
+    responses: Annotated[
+        Path,
+        Argument(metavar="RESPONSES", help="A row for each sample, a column for each feature."),
+    ],
+    id_column: Annotated[
+        str | None,
+        Option("--id", metavar="COLUMN", help="Match samples by this column, not by their order."),
+    ] = None,
+    transpose: Annotated[
+        bool, Option("--transpose", help="Features are in rows, named by the first column.")
+    ] = False,
+    family: Annotated[
+        str | None, Option(metavar="NAME", help="By default beta or, with trials, beta_binomial.")
+    ] = None,
+    trials: o.Trials = None,
+    trials_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Each cell's n, laid out like RESPONSES.")
+    ] = None,
+    test: Annotated[
+        list[str] | None, Option(metavar="TERM", help="Test a term as a whole. Repeatable.")
+    ] = None,
+    p_values: Annotated[
+        str, Option(metavar="NAME", help="small_sample, likelihood_ratio or wald.")
+    ] = "small_sample",
+    bounds: o.Bounds = None,
+    squeeze: o.Squeeze = False,
+    submodels: o.Submodels = None,
+    links: o.Links = None,
+    priors: o.Priors = None,
+    method: o.Method = "ml",
+    sampler: o.Sampler = None,
+    chains: o.Chains = None,
+    draws: o.Draws = None,
+    seed: o.Seed = None,
+    tuning: o.Tuning = None,
+    output: o.Output = None,
+    progress: o.Progress = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Fit one design to many responses, and write the results as CSV."""
+    flags = dict(locals())
+    check_outputs({"--output": output}, [file, responses, trials_file])
+    if trials is not None and trials_file is not None:
+        raise InputError("Give the trials once: with --trials, or with --trials-file.")
+    arguments = model_arguments(flags)
+    reading = reading_arguments(flags) | {"text": id_column or ()}
+    data = br.read_table(file, **reading)
+    samples = None if id_column is None else _labels(data, id_column, file)
+    features = _read_features(responses, reading, samples, transpose)
+    if trials_file is not None:
+        totals = _read_features(trials_file, reading, samples, transpose)
+        _require(features.columns, totals.columns, "features", trials_file)
+        arguments["trials"] = totals[features.columns]
+    tests = [term_name(term) for term in test] if test else None
+    found = br.fit_many(formula, data, features, test=tests, p_values=p_values, **arguments)
+    if seed is None and "seed" in found.attrs:
+        tell(f"Seed {found.attrs['seed']}.")
+    emit_csv(found, output)
+
+
+def _read_features(
+    path: Path, reading: dict[str, Any], samples: "pd.Index | None", transpose: bool
+) -> "pd.DataFrame":
+    """A column for each feature, and a row for each sample in the order of the predictors."""
+    table = br.read_table(path, **reading)
+    first = table.columns[0]
+    if transpose:
+        table = table.drop(columns=first).set_axis(_labels(table, first, path)).T
+    elif samples is not None:
+        table = table.set_axis(_labels(table, str(samples.name), path)).drop(columns=samples.name)
+    elif table[first].dtype.kind == "O" and not any(map(_is_digits, table[first])):
+        raise InputError(
+            f"The first column of {path}, {first!r}, holds names. If they are those of samples, "
+            f"give --id {first}; if they are those of features, give --transpose."
+        )
+    if samples is not None:
+        _require(samples, table.index, "samples", path)
+        table = table.loc[samples]
+    return table.reset_index(drop=True)
+
+
+def _is_digits(cell: Any) -> bool:
+    return str(cell).replace(".", "").isdecimal()
+
+
+def _labels(table: "pd.DataFrame", name: str, path: Path) -> "pd.Index":
+    labels = table.set_index(one_of(f"column of {path}", name, table.columns.tolist())).index
+    if labels.hasnans or not labels.is_unique:
+        faulty = some(map(repr, labels[labels.duplicated() | labels.isna()].unique()))
+        raise InputError(f"In {path}, each row needs its own name in {name!r}. Correct: {faulty}.")
+    return labels.astype(str)
+
+
+def _require(wanted: "pd.Index", found: "pd.Index", what: str, path: Path) -> None:
+    if len(absent := wanted[~wanted.isin(found)]):
+        raise InputError(
+            f"{path} lacks the {what} {some(map(repr, absent))}. Check their spelling."
+        )

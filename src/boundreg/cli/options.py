@@ -1,0 +1,75 @@
+"""The arguments and flags that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")]
+Formula = Annotated[
+    str, Argument(metavar="FORMULA", help="Such as 'y ~ x + group'. Dispersion terms follow a |.")
+]
+
+Family = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="By default robust_beta or, with --trials, flexible_beta_binomial."
+    ),
+]
+Trials = Annotated[str | None, Option(metavar="COLUMN", help="For counts: each row's n.")]
+Bounds = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="LOW HIGH", help="The response's scale, such as 0 100. By default 0 1."),
+]
+Squeeze = Annotated[bool, Option("--squeeze", help="Move the response inward, off its bounds.")]
+Submodels = Annotated[
+    list[str] | None,
+    Option(
+        "--submodel", "--submodels", metavar="COMPONENT=TERMS", help="Such as zero=x. Repeatable."
+    ),
+]
+Links = Annotated[
+    list[str] | None,
+    Option("--link", "--links", metavar="[COMPONENT=]LINK", help="Such as probit. Repeatable."),
+]
+Priors = Annotated[
+    list[str] | None,
+    Option(
+        "--prior",
+        "--priors",
+        metavar="[NAME=]PRIOR",
+        help="hierarchical_t, vague, or such as 'x=Normal(0, 2)'. Repeatable.",
+    ),
+]
+Method = Annotated[str, Option(metavar="NAME", help="bayes, ml, mdpde or lmdpde.")]
+Sampler = Annotated[str | None, Option(metavar="NAME", help="auto, metropolis or nuts.")]
+Chains = Annotated[int | None, Option(metavar="N", help="Four by default.")]
+Draws = Annotated[int | None, Option(metavar="N", help="For each chain. By default, enough.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same result.")]
+FrequencyWeights = Annotated[
+    str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
+]
+SamplingWeights = Annotated[str | None, Option(metavar="COLUMN", help="Survey weights.")]
+Tuning = Annotated[
+    float | None, Option(metavar="ALPHA", help="For mdpde and lmdpde. By default it is chosen.")
+]
+Progress = Annotated[
+    bool | None,
+    Option("--progress/--no-progress", help="By default, long work shows a bar on a terminal."),
+]
+
+Level = Annotated[float, Option(metavar="P", help="The level of intervals.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file; do not print.")
+]
+
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help="Between a text file's columns; or tab or space.")
+]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+HeaderRow = Annotated[int | None, Option(metavar="N", help="The row of column names, from 1.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or from 1.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="If neither Unicode nor Windows-1252.")
+]
