@@ -149,7 +149,8 @@ class Fit:
         """One row for each row of `data`, or for each row used: `estimate`, `lower`, `upper`.
 
         `kind` is `"mean"`, a component's name, `"icc"`, `"variance"`, `"quantile"`, `"high_mean"`,
-        `"low_mean"`, or `"observation"`, the only one whose interval is for a new response.
+        `"low_mean"` or `"linear_predictor"`. The intervals of `"observation"`, and of `"count"` in
+        counts, are predictive: for a new response.
         `groups` is `"known"`, `"new"`, `"typical"` or `"population"`; by default, known where
         the data name a group, and otherwise the population.
         """
@@ -238,7 +239,9 @@ class Fit:
 
         return kfold(self.model, self.estimate, folds, group, seed)
 
-    def check(self, statistics: Any = None, *, seed: int | None = None) -> pd.DataFrame:
+    def check(
+        self, statistics: Any = None, *, level: float = 0.95, seed: int | None = None
+    ) -> pd.DataFrame:
         """Predictive checks: each statistic's `observed` value and `p_value`.
 
         `statistics` adds your own, as `{name: function}`. A function takes the response, or the
@@ -246,7 +249,7 @@ class Fit:
         """
         from boundreg.analysis.checks import check
 
-        return check(self.model, self.estimate, statistics, seed)
+        return check(self.model, self.estimate, statistics, seed, level)
 
     def residuals(self, kind: str = "quantile", *, seed: int | None = None) -> pd.Series:
         """Randomised `"quantile"`, `"pearson"` or `"response"` residuals of the rows used."""
@@ -254,11 +257,11 @@ class Fit:
 
         return residuals(self.model, self.estimate, kind, seed)
 
-    def influence(self) -> pd.DataFrame:
+    def influence(self, *, max_refits: int = 10) -> pd.DataFrame:
         """Each row's pull on the coefficients."""
         from boundreg.analysis.influence import influence
 
-        return influence(self.model, self.estimate)
+        return influence(self.model, self.estimate, max_refits)
 
     def diagnostics(self) -> pd.DataFrame:
         """R-hat, effective sample sizes, Monte Carlo errors, Geweke's z and autocorrelations."""

@@ -2,14 +2,18 @@
 
 from boundreg.estimates import Outcome
 from boundreg.model.model import Model
+from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import Report, silent
 
 
 def estimate(model: Model, report: Report = silent) -> Outcome:
-    """Estimate without warning: the outcome carries what there is to say.
+    """Estimate without warning: the outcome carries what there is to say."""
+    with one_blas_thread:
+        return _by_method(model, report)
 
-    Each method is imported when used, so that a script loads only the kernels that it needs.
-    """
+
+def _by_method(model: Model, report: Report) -> Outcome:
+    """Each method is imported when used, so that a script loads only the kernels that it needs."""
     method = model.specification.method
     if method == "bayes":
         from boundreg.fitting.bayes import sample_posterior

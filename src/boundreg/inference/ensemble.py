@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.inference import nuts
 from boundreg.inference.adaptation import Metric, averaging_state, learnt_metric
-from boundreg.inference.proposal import Proposal
+from boundreg.inference.proposal import Proposal, grown
 from boundreg.model.posterior import LogPosterior
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
@@ -16,6 +16,7 @@ from boundreg.progress import Report
 _PIECE = 400_000
 _PILOT_DRAWS = (20, 30, 50)
 _DRAWS_TO_CENTRE_ON = 24
+_DRAWS_TO_FIT, _MOST_PARTS = 4_000, 10
 
 
 @dataclass
@@ -46,10 +47,17 @@ class Ensemble:
     def warm_up(self, acceptance: float, lengths: tuple[int, ...]) -> None:
         """Learn the metric over each window but the last, which only sets the step size."""
         for length in lengths[:-1]:
-            self.metric = learnt_metric(
-                self.metric, self._adapt(length, acceptance)[:, length // 5 :]
-            )
+            draws = self._adapt(length, acceptance)[:, length // 5 :]
+            self.metric = learnt_metric(self.metric, draws)
         self._adapt(lengths[-1], acceptance)
+        self.learn_jumps(draws)
+
+    def learn_jumps(self, draws: Floats) -> None:
+        """Fit the proposal to draws that will not be kept, so that it covers where chains linger."""
+        if self.tries:
+            points = draws.reshape(-1, draws.shape[2])
+            points = np.ascontiguousarray(points[:: -(-len(points) // _DRAWS_TO_FIT)])
+            self.proposal = grown(self.proposal, points, np.full(len(points), 0.7), _MOST_PARTS)
 
     def sample(self, length: int) -> tuple[Floats, Floats]:
         """Draws (chains, draws, coordinates), and their records (chains, draws, 3)."""

@@ -1,6 +1,7 @@
 """Independence Metropolis: one evaluation for each draw, where a proposal can prove itself."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,20 +28,24 @@ BURN_IN = LONGEST_STAY
 _PIECE = 2_000_000
 _GOOD_EFFICIENCY = 0.85
 _MOST_PARTS = 6
+_POINTS_TO_FIT = 1_500
 
 
 @dataclass(frozen=True)
 class Weighted:
-    """Draws from a proposal, with the log of the target's density over the proposal's."""
+    """Draws from a proposal, with the target's log density and its own."""
 
     points: Floats
-    log_weights: Floats
+    log_target: Floats
+    log_proposal: Floats
 
-    @property
+    @cached_property
+    def log_weights(self) -> Floats:
+        return self.log_target - self.log_proposal
+
+    @cached_property
     def weights(self) -> Floats:
-        """Scaled to add up to the effective sample size."""
-        weights = np.exp(self.log_weights - max(self.log_weights.max(), -1e300))
-        return weights * (weights.sum() / max(weights @ weights, 1e-300))
+        return _effective(self.log_weights)
 
     @property
     def efficiency(self) -> float:
@@ -70,19 +75,19 @@ class Run:
 def weigh(
     density: Density, proposal: Proposal, count: int, rng: np.random.Generator, report: Report
 ) -> Weighted:
-    points, log_weights = np.empty((count, density.size)), np.empty(count)
+    points, (log_target, log_proposal) = np.empty((count, density.size)), np.empty((2, count))
     pieces = slices(count, min(-(-count // 2), 2_000, _PIECE // density.likelihood.rows))
     density.terms(0)  # built once, before the threads all ask for it
 
     def weigh_piece(task: tuple[slice, np.random.Generator]) -> None:
         piece, own = task
         points[piece] = proposals.draw(proposal, piece.stop - piece.start, own)
-        _values(density.terms(0), points[piece], log_weights[piece])
-        log_weights[piece] -= proposals.log_densities(proposal, points[piece])[0]
+        _values(density.terms(0), points[piece], log_target[piece])
+        log_proposal[piece] = proposals.log_densities(proposal, points[piece])[0]
         report("Sampling", piece.stop - piece.start, count)
 
     in_parallel(weigh_piece, zip(pieces, rng.spawn(len(pieces)), strict=True))
-    return Weighted(points, log_weights)
+    return Weighted(points, log_target, log_proposal)
 
 
 def improve(
@@ -97,29 +102,31 @@ def improve(
     sample = weigh(density, proposal, count, rng, report)
     if sample.efficiency > _GOOD_EFFICIENCY and not earlier:
         return proposal, sample
-    points, weights = _pooled([*earlier[-2:], sample])
-    proposal = proposals.refitted(proposal, points, weights, 2)
-    # A part needs enough draws to learn its shape from.
-    affordable = min(_MOST_PARTS, weights.sum() / (10 * density.size + density.size**2))
-    for _ in range(2):
-        if len(proposal.shares) <= affordable:
-            proposal = proposals.refitted(
-                proposals.split(proposal, points, weights), points, weights, 3
-            )
-    return proposal, sample
+    return proposals.grown(proposal, *_pooled([*earlier[-2:], sample], rng), _MOST_PARTS), sample
 
 
-def _pooled(samples: list[Weighted]) -> tuple[Floats, Floats]:
-    weights = []
+def _pooled(samples: list[Weighted], rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Points and weights to fit to. They stand for a flattened target, so that a proposal errs on
+    the wide side."""
+    points = np.concatenate([sample.points for sample in samples])
+    # The cost in acceptance grows with the dimension, so the flattening shrinks with it.
+    power, parts = 1 - min(0.28, 1.6 / points.shape[1]), []
     for sample in samples:
-        # Truncation (Ionides 2008) keeps one lucky point from dragging a part onto itself.
-        log_weights = sample.log_weights
-        ceiling = np.log(np.exp(log_weights - log_weights.max()).mean()) + log_weights.max()
-        ceiling = min(ceiling + 0.5 * np.log(log_weights.size), np.sort(log_weights)[-5])
-        weights.append(Weighted(sample.points, np.minimum(log_weights, ceiling)).weights)
-    joined = np.concatenate(weights)
-    kept = joined > 1e-3 * joined.mean()
-    return np.concatenate([sample.points for sample in samples])[kept], joined[kept]
+        log_weights = power * sample.log_target - sample.log_proposal
+        # Truncation keeps a few lucky points from dragging a part onto themselves.
+        parts.append(_effective(np.minimum(log_weights, np.partition(log_weights, -6)[-6])))
+    weights = np.concatenate(parts)
+    # Light points are thinned at random, and the survivors stand for them.
+    floor = weights.sum() / max(_POINTS_TO_FIT, 10 * points.shape[1] ** 2)
+    kept = weights > floor * rng.random(weights.size)
+    weights = np.maximum(weights[kept], floor)
+    return points[kept], weights * min(1.0, weights.sum() / (weights @ weights))
+
+
+def _effective(log_weights: Floats) -> Floats:
+    """Weights that add up to the effective sample size."""
+    weights = np.exp(log_weights - max(log_weights.max(), -1e300))
+    return weights * (weights.sum() / max(weights @ weights, 1e-300))
 
 
 def run_chains(sample: Weighted, chains: int, rng: np.random.Generator) -> Run:

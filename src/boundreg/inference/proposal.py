@@ -89,8 +89,18 @@ def log_densities(proposal: Proposal, points: Floats) -> tuple[Floats, Floats, F
     return total, shares, distances
 
 
-def refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -> Proposal:
-    """Steps of weighted EM. `weights` add up to the number of draws that they are worth."""
+def grown(proposal: Proposal, points: Floats, weights: Floats, most_parts: int) -> Proposal:
+    """Refitted, with up to two more parts. `weights` add up to the draws that they are worth."""
+    size, proposal = points.shape[1], _refitted(proposal, points, weights, 2)
+    for _ in range(2):
+        # A part needs enough draws to learn its shape from.
+        if len(proposal.shares) <= min(most_parts, weights.sum() / (10 * size + size**2)):
+            proposal = _refitted(_split(proposal, points, weights), points, weights, 3)
+    return proposal
+
+
+def _refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -> Proposal:
+    """Steps of weighted EM."""
     size, df = points.shape[1], float(proposal.dfs[0])
     # The parts as they are count for some draws, which steadies those that the sample barely visits.
     inertia = 2.0 * size + 4
@@ -115,7 +125,7 @@ def refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) ->
     return proposal
 
 
-def split(proposal: Proposal, points: Floats, weights: Floats) -> Proposal:
+def _split(proposal: Proposal, points: Floats, weights: Floats) -> Proposal:
     """One more part: the largest is divided along the direction in which it is most skewed."""
     main = int(np.argmax(proposal.shares[:-1]))
     claims = log_densities(proposal, points)[1][:, main] * weights

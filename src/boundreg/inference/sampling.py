@@ -24,6 +24,11 @@ _METROPOLIS_DIMENSIONS = 50
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 # After divergences, sampling starts again with the next of these.
 _ACCEPTANCES = (0.85, 0.95, 0.99)
+# So it does if it looks like needing more draws than this.
+_SLOW = 16_000
+_JUMPS = 5
+# Each trial is another chance to pass the gate by luck, so there are few.
+_MOST_TRIALS = 3
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sa
     separated = len(proposal.shares) > 2
     tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
     samples: list[Weighted] = []
+    trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
     for left in reversed(range(_ROUNDS[plan.sampler] if tried else 0)):
         before = proposal
         proposal, weighted = metropolis.improve(
@@ -63,17 +69,18 @@ def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sa
         )
         samples.append(weighted)
         ready = proposal is before or weighted.efficiency > (0.6 if left else 0.4)
-        if ready and plan.sampler != "nuts":
+        if ready and trials:
             found, trial = _by_metropolis(log_posterior, proposal, plan)
             if found is not None:
                 return found
             samples.append(trial)
+            trials -= 1
     main = int(np.argmax(proposal.shares))
     if samples:
         starts = samples[-1].points[samples[-1].resample(plan.chains, plan.rng)]
     else:
         starts = np.tile(proposal.centres[main], (plan.chains, 1))
-    tries = 2 if separated or (tried and plan.sampler != "nuts") else 0
+    tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
     return _by_nuts(ensemble, plan)
 
@@ -158,7 +165,7 @@ def _by_nuts(ensemble: Ensemble, plan: Plan) -> Sample:
 
 
 def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample | None:
-    """None after a divergence, unless `patient`."""
+    """None after a divergence or poor progress, unless `patient`."""
     size = ensemble.log_posterior.size
     most = min(MOST_DRAWS, limits.DRAWS_TIMES_PARAMETERS // size) // plan.chains
     wanted = plan.draws or min(most, max(FIRST_DRAWS // plan.chains, 250))
@@ -168,6 +175,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
         # A short first piece finds divergences before much is spent.
         draws, records = ensemble.sample(wanted - done if done else min(wanted, 250))
         if records[..., nuts.DIVERGED].any() and not patient:
+            ensemble.learn_jumps(draws)
             return None
         factors = ensemble.log_posterior.expand(draws.reshape(-1, size))
         pieces.append((draws, factors.reshape(*draws.shape[:2], factors.shape[1]), records))
@@ -191,6 +199,8 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
                 "step_size": ensemble.step_size,
             }
             return Sample(parameters, factors, convergence, "nuts", statistics)
-        wanted = min(
-            most, int(done * np.clip(1.3 * WANTED_ESS / (convergence.least_ess + 1), 1.5, 4))
-        )
+        growth = WANTED_ESS / (convergence.least_ess + 1)
+        if ensemble.tries and done * plan.chains * growth > _SLOW and not patient:
+            ensemble.learn_jumps(draws)
+            return None
+        wanted = min(most, int(done * np.clip(1.3 * growth, 1.5, 4)))

@@ -5,12 +5,42 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
 from boundreg.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _here = threading.local()
+
+# Freeing one large array makes glibc keep smaller ones for reuse. Otherwise it hands every piece
+# of work back to the system, and the page faults cost as much as the arithmetic.
+np.empty(4_000_000)
+
+
+class _OneBlasThread:
+    """While any caller is inside, BLAS runs unthreaded: its idle threads would spin on our cores."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._libraries = ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def thread_count() -> int:
@@ -52,11 +82,12 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
             _here.busy = False
 
     threads = [threading.Thread(target=drain) for _ in range(helpers)]
-    for thread in threads:
-        thread.start()
-    drain()
-    for thread in threads:
-        thread.join()
+    with one_blas_thread:
+        for thread in threads:
+            thread.start()
+        drain()
+        for thread in threads:
+            thread.join()
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(results))]
