@@ -80,12 +80,15 @@ def measure(setting, kinds, features, rng):
     null, shifted = simulate(setting, features, rng), simulate(setting, features // 10, rng, 3.0)
     for kind in kinds:
         found = p_values(setting, null, kind)
+        power = np.nan  # Wald's test is of one coefficient, so it is no match for a joint test
+        if kind != "wald":
+            power = 100 * np.mean(p_values(setting, shifted, kind) < 0.05)
         yield vars(setting) | {
             "data": setting.kind,
             "p_values": kind,
             "at 5%": 100 * np.mean(found < 0.05),
             "at 0.1%": 100 * np.mean(found < 0.001),
-            "power": 100 * np.mean(p_values(setting, shifted, kind) < 0.05),
+            "power": power,
         }
 
 

@@ -106,7 +106,7 @@ def test_rows_without_predictors_are_dropped_once():
         lambda table: table.astype(str),
         lambda table: table.to_numpy(np.float32),
         lambda table: table.to_numpy().tolist(),
-        lambda table: sparse.csc_array(table.to_numpy()),
+        lambda table: sparse.coo_array(table.to_numpy()),
     ],
 )
 def test_every_kind_of_table(convert):

@@ -1,5 +1,6 @@
 """The responses and their trials, checked for shape and read a few columns at a time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,7 @@ class Features:
 
 
 def is_dask(table: Any) -> bool:
-    return hasattr(table, "__dask_graph__")
+    return type(table).__module__.startswith("dask.")
 
 
 def read_features(data: Any, responses: Any, trials: Any) -> Features:
@@ -59,8 +60,10 @@ def read_features(data: Any, responses: Any, trials: Any) -> Features:
 def _as_table(what: str, table: Any, samples: pd.Index) -> Any:
     if isinstance(table, pd.DataFrame):
         _refuse_another_order(f"rows of {what}", table.index, "the data", samples)
-    elif isinstance(table, dict) or hasattr(table, "schema"):
+    elif isinstance(table, Mapping) or hasattr(table, "schema"):
         table = as_frame(table)
+    elif hasattr(table, "tocsc"):
+        table = table.tocsc()
     elif isinstance(table, list):
         table = pd.DataFrame(table).to_numpy()
     elif len(getattr(table, "shape", ())) != 2 or not hasattr(table, "dtype"):
