@@ -1,0 +1,11 @@
+"""Plots of fits and distributions. Each takes `ax=` and returns matplotlib axes.
+
+Those of one fit are methods of `fit.plot`. Those of several fits are the functions here.
+"""
+
+from boundreg.plots.densities import distribution
+from boundreg.plots.intervals import coefficients
+from boundreg.plots.lines import curves
+from boundreg.plots.of_fit import Plots
+
+__all__ = ["Plots", "coefficients", "curves", "distribution"]

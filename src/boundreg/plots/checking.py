@@ -1,0 +1,141 @@
+"""Residuals, influence and the chains' traces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from boundreg.analysis.blocks import NotApplicable, require_posterior
+from boundreg.analysis.membership import row_averages
+from boundreg.analysis.scenarios import in_declared_units
+from boundreg.arrays import Floats
+from boundreg.errors import InputError, one_of
+from boundreg.model.points import parameter_name
+from boundreg.plots import canvas, typical
+from boundreg.plots.canvas import BLUE, GREY, literal, style
+from boundreg.plots.intervals import picked
+from boundreg.plots.rows import jittered, mark_unusual, name_rows, with_fewer_draws
+from boundreg.result import Fit
+
+MOST_TRACES = 8
+_LONGEST_TRACE = 2_000
+_ROWS_IN_A_BIN = 25
+
+
+def residuals(fit: Fit, against: str, kind: str, seed: int | None, ax: Axes | None) -> Axes:
+    one_of("choice of against=", against, ["fitted", "normal", *typical.predictors(fit.model)])
+    if against == "normal" and kind != "quantile":
+        raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
+    values = with_fewer_draws(fit).residuals(kind, seed=seed)
+    return qq(fit, values, ax) if against == "normal" else scatter(fit, values, against, ax)
+
+
+def scatter(fit: Fit, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
+    model, y, ax = fit.model, residuals.to_numpy(), canvas.axes(ax)
+    if against == "fitted":
+        (mean,) = row_averages(model, with_fewer_draws(fit).estimate, [model.law.regular_mean])
+        name = f"Fitted mean of {canvas.response_name(model)}"
+        axis = typical.Axis(name, None, in_declared_units(model, mean))
+    else:
+        axis = typical.Axis.of(model, against)
+    x = jittered(axis, 0.5)
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.plot(x, y, "o", color=GREY, gid="data", zorder=1, **canvas.dots(len(y)))
+    if axis.levels is None:
+        _draw_local_means(ax, x, y, model.observed.weights)
+    else:
+        canvas.name_ticks(ax, [typical.shown(level) for level in axis.levels])
+    mark_unusual(ax, fit, x, y)
+    canvas.label(ax, axis.name, f"{str(residuals.name).capitalize()} residual")
+    canvas.legend(ax)
+    return ax
+
+
+def _draw_local_means(ax: Axes, x: Floats, y: Floats, weights: Floats) -> None:
+    """A trend that a cloud of points would hide. Rows with the same x stay in one bin."""
+    bins = min(len(x) // _ROWS_IN_A_BIN, 20)
+    cuts = np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1])
+    codes = np.unique(np.searchsorted(cuts, x), return_inverse=True)[1]
+    if codes.max() >= 2:
+        means = [np.bincount(codes, weights * v) / np.bincount(codes, weights) for v in (x, y)]
+        ax.plot(*means, color=BLUE, linewidth=2, label="local mean", gid="trend")
+
+
+def qq(fit: Fit, residuals: pd.Series, ax: Axes | None) -> Axes:
+    from scipy.special import betaincinv, ndtri
+
+    y, ax = residuals.to_numpy(), canvas.axes(ax)
+    count, ranks = len(y), np.argsort(np.argsort(y)) + 1
+    x = ndtri((ranks - 0.5) / count)
+    some = np.unique(np.rint(np.geomspace(1, (count + 1) / 2, 100)))
+    some = np.union1d(some, count + 1 - some)
+    ends = [ndtri(betaincinv(some, count + 1 - some, share)) for share in (0.025, 0.975)]
+    band = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "95% range of each point"}
+    ax.fill_between(ndtri((some - 0.5) / count), *ends, gid="band", **band)
+    ax.axline((0, 0), slope=1, color=BLUE, linewidth=1)
+    # The few points in the tails are the ones to see.
+    look = canvas.dots(min(count, 500)) | {"alpha": 0.8, "rasterized": count > 2_000}
+    ax.plot(x, y, "o", color=GREY, gid="data", **look)
+    mark_unusual(ax, fit, x, y)
+    canvas.label(ax, "Standard normal quantile", "Quantile residual")
+    canvas.legend(ax)
+    canvas.footnote(
+        ax, "Each row counts once, whatever its weight." * bool(np.ptp(fit.model.observed.weights))
+    )
+    return ax
+
+
+def influence(fit: Fit, table: pd.DataFrame, ax: Axes | None) -> Axes:
+    distances = table["cooks_distance"].to_numpy()
+    known = np.flatnonzero(np.isfinite(distances))
+    if not known.size:
+        raise NotApplicable("The data pin down no coefficient, so no row has a Cook's distance.")
+    x, ax = fit.model.design.positions.astype(float), canvas.axes(ax)
+    worst = known[np.argsort(-distances[known])]
+    ax.vlines(x[worst[:500]], 0, distances[worst[:500]], color=BLUE, linewidth=0.8, alpha=0.5)
+    look = canvas.dots(min(fit.rows, 1_000)) | {"alpha": 1, "rasterized": fit.rows > 2_000}
+    ax.plot(x, distances, "o", color=BLUE, gid="data", **look)
+    name_rows(ax, fit, worst[:3], x, distances)
+    ax.set_ylim(0, 1.1 * distances[worst[0]] or 1)
+    canvas.label(ax, "Position in the table", "Cook's distance")
+    lost = fit.rows - known.size
+    canvas.footnote(ax, f"Not drawn: {lost:,} without which there is no estimate." * bool(lost))
+    return ax
+
+
+def trace(fit: Fit, parameters: Sequence[str] | str | None, ax: Axes | None) -> Axes:
+    """One parameter in its own units, or several in lanes, each scaled to fill its lane."""
+    posterior = require_posterior(fit.estimate, "A trace plot", "See plot.coefficients().")
+    draws = {parameter_name(k): v for k, v in posterior.points.labelled(fit.model).items()}
+    rhats = dict(zip(draws, posterior.convergence.rhat, strict=False))
+    if parameters is None:
+        worst = sorted(rhats, key=lambda name: -np.nan_to_num(rhats[name], nan=np.inf))
+        names = [name for name in draws if name in worst[:MOST_TRACES]]
+    else:
+        names = picked("parameter", parameters, list(draws))
+        canvas.require_few(len(names), "traces", "Plot some of them at a time.", 30)
+    ax, lanes = canvas.axes(ax, 3 * len(names) * (len(names) > 1)), len(names) > 1
+    length = len(posterior.points) // posterior.chains
+    kept = np.arange(0, length, -(-length // _LONGEST_TRACE))
+    for lane, name in enumerate(names):
+        chains = draws[name].reshape(posterior.chains, length)[:, kept]
+        if lanes:
+            chains = 0.85 * ((chains - chains.min()) / (np.ptp(chains) or 1) - 0.5) - lane
+        for number, chain in enumerate(chains):
+            ax.plot(kept, chain, color=style(number).colour, linewidth=0.4, alpha=0.7, gid="chain")
+    figures = [f"R-hat {rhats[name]:.3f}" if name in rhats else "" for name in names]
+    if lanes:
+        ticks = [f"{literal(n, 28)}\n{f}".strip() for n, f in zip(names, figures, strict=True)]
+        ax.set_yticks(-np.arange(len(names)), ticks, fontsize="small")
+        ax.set_ylim(0.5 - len(names), 0.5)
+    ax.margins(x=0)
+    canvas.label(ax, "Draw", "" if lanes else names[0])
+    canvas.footnote(
+        ax,
+        "One colour for each chain.",
+        "Each lane has its own scale." if lanes else figures[0] and f"{figures[0]}.",
+        f"These {len(names)} have the highest R-hat."
+        * (parameters is None and len(rhats) > len(names)),
+    )
+    return ax

@@ -1,0 +1,201 @@
+"""Densities and probability functions: of a fit at one row, or of a family at given parameters."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from boundreg import distributions
+from boundreg.analysis.scenarios import in_declared_units, law_reads, scenario_of
+from boundreg.analysis.streams import generator, thinned
+from boundreg.arrays import Floats
+from boundreg.distributions import Distribution
+from boundreg.errors import InputError
+from boundreg.families.law import RESPONSE
+from boundreg.model.model import Model
+from boundreg.numerics.evaluate import evaluate
+from boundreg.plots import canvas, typical
+from boundreg.plots.canvas import ALERT, Style, literal, style
+from boundreg.result import Fit
+
+_DRAWS, _SAMPLE, _GRID = 400, 4_000, 400
+_MOST_STEMS = 80
+
+
+def density(fit: Fit, row: Any, at: Mapping[str, Any] | None, ax: Axes | None) -> Axes:
+    model, law = fit.model, fit.model.law
+    position = None if row is None else _position(model, row)
+    values, note = _values(model, position, at)
+    scenario = scenario_of(model, pd.DataFrame([values]), law_reads(model), None)
+    draws = thinned(fit.estimate.draws, _DRAWS)
+    scenario.require_precision(draws)
+    # Groups that are not named stand at 0: the typical group.
+    inputs = scenario.inputs(draws, integrated=("population",)).centres
+    many = inputs | {"size": np.zeros((_SAMPLE // len(draws), 1))}
+    trials = None if scenario.trials is None else scenario.trials[0]
+    y = _support(law.draw(generator(model, None, "density"), many), trials)
+    parts = [p.log_weight + p.atom.log_density(RESPONSE) for p in law.spread_parts]
+    formulas = [law.log_density(), *parts, *(part.log_weight for part in law.masses.values())]
+    whole, *rest = np.exp(evaluate(formulas, inputs | {"response": y[:, None]})).mean(axis=2)
+    low, high = model.bounds
+    x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
+    top = _draw(ax, x, whole / width, style(0), "fitted" * (len(parts) > 1), law.counts)
+    for number, part in enumerate(law.spread_parts if len(parts) > 1 else (), 1):
+        look = {"color": style(number).colour, "linestyle": style(number).dashes, "lw": 1.2}
+        ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
+    if not law.counts:
+        masses = zip(law.masses, rest[len(parts) :], strict=True)
+        _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0), 0)
+    if position is not None and not at:
+        _mark_observed(ax, model, position)
+    _finish(ax, canvas.response_name(model, as_share=False), law.counts, top)
+    canvas.footnote(ax, note)
+    return ax
+
+
+def distribution(
+    given: Distribution | Mapping[str, Distribution], *, ax: Axes | None = None
+) -> Axes:
+    """The density or probability function of a `br.distributions` object, or of `{name: object}`.
+
+    Parameters that are arrays give a curve for each element.
+    """
+    example = "{'wide': br.distributions.beta(mean=0.3, phi=5)}"
+    singles = [
+        single
+        for name, whole in canvas.named(given, Distribution, example).items()
+        for single in _elements(name, whole)
+    ]
+    canvas.require_few(len(singles), "distributions", "Plot some of them at a time.")
+    kinds = {"trials" in single.parameters for _, single in singles}
+    if len(kinds) > 1:
+        raise InputError(
+            "Probabilities of counts and densities have no common scale. Use two axes."
+        )
+    counts, ax, top = kinds.pop(), canvas.axes(ax), 0.0
+    for number, (name, single) in enumerate(singles):
+        y = _support(single.rvs(_SAMPLE, seed=0), single.parameters.get("trials"))
+        stems = len(singles) == 1
+        top = max(top, _draw(ax, y, single.pdf(y), style(number), name, counts, stems=stems))
+        if not counts:
+            _draw_masses(ax, {end: float(single.pdf(end)) for end in (0, 1)}, style(number), number)
+    _finish(ax, "Count" if counts else "Proportion", counts, top)
+    return ax
+
+
+def _elements(name: str, whole: Distribution) -> Iterator[tuple[str, Distribution]]:
+    canvas.require_few(int(np.prod(whole.shape)), "distributions", "Give shorter arrays.")
+    arrays = {key: np.broadcast_to(v, whole.shape) for key, v in whole.parameters.items()}
+    varying = [key for key, values in arrays.items() if np.unique(values).size > 1]
+    for place in np.ndindex(whole.shape):
+        own = {key: values[place] for key, values in arrays.items()}
+        words = [name, *(f"{key} = {own[key]:g}" for key in varying)]
+        yield ", ".join(filter(None, words)), distributions.get(whole.family)(**own)
+
+
+def _position(model: Model, row: Any) -> int:
+    index = model.design.frame.index
+    found = index.get_indexer_for([row]) if pd.api.types.is_hashable(row) else np.array([-1])
+    if found[0] < 0:
+        raise InputError(
+            f"row={row!r:.60} is not the index label of a row that the fit used. Give one, or give "
+            "the predictors' values with at=."
+        )
+    if len(found) > 1:
+        raise InputError(f"{len(found):,} rows have the label {row!r}. Give values with at=.")
+    return int(found[0])
+
+
+def _values(model: Model, position: int | None, at: Any) -> tuple[dict[str, Any], str]:
+    values, start = typical.typical_row(model, at), ""
+    if position is not None:
+        frame = model.design.frame
+        names = [*values, *model.design.grouping_columns]
+        own = frame.iloc[[position]][list(dict.fromkeys(names))].to_dict("list")
+        values = {name: column[0] for name, column in own.items()} | dict(at or {})
+        start = f"Row {frame.index[position]}. "
+    others = typical.other_groupings(model, values)
+    return values, start + typical.held_at(values, values) + f" For a typical {others}." * bool(
+        others
+    )
+
+
+def _support(sample: Floats, trials: Any) -> Floats:
+    """Where to evaluate. Random draws show where a narrow distribution lies."""
+    end = 1.0 if trials is None else float(trials)
+    if trials is not None and end <= _MOST_STEMS:
+        return np.arange(end + 1)
+    inside = sample[(sample > 0) & (sample < end)]
+    if trials is not None or not inside.size:
+        inside = sample.ravel()
+    low, high = inside.min(), inside.max()
+    reach = 0.25 * (high - low) + (0 if trials is None else 2)
+    low, high = max(low - reach, 0), min(high + reach, end)
+    if high - low > 0.5 * end:
+        low, high = 0, end
+    y = np.union1d(np.linspace(low, high, _GRID), np.quantile(inside, np.linspace(0, 1, _GRID)))
+    return np.unique(np.rint(y)) if trials is not None else np.unique(np.clip(y, 1e-6, 1 - 1e-6))
+
+
+def _draw(
+    ax: Axes, x: Floats, heights: Floats, look: Style, name: str, counts: bool, stems: bool = True
+) -> float:
+    """Returns the height that the axes should reach."""
+    line = {"color": look.colour, "label": literal(name), "gid": "density"}
+    if counts and len(x) <= _MOST_STEMS + 1:
+        ax.plot(x, heights, marker=look.marker, ms=4.5, ls="none" if stems else ":", lw=1, **line)
+        if stems:
+            ax.vlines(x, 0, heights, color=look.colour, linewidth=1.5)
+        return heights.max()
+    ax.plot(x, heights, linestyle=look.dashes, linewidth=2, **line)
+    ax.fill_between(x, heights, color=look.colour, alpha=0.1, linewidth=0)
+    if counts or 0 < heights.argmax() < len(x) - 1:
+        return heights.max()
+    # A density may be infinite at a bound, and would flatten all the rest.
+    inner = np.interp(np.linspace(x[0], x[-1], 101)[1:-1], x, heights)
+    return min(heights.max(), 1.3 * inner.max())
+
+
+def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: int) -> None:
+    """A probability is not a density: its stem is that share of the axes' height, and says so."""
+    upright = ax.get_xaxis_transform()
+    for end, mass in masses.items():
+        if not mass > 0:
+            continue
+        stem = {"color": look.colour, "marker": look.marker, "markevery": [1], "gid": "mass"}
+        ax.plot([end, end], [0, mass], transform=upright, linewidth=2.5, **stem)
+        side = 1 if end <= np.mean(ax.dataLim.intervalx) else -1
+        ax.annotate(
+            f"P({end:g}) = {mass:.2g}",
+            (end, mass),
+            (5 * side, 4 + 11 * number),
+            xycoords=upright,
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            size="small",
+            color=look.colour,
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1},
+        )
+
+
+def _mark_observed(ax: Axes, model: Model, position: int) -> None:
+    columns = model.observed.columns
+    ends = np.array(
+        [columns.get(end, columns["response"])[position] for end in ("response", "upper")]
+    )
+    low, high = ends if model.family.counts else in_declared_units(model, ends)
+    if high > low:
+        ax.axvspan(low, high, color=ALERT, alpha=0.15, linewidth=0, label="observed")
+    else:
+        ax.axvline(low, color=ALERT, linewidth=1.5, label="observed", zorder=1)
+
+
+def _finish(ax: Axes, name: str, counts: bool, top: float) -> None:
+    canvas.label(ax, name, "Probability" if counts else "Density")
+    if counts:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set_ylim(0, 1.08 * top if 0 < top < np.inf else 1)
+    canvas.legend(ax)
