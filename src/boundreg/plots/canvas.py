@@ -70,7 +70,7 @@ def footnote(ax: Axes, *sentences: str) -> None:
     if not (text := " ".join(filter(None, sentences))):
         return
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    lines = textwrap.wrap(text, max(30, int(17 * inches)))
+    lines = textwrap.wrap(text, max(30, int(15.5 * inches)))
     ax.annotate(
         "\n".join(literal(line, 1000) for line in lines),
         (0.5, 0),
@@ -79,7 +79,7 @@ def footnote(ax: Axes, *sentences: str) -> None:
         textcoords="offset points",
         ha="center",
         va="top",
-        fontsize="x-small",
+        fontsize="small",
         color=GREY,
         gid="note",
     )

@@ -120,7 +120,7 @@ def means(
     fit: Fit, variable: str | None, at: At, level: float, data: bool, ax: Axes | None
 ) -> Axes:
     model = fit.model
-    if not _SYMBOLS.keys() <= model.law.values.keys():
+    if not has_two_means(model):
         raise NotApplicable(
             f"The family {fit.family!r} has no high and low means: only the flexible families do. "
             "Use plot.curve()."
@@ -134,6 +134,10 @@ def means(
     if data:
         notes.append(draw_rows(ax, fit, jittered(axis, 0.5)))
     return _finish(ax, model, axis, "mean", notes)
+
+
+def has_two_means(model: Model) -> bool:
+    return _SYMBOLS.keys() <= model.law.values.keys()
 
 
 def curves(

@@ -1,0 +1,101 @@
+"""The analyses behind a report, each run once, with a reason for any that cannot be."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TypeVar
+
+import pandas as pd
+
+from boundreg.errors import FitWarning, InputError, some
+from boundreg.estimates import PointEstimate
+from boundreg.plots.rows import Unusual, unusual_rows, with_fewer_draws
+from boundreg.plots.typical import predictors
+from boundreg.report.summary import Summary
+from boundreg.result import Fit
+
+Result = TypeVar("Result")
+
+# Rows × draws that the effects may cost together, and that influence may.
+_FOR_EFFECTS, _FOR_INFLUENCE = 200_000_000, 40_000_000
+_FEWEST_DRAWS = 400
+_MOST_PREDICTORS, _MOST_LEVELS = 20, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    fit: Fit
+    summary: Summary
+    # What the report leaves out or abridges, and why.
+    omissions: list[str] = field(default_factory=list)
+
+    def attempt(self, what: str, work: Callable[[], Result]) -> Result | None:
+        """A refusal costs the report one part, and the reader is told."""
+        try:
+            return work()
+        except InputError as refusal:
+            self.omissions.append(f"Left out: {what}. {refusal}")
+            return None
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """Those that move the mean."""
+        model = self.fit.model
+        sides = [model.design.variables[name] for name in model.law.regular_mean.inputs]
+        return [name for name in predictors(model) if any(name in side for side in sides)]
+
+    @cached_property
+    def effects(self) -> dict[str, pd.DataFrame]:
+        levels = self.fit.model.design.factors
+        names = [n for n in self.predictors if len(levels.get(n, ())) <= _MOST_LEVELS]
+        names = names[:_MOST_PREDICTORS]
+        if rest := [name for name in self.predictors if name not in names]:
+            self.omissions.append(
+                f"Left out, for length: the effects of {some(rest, 10)}. effects() gives them."
+            )
+        few = with_fewer_draws(self.fit, _FOR_EFFECTS // max(len(names), 1), _FEWEST_DRAWS)
+        if names and few is not self.fit:
+            self.omissions.append(
+                f"The effects come from {len(few.estimate.points):,} evenly spaced draws. "
+                "effects() uses them all."
+            )
+        found = {n: self.attempt(f"the effect of {n}", partial(few.effects, n)) for n in names}
+        return {name: table.droplevel(0) for name, table in found.items() if table is not None}
+
+    @cached_property
+    def checks(self) -> pd.DataFrame | None:
+        """With `tail`, the smaller p-value, and without shares at a bound that nothing reaches."""
+        table = self.attempt("the predictive checks", self.fit.check)
+        if table is None:
+            return None
+        idle = table.index.isin(["zeros", "ones"]) & (table["observed"] + table["upper"] == 0)
+        return table.assign(tail=table[["p_value", "p_at_most"]].min(axis=1))[~idle]
+
+    @cached_property
+    def residuals(self) -> pd.Series | None:
+        return self.attempt("the residuals", with_fewer_draws(self.fit).residuals)
+
+    @cached_property
+    def r_squared(self) -> float | None:
+        table = self.attempt("R²", with_fewer_draws(self.fit).r_squared)
+        return None if table is None else table.loc["efron", "estimate"]
+
+    @cached_property
+    def unusual(self) -> Unusual:
+        return unusual_rows(self.fit)
+
+    @cached_property
+    def influence(self) -> pd.DataFrame | None:
+        estimate, reason = self.fit.estimate, ""
+        if isinstance(estimate, PointEstimate) and estimate.covariance != "observed":
+            reason = "Under this covariance it needs a refit"
+        elif len(estimate.points) * self.fit.rows > _FOR_INFLUENCE:
+            reason = "With so many rows it is slow"
+        if reason:
+            self.omissions.append(f"Left out: each row's influence. {reason}: call influence().")
+            return None
+        with warnings.catch_warnings():
+            # The figure's caption says that the largest values are approximate without refits.
+            warnings.filterwarnings("ignore", ".*influence", FitWarning)
+            return self.attempt("each row's influence", lambda: self.fit.influence(max_refits=0))

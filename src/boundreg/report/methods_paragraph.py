@@ -1,0 +1,61 @@
+"""A description of the analysis, for a researcher to adapt for a paper."""
+
+from collections.abc import Iterator
+
+from boundreg import __version__
+from boundreg.errors import plural
+from boundreg.estimates import Posterior
+from boundreg.report.description import family_in_words
+from boundreg.report.evidence import Evidence
+from boundreg.report.findings import reports_regular_mean
+
+
+def methods_paragraph(evidence: Evidence) -> str:
+    return " ".join([*_model(evidence), *_estimation(evidence), *_analysis(evidence)])
+
+
+def _model(evidence: Evidence) -> Iterator[str]:
+    model, summary = evidence.fit.model, evidence.summary
+    facts, given = dict(summary.facts), model.specification
+    yield (
+        f"We modelled the response ({facts['Response']}) by {summary.title.lower()}, that is, as "
+        f"{family_in_words(model)}. The formula was {facts['Formula']}, and the links were "
+        f"{facts['Links']}."
+    )
+    yield f"The analysis used {plural(model.rows, 'row')} of the {model.design.rows_given:,} given."
+    if given.frequency_weights:
+        yield f"Each row counted as often as {given.frequency_weights} says."
+    if given.sampling_weights:
+        yield f"Rows were weighted by the sampling weights in {given.sampling_weights}."
+    if given.squeeze:
+        yield "Responses were first moved inward from the bounds, by (y(n − 1) + 0.5) / n."
+    if "Groups" in facts:
+        yield f"Random effects were normal, by {facts['Groups']}."
+
+
+def _estimation(evidence: Evidence) -> Iterator[str]:
+    fit, summary = evidence.fit, evidence.summary
+    facts = dict(summary.facts)
+    if isinstance(fit.estimate, Posterior):
+        yield f"Estimation was {facts['Method']}."
+        yield f"The priors were: {'; '.join(f'{p.text} ({p.label})' for p in summary.priors)}."
+        yield summary.findings.convergence
+        yield "We report posterior means and equal-tailed 95% credible intervals."
+        return
+    yield f"Estimation was by {facts['Method']}."
+    if not fit.converged:
+        yield "The search did not converge."
+    yield f"Standard errors are {facts['Std. errors']}, and 95% confidence intervals are Wald's."
+
+
+def _analysis(evidence: Evidence) -> Iterator[str]:
+    fit = evidence.fit
+    if evidence.effects:
+        whose = ", for the mean of the regular rows" * reports_regular_mean(fit.model)
+        yield f"Effects are average slopes and contrasts in the response's units{whose}."
+    if evidence.checks is not None:
+        source = "the posterior" if isinstance(fit.estimate, Posterior) else "the estimate"
+        yield f"We checked the fit against data simulated from {source}."
+    if evidence.residuals is not None:
+        yield "Residuals are randomised quantile residuals."
+    yield f"We used boundreg {__version__}, with seed {fit.model.specification.seed}."

@@ -1,0 +1,41 @@
+"""A fit as one self-contained HTML file: findings in plain words, then tables and plots."""
+
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+
+from boundreg import __version__
+from boundreg.io.atomic import replacing
+from boundreg.report import figures, listings, verdicts
+from boundreg.report.evidence import Evidence
+from boundreg.report.methods_paragraph import methods_paragraph
+from boundreg.result import Fit
+
+
+def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
+    # Opened first, so that a bad path is refused before any work is done.
+    with replacing(path) as temporary:
+        temporary.write_text(_render(fit), encoding="utf-8", errors="replace")
+    return Path(path).expanduser()
+
+
+def _render(fit: Fit) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    evidence = Evidence(fit, fit.summary())
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = files("boundreg.report").joinpath("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        version=__version__,
+        formula=fit.formula,
+        summary=evidence.summary,
+        answers=verdicts.answers(evidence),
+        estimates=listings.estimates(evidence),
+        checks=listings.checks(evidence),
+        effect_figures=figures.of_estimates(evidence),
+        check_figures=figures.of_checks(evidence),
+        omissions=evidence.omissions,
+        methods=methods_paragraph(evidence),
+    )

@@ -1,0 +1,182 @@
+"""The questions with which a report opens, answered in plain words."""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from boundreg.errors import plural, some
+from boundreg.plots.canvas import interval_name, response_name
+from boundreg.plots.typical import Axis, typical_row
+from boundreg.report.cells import Table
+from boundreg.report.evidence import Evidence
+from boundreg.report.findings import reports_regular_mean
+from boundreg.result import Fit
+
+# Tail probabilities: outside the simulations' 95% range, and far outside it.
+SUSPECT, MISFIT = 0.025, 0.005
+_MOST_SENTENCES = 8
+STATISTICS = {
+    "mean": "mean",
+    "variance": "variance",
+    "zeros": "share of rows at the lower bound",
+    "ones": "share of rows at the upper bound",
+    "minimum": "smallest value",
+    "maximum": "largest value",
+}
+
+
+class Answer(NamedTuple):
+    question: str
+    sentences: list[str]
+    needs_care: bool = False
+
+
+def answers(evidence: Evidence) -> list[Answer]:
+    findings = evidence.summary.findings
+    found = [
+        Answer("Did it converge?", [findings.convergence], not evidence.fit.converged),
+        _fit(evidence),
+        Answer("Which rows are outliers?", [findings.outliers or _extreme_rows(evidence)]),
+        Answer("What are the effects?", list(_effects(evidence))),
+    ]
+    return found + [Answer("Warnings", list(findings.warnings), True)] * bool(findings.warnings)
+
+
+def _fit(evidence: Evidence) -> Answer:
+    question, table = "Does the model fit?", evidence.checks
+    if table is None:
+        return Answer(question, ["No predictive check was possible: see the notes."])
+    off = table[table["tail"] < SUSPECT]
+    clear = bool((off["tail"] < MISFIT).any())
+    if off.empty:
+        sentences = [
+            f"No sign of misfit in {plural(len(table), 'check')}: data simulated from the fit "
+            "match the observed mean, variance and extremes"
+            + (", and the share at a bound" if len(table) > 4 else "")
+            + ". Look at the residual plots too, for a pattern that these would miss."
+        ]
+    else:
+        sentences = [
+            f"{'Not in every respect' if clear else 'There is some doubt'}: simulated data differ "
+            f"from the observed in {len(off)} of {plural(len(table), 'check')}.",
+            *(_misfit(str(name), row) for name, row in off.iterrows()),
+            *_allowances(evidence, off.index),
+        ]
+    if evidence.predictors and (share := evidence.r_squared) is not None and np.isfinite(share):
+        if share >= 0:
+            sentences.append(f"The fitted means explain {share:.0%} of the variance (Efron's R²).")
+        else:
+            sentences.append(f"Efron's R² is {share:.2f}: one constant has less squared error.")
+    return Answer(question, sentences, clear)
+
+
+def _misfit(name: str, row: pd.Series) -> str:
+    side = "higher" if row["p_value"] < row["p_at_most"] else "lower"
+    chance = "p < 0.005" if row["tail"] < MISFIT else f"p = {row['tail']:.3f}"
+    observed, low, high = distinct_digits(row["observed"], row["lower"], row["upper"])
+    return (
+        f"The {STATISTICS[name]}, {observed}, is {side} than the model expects "
+        f"({low} to {high}; {chance})."
+    )
+
+
+def distinct_digits(*values: float) -> list[str]:
+    """Three significant digits, or as many more as keep different values apart."""
+    for digits in range(3, 8):
+        texts = [f"{v:,.0f}" if 1e3 <= abs(v) < 1e12 else f"{v:.{digits}g}" for v in values]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts
+
+
+def _allowances(evidence: Evidence, off: pd.Index) -> Iterator[str]:
+    if (
+        reports_regular_mean(evidence.fit.model)
+        and off.isin(["variance", "minimum", "maximum"]).any()
+    ):
+        yield (
+            "This family spreads its outliers over the whole scale, so its simulated extremes and "
+            "variance can differ even where the regular rows fit well."
+        )
+    if evidence.unusual.flags.any() and evidence.fit.tuning is not None:
+        yield "This method sets outliers aside, so the simulated data are expected to lack them."
+    if evidence.fit.model.observed.sampling_weights is not None:
+        yield "The checks ignore the sampling weights, which alone can cause a difference."
+    if evidence.fit.rows >= 10_000:
+        yield "With so many rows a small misfit is detected too: judge its size."
+
+
+def _extreme_rows(evidence: Evidence) -> str:
+    start = f"The family {evidence.fit.family} has no part for outliers, so it flags none."
+    if (residuals := evidence.residuals) is None:
+        return start
+    # Under the model, the largest residual passes this limit in 1 data set in 20.
+    limit = -NormalDist().inv_cdf(0.025 / len(residuals))
+    beyond = residuals.abs()[residuals.abs() > limit].sort_values(ascending=False)
+    if beyond.empty:
+        return (
+            f"{start} No quantile residual is beyond ±{limit:.1f}, though outliers can hide by "
+            "pulling the fit towards them."
+        )
+    return (
+        f"{start} But quantile residuals beyond ±{limit:.1f} are unlikely under it, and there "
+        f"{'is one, in row' if len(beyond) == 1 else f'are {len(beyond):,}, in rows'} "
+        f"{some(beyond.index, 10)}. Compare with a robust family."
+    )
+
+
+def _effects(evidence: Evidence) -> Iterator[str]:
+    fit = evidence.fit
+    if not evidence.predictors:
+        yield "The mean has no predictors, so there are no effects on it."
+        return
+    sentences = [s for name, t in evidence.effects.items() for s in _effect(evidence, name, t)]
+    if not sentences:
+        yield "None is given here: see the notes."
+        return
+    yield from sentences[:_MOST_SENTENCES]
+    if (more := len(sentences) - _MOST_SENTENCES) > 0:
+        yield f"The table of effects has {more:,} more."
+    groups = " and all groups" * bool(fit.model.design.grouping_columns)
+    yield (
+        f"These are averages over the rows{groups}, with {interval_name(fit, 0.95)}s, in the "
+        f"units of {response_name(fit.model)}. They are associations, and need not be causes."
+    )
+
+
+def _effect(evidence: Evidence, variable: str, table: pd.DataFrame) -> Iterator[str]:
+    fit = evidence.fit
+    outcome, levels = response_name(fit.model), fit.model.design.factors.get(variable)
+    turns = levels is None and bool(
+        evidence.attempt(f"the shape of {variable}'s effect", lambda: _turns(fit, variable))
+    )
+    if levels is None:
+        subjects = [f"For each unit more of {variable}"]
+    else:
+        subjects = [f"Where {variable} is {level} rather than {levels[0]}" for level in levels[1:]]
+    cells = Table("", table).rows()
+    for subject, row, (_, size, _, low, high) in zip(
+        subjects, table.itertuples(), cells, strict=True
+    ):
+        if not np.isfinite([row.estimate, row.lower, row.upper]).all():
+            yield f"{subject}, the data do not pin down the change in mean {outcome}."
+            continue
+        side = "lower" if row.estimate < 0 else "higher"
+        doubt = " The data leave its direction open." * bool(row.lower <= 0 <= row.upper)
+        bends = " It both rises and falls, which this average hides: see its curve." * turns
+        yield (
+            f"{subject}, mean {outcome} is {size.lstrip('-')} {side} "
+            f"(a change of {low} to {high}).{doubt}{bends}"
+        )
+
+
+def _turns(fit: Fit, variable: str) -> bool:
+    """Whether the typical curve both rises and falls, so that its slopes cancel in the average."""
+    _, values = Axis.of(fit.model, variable).grid()
+    grid = pd.DataFrame(typical_row(fit.model, None) | {variable: values})
+    steps = np.diff(fit.predict(grid, groups="typical")["estimate"])
+    rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
+    return bool(min(rise, fall) > 0.1 * max(rise, fall))
