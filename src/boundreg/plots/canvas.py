@@ -12,6 +12,9 @@ from boundreg.errors import InputError
 from boundreg.model.model import Model
 from boundreg.result import Fit
 
+# Arguments for matplotlib.
+Keywords = dict[str, Any]
+
 SIZE = (6.4, 4.2)
 # Okabe and Ito's palette. Vermilion is kept for rows that stand out.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#8C6D1F")
@@ -90,7 +93,9 @@ def legend(ax: Axes, title: str | None = None, *, beside: bool = False) -> None:
     if not handles:
         return
     outside = beside or len(handles) > 7
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
+    place: Keywords = (
+        {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best"}
+    )
     ax.legend(
         handles,
         names,
@@ -98,11 +103,11 @@ def legend(ax: Axes, title: str | None = None, *, beside: bool = False) -> None:
         fontsize="small",
         title_fontsize="small",
         edgecolor="none",
-        **{"loc": "best"} | place,
+        **place,
     )
 
 
-def dots(count: int) -> dict[str, Any]:
+def dots(count: int) -> Keywords:
     """Markers that shrink and fade as rows grow many, and that keep a vector file small."""
     crowding = max(count / 100, 1)
     return {
@@ -119,7 +124,7 @@ def name_ticks(ax: Axes, names: list[Any]) -> None:
     step = -(-len(names) // 30)
     shown = [literal(name, 24) for name in names[::step]]
     crowded = len(shown) * max(map(len, shown)) > 50
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: Keywords = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(np.arange(0, len(names), step), shown, **slant if crowded else {})
     ax.set_xlim(-0.6, len(names) - 0.4)
 

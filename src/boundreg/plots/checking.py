@@ -13,7 +13,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
 from boundreg.model.points import parameter_name
 from boundreg.plots import canvas, typical
-from boundreg.plots.canvas import BLUE, GREY, literal, style
+from boundreg.plots.canvas import BLUE, GREY, Keywords, literal, style
 from boundreg.plots.intervals import picked
 from boundreg.plots.rows import jittered, mark_unusual, name_rows, with_fewer_draws
 from boundreg.result import Fit
@@ -71,11 +71,16 @@ def qq(fit: Fit, residuals: pd.Series, ax: Axes | None) -> Axes:
     some = np.unique(np.rint(np.geomspace(1, (count + 1) / 2, 100)))
     some = np.union1d(some, count + 1 - some)
     ends = [ndtri(betaincinv(some, count + 1 - some, share)) for share in (0.025, 0.975)]
-    band = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "95% range of each point"}
+    band: Keywords = {
+        "color": BLUE,
+        "alpha": 0.15,
+        "linewidth": 0,
+        "label": "95% range of each point",
+    }
     ax.fill_between(ndtri((some - 0.5) / count), *ends, gid="band", **band)
     ax.axline((0, 0), slope=1, color=BLUE, linewidth=1)
     # The few points in the tails are the ones to see.
-    look = canvas.dots(min(count, 500)) | {"alpha": 0.8, "rasterized": count > 2_000}
+    look: Keywords = canvas.dots(min(count, 500)) | {"alpha": 0.8, "rasterized": count > 2_000}
     ax.plot(x, y, "o", color=GREY, gid="data", **look)
     mark_unusual(ax, fit, x, y)
     canvas.label(ax, "Standard normal quantile", "Quantile residual")
@@ -94,7 +99,10 @@ def influence(fit: Fit, table: pd.DataFrame, ax: Axes | None) -> Axes:
     x, ax = fit.model.design.positions.astype(float), canvas.axes(ax)
     worst = known[np.argsort(-distances[known])]
     ax.vlines(x[worst[:500]], 0, distances[worst[:500]], color=BLUE, linewidth=0.8, alpha=0.5)
-    look = canvas.dots(min(fit.rows, 1_000)) | {"alpha": 1, "rasterized": fit.rows > 2_000}
+    look: Keywords = canvas.dots(min(fit.rows, 1_000)) | {
+        "alpha": 1,
+        "rasterized": fit.rows > 2_000,
+    }
     ax.plot(x, distances, "o", color=BLUE, gid="data", **look)
     name_rows(ax, fit, worst[:3], x, distances)
     ax.set_ylim(0, 1.1 * distances[worst[0]] or 1)

@@ -18,7 +18,7 @@ from boundreg.families.law import RESPONSE
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.plots import canvas, typical
-from boundreg.plots.canvas import ALERT, Style, literal, style
+from boundreg.plots.canvas import ALERT, Keywords, Style, literal, style
 from boundreg.result import Fit
 
 _DRAWS, _SAMPLE, _GRID = 400, 4_000, 400
@@ -44,7 +44,11 @@ def density(fit: Fit, row: Any, at: Mapping[str, Any] | None, ax: Axes | None) -
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
     top = _draw(ax, x, whole / width, style(0), "fitted" * (len(parts) > 1), law.counts)
     for number, part in enumerate(law.spread_parts if len(parts) > 1 else (), 1):
-        look = {"color": style(number).colour, "linestyle": style(number).dashes, "lw": 1.2}
+        look: Keywords = {
+            "color": style(number).colour,
+            "linestyle": style(number).dashes,
+            "lw": 1.2,
+        }
         ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
     if not law.counts:
         masses = zip(law.masses, rest[len(parts) :], strict=True)
@@ -144,7 +148,7 @@ def _draw(
     ax: Axes, x: Floats, heights: Floats, look: Style, name: str, counts: bool, stems: bool = True
 ) -> float:
     """Returns the height that the axes should reach."""
-    line = {"color": look.colour, "label": literal(name), "gid": "density"}
+    line: Keywords = {"color": look.colour, "label": literal(name), "gid": "density"}
     if counts and len(x) <= _MOST_STEMS + 1:
         ax.plot(x, heights, marker=look.marker, ms=4.5, ls="none" if stems else ":", lw=1, **line)
         if stems:
@@ -165,7 +169,12 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: i
     for end, mass in masses.items():
         if not mass > 0:
             continue
-        stem = {"color": look.colour, "marker": look.marker, "markevery": [1], "gid": "mass"}
+        stem: Keywords = {
+            "color": look.colour,
+            "marker": look.marker,
+            "markevery": [1],
+            "gid": "mass",
+        }
         ax.plot([end, end], [0, mass], transform=upright, linewidth=2.5, **stem)
         side = 1 if end <= np.mean(ax.dataLim.intervalx) else -1
         ax.annotate(

@@ -1,7 +1,6 @@
 """Estimates with their intervals, one to a line: coefficients and group effects."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
 from boundreg.model.points import parameter_name
 from boundreg.plots import canvas
-from boundreg.plots.canvas import GREY, Style, literal, style
+from boundreg.plots.canvas import GREY, Keywords, Style, literal, style
 from boundreg.result import Fit
 
 MOST_LINES = 60
@@ -98,12 +97,19 @@ def _draw(ax: Axes, table: pd.DataFrame, places: Floats, look: Style, name: str)
     """Where the data do not pin an estimate down its size is arbitrary, so words stand for it."""
     known = np.isfinite(table[["lower", "upper"]].to_numpy()).all(axis=1)
     shown, many = table[known], len(table) > MOST_LINES
-    bars = {"lw": 0.6, "alpha": 0.35, "rasterized": len(table) > 2_000} if many else {"lw": 1.8}
+    bars: Keywords = (
+        {"lw": 0.6, "alpha": 0.35, "rasterized": len(table) > 2_000} if many else {"lw": 1.8}
+    )
     ax.hlines(places[known], shown["lower"], shown["upper"], color=look.colour, gid="band", **bars)
-    marks = {"color": look.colour, "ms": 2 if many else 5.5, "label": literal(name)}
+    marks: Keywords = {"color": look.colour, "ms": 2 if many else 5.5, "label": literal(name)}
     ax.plot(shown["estimate"], places[known], look.marker, gid="estimate", **marks)
     for place in places[~known][:MOST_LINES]:
-        words = {"size": "x-small", "style": "italic", "va": "center", "color": look.colour}
+        words: Keywords = {
+            "size": "x-small",
+            "style": "italic",
+            "va": "center",
+            "color": look.colour,
+        }
         ax.text(
             0.02, place, "not pinned down by the data", transform=ax.get_yaxis_transform(), **words
         )
@@ -113,7 +119,7 @@ def _name_lines(ax: Axes, names: list[str], count: int | None = None) -> None:
     count = count or len(names)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     room = 72 * ax.bbox.height / ax.figure.dpi / count
-    size: dict[str, Any] = {"fontsize": max(0.85 * room, 4)} if room < 12 else {}
+    size: Keywords = {"fontsize": max(0.85 * room, 4)} if room < 12 else {}
     ax.set_yticks(range(len(names)), [literal(name, 32) for name in names], **size)
     margin = max(0.6, 0.02 * count)
     ax.set_ylim(count - 1 + margin, -margin)

@@ -15,7 +15,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of
 from boundreg.model.model import Model
 from boundreg.plots import canvas, typical
-from boundreg.plots.canvas import Style, literal, style
+from boundreg.plots.canvas import Keywords, Style, literal, style
 from boundreg.plots.rows import draw_rows, jittered, mark_unusual
 from boundreg.plots.typical import Axis
 from boundreg.result import Fit
@@ -38,14 +38,22 @@ class _Sweep:
     shift: float = 0
     rows: Any = None
 
+    @property
+    def groups(self) -> str | None:
+        """A number that is a grouping too would jump at each of the groups' values."""
+        grouped = self.axis.name in self.fit.model.design.grouping_columns
+        return "population" if grouped and self.axis.levels is None else None
+
     def predict(self, kind: str) -> tuple[Floats, pd.DataFrame]:
         places, values = self.axis.grid(slice(None) if self.rows is None else self.rows)
         grid = pd.DataFrame(self.row | {self.axis.name: values})
-        return places + self.shift, self.fit.predict(grid, kind, level=self.level)
+        return places + self.shift, self.fit.predict(
+            grid, kind, level=self.level, groups=self.groups
+        )
 
     def draw(self, ax: Axes, kind: str, look: Style, name: str, *, shade: float = 0.2) -> None:
         x, table = self.predict(kind)
-        line = {"color": look.colour, "label": literal(name), "gid": kind, "zorder": 3}
+        line: Keywords = {"color": look.colour, "label": literal(name), "gid": kind, "zorder": 3}
         if self.axis.levels is not None or len(x) == 1:
             ax.plot(x, table["estimate"], look.marker, markersize=7, mec="white", **line)
             if shade:
@@ -58,7 +66,7 @@ class _Sweep:
 
     def draw_predictive(self, ax: Axes, look: Style, name: str) -> None:
         x, table = self.predict("observation")
-        shade = {"color": look.colour, "label": name, "gid": "predictive", "zorder": 0.5}
+        shade: Keywords = {"color": look.colour, "label": name, "gid": "predictive", "zorder": 0.5}
         if self.axis.levels is None:
             ax.fill_between(x, table["lower"], table["upper"], alpha=0.1, lw=0, **shade)
         else:
@@ -72,7 +80,7 @@ class _Sweep:
         names |= {*model.design.grouping_columns}
         if "trials" in reads:
             names.add(str(model.specification.trials))
-        averaged = typical.other_groupings(model, [*self.row, self.axis.name, by])
+        averaged = typical.other_groupings(model, [] if self.groups else [*self.row, by])
         held = typical.held_at(self.row, names - {self.axis.name, by})
         held = held.replace("At", "Fit at", 1)
         return f"{held} {f'Averaged over {averaged}.' * bool(averaged)}".strip()

@@ -16,7 +16,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of
 from boundreg.numerics.threads import slices
 from boundreg.plots import canvas
-from boundreg.plots.canvas import ALERT, BLUE, GREY
+from boundreg.plots.canvas import ALERT, BLUE, GREY, Keywords
 from boundreg.result import Fit
 
 # Replicates are as many as this number of simulated responses allows, within limits.
@@ -137,7 +137,7 @@ def statistic(fit: Fit, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
 def _draw_spread(ax: Axes, values: Floats) -> None:
     """Even bins would make a comb of a statistic that takes few values."""
     distinct, tallies = np.unique(values, return_counts=True)
-    look = {"color": BLUE, "alpha": 0.55, "label": "simulated"}
+    look: Keywords = {"color": BLUE, "alpha": 0.55, "label": "simulated"}
     if len(distinct) > 60:
         ax.hist(values, 30, **look)
     else:

@@ -11,7 +11,7 @@ from boundreg.analysis.scenarios import in_declared_units
 from boundreg.analysis.streams import thinned
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.estimates import Posterior
-from boundreg.plots.canvas import ALERT, GREY, INK, dots, literal, style
+from boundreg.plots.canvas import ALERT, GREY, INK, Keywords, dots, literal, style
 from boundreg.plots.typical import Axis
 from boundreg.result import Fit
 
@@ -54,7 +54,13 @@ def mark_unusual(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
     if not (count := int(flags.sum())):
         return
     size, edge = (8, 1.3) if count <= 50 else (4, 0.7) if count <= 500 else (2.5, 0.4)
-    ring = {"mfc": "none", "mec": ALERT, "ms": size, "mew": edge, "rasterized": count > 2_000}
+    ring: Keywords = {
+        "mfc": "none",
+        "mec": ALERT,
+        "ms": size,
+        "mew": edge,
+        "rasterized": count > 2_000,
+    }
     ax.plot(x[flags], y[flags], "o", label=meaning, gid="outliers", zorder=1.5, **ring)
     if count <= _MOST_NAMED:
         name_rows(ax, fit, np.flatnonzero(flags), x, y)
@@ -91,7 +97,7 @@ def draw_rows(ax: Axes, fit: Fit, x: Floats, series: Ints | None = None) -> str:
     for code in np.unique(codes):
         colour, _, marker = (GREY, "", "o") if series is None else style(code)
         exact, some = (codes == code) & ~wide, ranges[::step][codes[ranges[::step]] == code]
-        look = dots(fit.rows) | {"color": colour, "marker": marker, "zorder": 1}
+        look: Keywords = dots(fit.rows) | {"color": colour, "marker": marker, "zorder": 1}
         ax.plot(x[exact], y[exact], gid="data", **look)
         if some.size:
             look = {"color": colour, "alpha": dots(len(ranges) // step)["alpha"] * 0.7, "zorder": 1}

@@ -38,7 +38,7 @@ def _estimation(evidence: Evidence) -> Iterator[str]:
     facts = dict(summary.facts)
     if isinstance(fit.estimate, Posterior):
         yield f"Estimation was {facts['Method']}."
-        yield f"The priors were: {'; '.join(f'{p.text} ({p.label})' for p in summary.priors)}."
+        yield f"The priors were: {'; '.join(f'{p.label} ~ {p.text}' for p in summary.priors)}."
         yield summary.findings.convergence
         yield "We report posterior means and equal-tailed 95% credible intervals."
         return
