@@ -21,12 +21,16 @@ TYPICAL = {
 SLOPE = 0.6
 
 
+def typical(family):
+    return {c.name: TYPICAL.get(c.name, c.start) for c in FAMILIES[family].components}
+
+
 def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
-    """A table with y, x, a factor f without an effect, groups g and trials n; and fit's arguments."""
+    """A table with y, x, an idle factor f, groups g and trials n; and the arguments to fit it."""
     rng = np.random.default_rng(seed)
     x, trials = rng.normal(size=rows), rng.integers(15, 60, rows)
     group = np.arange(rows) % groups
-    inputs = {name: TYPICAL[name] for name in FAMILIES[family].names} | {"trials": trials}
+    inputs = typical(family) | {"trials": trials}
     inputs["mean"] += SLOPE * x + group_sd * rng.normal(size=groups)[group]
     data = pd.DataFrame(
         {

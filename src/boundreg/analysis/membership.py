@@ -14,7 +14,7 @@ from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import Expression
 
 # A part that holds more of the rows than this is a subgroup, not outliers.
-CLEARLY_SMALL = 0.25
+CLEARLY_SMALL = 0.2
 NO_SMALL_PART = (
     "No part of this mixture is clearly small, so its parts are subgroups or just its shape, and "
     "no row is an outlier. membership() tells which part each row belongs to."

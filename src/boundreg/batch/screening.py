@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.batch import statuses
 from boundreg.batch.job import Job, placeholders
-from boundreg.model.response import _ROUNDING_ZONE, _UNDERFLOW_ZONE, _WHOLE, MOST_TRIALS
+from boundreg.model.response import MOST_TRIALS, ROUNDING_ZONE, UNDERFLOW_ZONE, WHOLE
 
 Faults = dict[str, Flags]
 
@@ -37,9 +37,9 @@ def may_be_censored(job: Job, cells: Cells) -> Flags:
         return np.zeros(len(cells.present), bool)
     shares, floor = (
         cells.columns["response"],
-        _ROUNDING_ZONE if job.model.bounds[0] else _UNDERFLOW_ZONE,
+        ROUNDING_ZONE if job.model.bounds[0] else UNDERFLOW_ZONE,
     )
-    return _any(cells.inside & ((shares < floor) | (shares > 1 - _ROUNDING_ZONE)))
+    return _any(cells.inside & ((shares < floor) | (shares > 1 - ROUNDING_ZONE)))
 
 
 def screen(job: Job, responses: Floats, trials: Floats | None) -> tuple[Cells, Faults]:
@@ -71,7 +71,7 @@ def _any(*flags: Flags) -> Flags:
 def _counts(job: Job, given: Cells) -> tuple[Cells, Faults]:
     whole = {name: np.rint(values) for name, values in given.columns.items()}
     counts, trials = whole["response"], whole["trials"]
-    fractional = (np.abs(given.columns[name] - whole[name]) > _WHOLE for name in whole)
+    fractional = (np.abs(given.columns[name] - whole[name]) > WHOLE for name in whole)
     return Cells(whole, given.present), {
         statuses.NOT_COUNTS: _any(*fractional, counts < 0, trials < 0, trials > MOST_TRIALS),
         statuses.ABOVE_TRIALS: _any(counts > trials),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boundreg.arrays import Flags, Floats
-from boundreg.fitting.covariance import _FLAT
+from boundreg.fitting.covariance import FLAT
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
 
@@ -48,10 +48,10 @@ def analyse_curvatures(model: Model, layout: Layout, x: Floats, hessians: Floats
     curvatures, axes = np.linalg.eigh(-hessians * units[:, None] * units[:, :, None])
     noise = 1e-13 * np.abs(curvatures).max(axis=1, keepdims=True)
     reach = np.ones_like(curvatures)
-    features, weak = np.nonzero(curvatures < _FLAT * model.rows + noise)
+    features, weak = np.nonzero(curvatures < FLAT * model.rows + noise)
     moves = predictors(model, layout, axes[features, :, weak]).values()
     reach[features, weak] = np.max([np.abs(m).max(axis=1, initial=1e-3) for m in moves], axis=0)
-    is_flat = np.abs(curvatures) < _FLAT * reach**2 + noise
+    is_flat = np.abs(curvatures) < FLAT * reach**2 + noise
     is_curved = ~is_flat & (curvatures > 0)
     axes *= units[:, :, None]
     root = axes / np.sqrt(np.where(is_curved, curvatures, np.inf))[:, None]

@@ -14,7 +14,7 @@ from boundreg.numerics.expression import Expression
 from boundreg.numerics.threads import slices
 
 # A direction is flat if a linear predictor's standard error along it would exceed 300.
-_FLAT = 1e-5
+FLAT = 1e-5
 _ROWS_AT_ONCE = 50_000
 
 
@@ -39,10 +39,10 @@ def analyse_curvature(model: Model, layout: Layout, x: Floats, hessian: Floats) 
     # curvature for a unit move of the predictors. Rounding sets a floor under what can be told.
     noise = 1e-13 * np.abs(curvatures).max()
     reach = np.ones(x.size)
-    for j in np.flatnonzero(curvatures < _FLAT * model.rows + noise):
+    for j in np.flatnonzero(curvatures < FLAT * model.rows + noise):
         moves = layout.linear.predictors(axes[:, j], model.rows).values()
         reach[j] = max(np.abs(np.concatenate([*moves, axes[layout.coefficients :, j]])).max(), 1e-3)
-    flat = np.abs(curvatures) < _FLAT * reach**2 + noise
+    flat = np.abs(curvatures) < FLAT * reach**2 + noise
     if (curvatures[~flat] < 0).any():
         return None
     axes = axes * units[:, None]

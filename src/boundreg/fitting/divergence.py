@@ -56,6 +56,12 @@ def minimise_divergence(model: Model) -> Outcome:
             model, layout, tuning, [_solve(model, layout, 0.0, starts[:1]).x, *starts]
         )
     x, curvature = solution.x, solution.curvature
+    if not np.isfinite(expected_sandwich(solution.model, layout, x, solution.tuning)).all():
+        warnings += (
+            f"Some rows' densities rise too steeply at a bound for 'mdpde' at tuning="
+            f"{solution.tuning:g}: the estimates are biased there, and their variance is infinite. "
+            "Use method='lmdpde', or a lower tuning.",
+        )
     kind, root = covariance_root(
         solution.model, layout, x, curvature, solution.formula, solution.tuning
     )

@@ -9,7 +9,7 @@ from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
-from boundreg.inference.corners import polish
+from boundreg.inference.corners import sharpened
 from boundreg.inference.modes import find_peaks
 from boundreg.inference.newton import Peak
 from boundreg.model.layout import Layout, lay_out, row_objective
@@ -19,7 +19,7 @@ from boundreg.model.points import Points
 from boundreg.model.prior_density import tie_penalty
 from boundreg.model.starts import starting_points
 
-_MOST_POLISHED = 4
+_MOST_FINISHED = 4
 
 
 def identified_layout(model: Model) -> Layout:
@@ -60,13 +60,13 @@ def best_optimum(
 ) -> tuple[Peak, Curvature]:
     """The highest peak that is a real maximum."""
     sound = (peak for peak in peaks if not _has_collapsed(model, layout, peak.x))
-    polished = [
-        polish(density, peak) for peak, _ in zip(sound, range(_MOST_POLISHED), strict=False)
+    finished = [
+        sharpened(density, peak) for peak, _ in zip(sound, range(_MOST_FINISHED), strict=False)
     ]
-    polished.sort(key=lambda peak: -peak.value)
-    for peak in polished:
+    finished.sort(key=lambda peak: -peak.value)
+    for peak in finished:
         # An optimum is no result if the search saw higher ground and could not reach its top.
-        if peak.value < polished[0].value - 1e-3:
+        if peak.value < finished[0].value - 1e-3:
             break
         curvature = (
             analyse_curvature(model, layout, peak.x, peak.hessian) if peak.converged else None

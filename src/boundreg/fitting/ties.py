@@ -16,7 +16,7 @@ from boundreg.model.ties import Ties, find_ties
 # The density of logit(y) never exceeds this, which bounds φ μ (1 − μ) at about 6e8.
 LARGEST_LOGIT_DENSITY = 1e4
 # Heaped rows may get this many times the density that a fit without the mixture gives them.
-_HEAP_ALLOWANCE = 2.0
+_HEAP_ALLOWANCE = 1.25
 _GUARD_PRIOR = 99.0
 
 
@@ -56,7 +56,7 @@ def _explanation(
     if heap_cap < 1 / ties.gap:
         yield (
             f"For the {frequencies[ties.heaped].sum():,.0f} heaped on a very common value the cap "
-            f"is {heap_cap:.3g}, twice the most that a fit without the mixture gives them."
+            f"is {heap_cap:.3g}, just over the most that a fit without the mixture gives them."
         )
     bayesian = model.specification.method == "bayes"
     for name, b in guard.items():

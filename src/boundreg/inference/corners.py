@@ -1,4 +1,4 @@
-"""Finishes a climb that has stalled on a kink, where the gradient jumps."""
+"""Newton's method crawls along a kink, where the gradient jumps, so it works on rounded ones."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -10,29 +10,33 @@ from boundreg.model.objective import Density
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.functions import round_corners
 
-_SOFTNESSES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+_SOFTNESSES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
 
 
-def polish(density: Density, peak: Peak) -> Peak:
-    """Follow the optimum as ever less rounded corners tend to the real ones."""
+def rounded(density: Density, softness: float = _SOFTNESSES[0]) -> Density:
+    """The density with its corners rounded; the same object if it has none."""
     likelihood = density.likelihood
-    if peak.converged or _rounded(likelihood.formula) is likelihood.formula:
+    if (formula := _rounded(likelihood.formula)) is likelihood.formula:
+        return density
+    columns = {**likelihood.columns, "softness": np.full(likelihood.rows, softness)}
+    return replace(density, likelihood=replace(likelihood, formula=formula, columns=columns))
+
+
+def sharpened(density: Density, peak: Peak) -> Peak:
+    """Follow a peak of the rounded density as its corners tend to the real ones."""
+    if _rounded(density.likelihood.formula) is density.likelihood.formula:
         return peak
-
-    def rounded(softness: float) -> Density:
-        columns = {**likelihood.columns, "softness": np.full(likelihood.rows, softness)}
-        objective = replace(likelihood, formula=_rounded(likelihood.formula), columns=columns)
-        return replace(density, likelihood=objective)
-
-    path = [peak]
-    for softness in _SOFTNESSES:
-        path.append(climb(rounded(softness), path[-1].x))
-    exact = climb(density, path[-1].x, most_steps=0)
+    followed = peak
+    for softness in _SOFTNESSES[1:]:
+        followed = climb(rounded(density, softness), followed.x, most_steps=100)
+        if (exact := climb(density, followed.x, most_steps=2)).remaining < 1e-9:
+            return exact
     # A sharp corner's curvature would claim certainty along it. That of either side is the honest
-    # one; where it is indefinite, the corner itself holds the optimum, and the softest one stands in.
+    # one. Where it is indefinite, the corner itself holds the optimum, and the softest stands in.
     concave = np.linalg.eigvalsh(np.nan_to_num(exact.hessian)).max() < 1e-6
-    hessian = exact.hessian if concave else path[1].hessian
-    return Peak(exact.x, exact.value, hessian, path[-1].remaining)
+    return replace(
+        exact, hessian=(exact if concave else peak).hessian, remaining=followed.remaining
+    )
 
 
 @lru_cache(maxsize=64)

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from boundreg.arrays import Floats
+from boundreg.inference.corners import rounded
 from boundreg.inference.newton import Peak, climb
 from boundreg.model.objective import Density
 from boundreg.numerics.threads import in_parallel
@@ -10,23 +13,29 @@ from boundreg.numerics.threads import in_parallel
 _ROWS_IN_A_SEARCH = 5_000
 _ROWS_WORTH_THREADS = 500
 _ROUGH = 1e-5
+_FAR = 7.0
 
 
 def find_peaks(density: Density, starts: Sequence[Floats], *, rough: bool) -> list[Peak]:
-    """Distinct peaks, highest first. `rough` ones are near enough to start a sampler from."""
+    """Distinct peaks, highest first, with any corners rounded.
+
+    `rough` ones are near enough to start a sampler from.
+    """
+    density = rounded(density)
     sample = density.thinned(max(_ROWS_IN_A_SEARCH, 50 * density.size))
-    if sample is not density:
-        # The sample's weights stand for all the rows, so its peaks look sharper than they are.
-        sharpening = density.likelihood.rows / sample.likelihood.rows
-        found = _distinct(_climb_all(sample, starts, _ROUGH * sharpening, 25), sharpening)
-        # A start stays in hand, for a sample that misleads: one that lacks a rare level's successes.
-        near = [p.x for p in found if found[0].value - p.value < 50 * sharpening]
-        near = [x for x in near if abs(x - starts[0]).max() < 8]
-        starts = (
-            near if found and len(near) == len(found) else [*near, *starts[: 1 if near else None]]
-        )
+    if density.likelihood.rows > 2 * sample.likelihood.rows:
+        starts = _screened(sample, starts, density.likelihood.rows / sample.likelihood.rows)
     tolerance, steps = (_ROUGH, 40) if rough else (1e-10, 300)
     return _distinct(_climb_all(density, starts, tolerance, steps), 1.0)
+
+
+def _screened(sample: Density, starts: Sequence[Floats], sharpening: float) -> list[Floats]:
+    """Better starts, from a sample of the rows whose weights stand for `sharpening` times as many."""
+    peaks = _distinct(_climb_all(sample, starts, _ROUGH * sharpening, 25), sharpening)
+    worthy = [peak.x for peak in peaks if peaks[0].value - peak.value < 50 * sharpening]
+    # A sample can lack what holds a parameter in place, such as a rare level's successes. One that
+    # has run off to a boundary would never come back, so it starts afresh.
+    return [np.where(np.abs(x - starts[0]) < _FAR, x, starts[0]) for x in worthy] or list(starts)
 
 
 def _climb_all(
@@ -46,6 +55,6 @@ def _distinct(peaks: Sequence[Peak], sharpening: float) -> list[Peak]:
     for peak in sorted(peaks, key=lambda peak: -peak.value):
         gaps = [(peak.x - other.x, other.hessian) for other in kept]
         apart = all(abs(gap @ hessian @ gap) > 0.25 * sharpening for gap, hessian in gaps)
-        if apart and peak.value > -float("inf"):
+        if apart and peak.value > -np.inf:
             kept.append(peak)
     return kept

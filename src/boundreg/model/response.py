@@ -11,10 +11,10 @@ from boundreg.families import Family
 from boundreg.model.specification import Specification
 
 # Nearer to a bound than this, a float keeps fewer than four digits of its distance from it.
-_ROUNDING_ZONE = 1e-12
-_UNDERFLOW_ZONE = 1e-300
+ROUNDING_ZONE = 1e-12
+UNDERFLOW_ZONE = 1e-300
 # Whole numbers that arithmetic has left this far off, such as 0.07 * 100, are still whole.
-_WHOLE = 1e-9
+WHOLE = 1e-9
 MOST_TRIALS = 10**9
 
 
@@ -70,15 +70,15 @@ def _refuse(design: Design, column: str, bad: Flags, values: Floats, fault: str,
     if bad.any():
         rows = np.flatnonzero(bad)[:6]
         shown = some(f"row {design.frame.index[row]}: {values[row]:.12g}" for row in rows)
-        raise InputError(
-            f"{column!r} has {plural(int(bad.sum()), 'value')} {fault} ({shown}). {fix}"
-        )
+        count = plural(int(bad.sum()), "value")
+        hints = [warning for warning in design.warnings if bad[-1] and "totals" in warning]
+        raise InputError(" ".join([f"{column!r} has {count} {fault} ({shown}).", *hints, fix]))
 
 
 def _whole(design: Design, column: str, values: Floats, fix: str) -> Floats:
     rounded = np.rint(values)
     _refuse(design, column, values < 0, values, "below 0", "Correct or remove those rows.")
-    fractional = np.abs(values - rounded) > _WHOLE
+    fractional = np.abs(values - rounded) > WHOLE
     _refuse(design, column, fractional, values, "with a fraction, not a whole number", fix)
     return rounded
 
@@ -116,7 +116,7 @@ def _counts(specification: Specification, family: Family, design: Design) -> dic
     counts = _whole(design, name, design.response[0], fix)
     fault, fix = f"above the trials in {specification.trials!r}", "Check for swapped columns."
     trials = design.numbers["trials"]
-    _refuse(design, name, (counts > trials + _WHOLE) & (trials >= 0), counts, fault, fix)
+    _refuse(design, name, (counts > trials + WHOLE) & (trials >= 0), counts, fault, fix)
     return {"response": counts, "trials": checked_trials(specification, family, design)}
 
 
@@ -170,17 +170,17 @@ def _censor_rounded(
     specification: Specification, design: Design, ends: Floats
 ) -> tuple[dict[str, Floats], tuple[str, ...]]:
     """Values at the limit of floating point say only that the response is beyond that limit."""
-    floor = _ROUNDING_ZONE if (specification.bounds or (0,))[0] else _UNDERFLOW_ZONE
+    floor = ROUNDING_ZONE if (specification.bounds or (0,))[0] else UNDERFLOW_ZONE
     low, high = ends[0], ends[-1]
     columns = {"response": low} | ({"upper": high} if len(ends) == 2 else {})
-    if floor <= low.min() and high.max() <= 1 - _ROUNDING_ZONE:
+    if floor <= low.min() and high.max() <= 1 - ROUNDING_ZONE:
         return columns, ()
     near_zero = (low == high) & (low > 0) & (low < floor)
-    near_one = (low == high) & (high < 1) & (high > 1 - _ROUNDING_ZONE)
+    near_one = (low == high) & (high < 1) & (high > 1 - ROUNDING_ZONE)
     if not (count := int(near_zero.sum() + near_one.sum())):
         return columns, ()
     columns = {
-        "response": np.select([near_zero, near_one], [0, 1 - _ROUNDING_ZONE], low),
+        "response": np.select([near_zero, near_one], [0, 1 - ROUNDING_ZONE], low),
         "upper": np.select([near_zero, near_one], [floor, 1], high),
     }
     return columns, (

@@ -1,0 +1,169 @@
+"""The Python peers' side: `python peer_python.py TASK.json` prints one JSON result.
+
+It runs in the peers' own environment, and does not import boundreg.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def coefficients(pm, x, priors):
+    """The mean's linear predictor, sampled on standardised predictors."""
+    centre, scale = x.mean(axis=0), x.std(axis=0, ddof=1)
+    if priors == "default":
+        theta = pm.StudentT("mean", nu=3, sigma=2.5, shape=x.shape[1] + 1)
+    else:
+        theta = pm.Flat("mean", shape=x.shape[1] + 1)
+        own_units = pm.math.concatenate(
+            [theta[:1] - theta[1:] @ (centre / scale), theta[1:] / scale]
+        )
+        pm.Potential("prior", pm.logp(wide_prior(pm, priors, "mean", x.shape[1] + 1), own_units))
+    return theta[0] + ((x - centre) / scale) @ theta[1:]
+
+
+def wide_prior(pm, priors, name, size):
+    if priors == "vague":
+        return pm.Normal.dist(0, 100)
+    return pm.StudentT.dist(nu=pm.Uniform(f"nu {name}", 2, 100, shape=size), sigma=np.sqrt(1000))
+
+
+def precision(pm, priors):
+    if priors == "vague":
+        return 1 / pm.Uniform("dispersion") - 1
+    if priors == "default":
+        return pm.math.exp(-pm.StudentT("dispersion", nu=3, sigma=5))
+    eta = pm.Flat("dispersion")
+    pm.Potential("dispersion prior", pm.logp(wide_prior(pm, priors, "dispersion", 1), eta))
+    return pm.math.exp(-eta)
+
+
+def log_densities(pm, family, y, n, mu, phi):
+    """Each row's log density under a family without boundary masses."""
+
+    def part(mean, scale=1.0):
+        shapes = {"alpha": mean * phi * scale, "beta": (1 - mean) * phi * scale}
+        return pm.logp(
+            pm.Beta.dist(**shapes) if n is None else pm.BetaBinomial.dist(n=n, **shapes), y
+        )
+
+    def mix(share, first, second):
+        return pm.math.logaddexp(pm.math.log(share) + first, pm.math.log(1 - share) + second)
+
+    if family == "beta":
+        return part(mu)
+    if family == "robust_beta":
+        return mix(pm.Beta("outlier", 1, 49), 0.0, part(mu))
+    p = pm.Uniform("mixing")
+    if family == "variance_inflated_beta":
+        return mix(p, part(mu, pm.Uniform("precision_ratio")), part(mu))
+    if family == "beta_rectangular":
+        flat = p * (1 - abs(2 * mu - 1))
+        return mix(flat, 0.0, part((mu - flat / 2) / (1 - flat)))
+    gap = pm.Uniform("gap") * pm.math.minimum(mu / p, (1 - mu) / (1 - p))
+    return mix(p, part(mu + (1 - p) * gap), part(mu - p * gap))
+
+
+def pymc_model(task, data):
+    import pymc as pm
+
+    y, family = data.y.to_numpy(), task["family"]
+    n = data.n.to_numpy() if family.endswith("binomial") else None
+    inside = np.flatnonzero((y > 0) & (y < 1)) if n is None else np.arange(y.size)
+    with pm.Model() as model:
+        eta = coefficients(pm, data.filter(regex=r"^x\d").to_numpy(float), task["priors"])
+        if family == "ordered_beta":
+            cuts = pm.StudentT(
+                "cuts",
+                nu=3,
+                sigma=2.5,
+                shape=2,
+                initval=[-1, 1],
+                transform=pm.distributions.transforms.ordered,
+            )
+            kind = (y > 0).astype(int) + (y == 1)
+            pm.OrderedLogistic("kind", eta=eta, cutpoints=cuts, observed=kind, compute_p=False)
+            family = "beta"
+        elif family.startswith(("zero_", "one_")):
+            bounds, family = family.split("_inflated_", 1)
+            odds = {bound: pm.Logistic(bound) for bound in bounds.split("_")}
+            gains = sum((y == (bound == "one")).sum() * value for bound, value in odds.items())
+            pm.Potential(
+                "bounds", gains - y.size * pm.math.log(1 + sum(map(pm.math.exp, odds.values())))
+            )
+        mu = pm.math.sigmoid(eta if inside.size == y.size else eta[inside])
+        pm.Potential(
+            "rows", log_densities(pm, family, y[inside], n, mu, precision(pm, task["priors"]))
+        )
+    return model
+
+
+def bambi_model(task, data):
+    import bambi
+
+    weak = bambi.Prior("StudentT", nu=3, mu=0, sigma=2.5)
+    sd = bambi.Prior("HalfStudentT", nu=3, sigma=2.5)
+    priors = {
+        "Intercept": weak,
+        "common": weak,
+        "1|g0": bambi.Prior("Normal", mu=0, sigma=sd),
+        "kappa": {"Intercept": bambi.Prior("StudentT", nu=3, mu=0, sigma=5)},
+    }
+    formula = bambi.Formula(task["formula"], "kappa ~ 1")
+    model = bambi.Model(formula, data.astype({"g0": str}), family="beta", priors=priors)
+    model.build()
+    return model.backend.model
+
+
+def sampled(task, data):
+    """Sampling alone: compiling and the diagnostics are not counted."""
+    import arviz
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model((bambi_model if "g0" in data else pymc_model)(task, data))
+    rates = []
+    for seed in range(task["repeats"]):
+        start = time.perf_counter()
+        trace = nutpie.sample(compiled, draws=2_000, chains=4, seed=seed, progress_bar=False)
+        seconds = time.perf_counter() - start
+        names = [
+            n
+            for n in trace.posterior.data_vars
+            if not (n.startswith(("nu ", "1|")) or n.endswith("__"))
+        ]
+        sizes = arviz.ess(trace, var_names=names)
+        rates.append(min(float(sizes[name].min()) for name in names) / seconds)
+    return float(np.median(rates))
+
+
+def script(task, data):
+    """What a user's whole script does. The caller times the process."""
+    import arviz
+    import pymc as pm
+
+    with pymc_model(task, data):
+        print(
+            arviz.summary(pm.sample(chains=4, nuts_sampler="nutpie", progressbar=False)),
+            file=sys.stderr,
+        )
+
+
+def statsmodels(task, data):
+    """Fitting alone, from ready matrices."""
+    from statsmodels.othermod.betareg import BetaModel
+
+    x = np.column_stack([np.ones(len(data)), data.filter(regex=r"^x\d")])
+    start = time.perf_counter()
+    errors = BetaModel(data.y.to_numpy(), x, exog_precision=x[:, :3]).fit(disp=False).bse
+    assert np.isfinite(errors).all()
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    task = json.loads(Path(sys.argv[1]).read_text())
+    work = {"sampled": sampled, "script": script, "statsmodels": statsmodels}[task["work"]]
+    print(json.dumps(work(task, pd.read_csv(task["table"]))))
