@@ -27,8 +27,14 @@ def residuals(fit: Fit, against: str, kind: str, seed: int | None, ax: Axes | No
     one_of("choice of against=", against, ["fitted", "normal", *typical.predictors(fit.model)])
     if against == "normal" and kind != "quantile":
         raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
-    values = with_fewer_draws(fit).residuals(kind, seed=seed)
+    values = quick_residuals(fit, kind, seed)
     return qq(fit, values, ax) if against == "normal" else scatter(fit, values, against, ax)
+
+
+def quick_residuals(fit: Fit, kind: str = "quantile", seed: int | None = None) -> pd.Series:
+    """CDFs are dear, and with very many rows the draws differ by less than a plot shows."""
+    few = with_fewer_draws(fit, 2_000_000, 20) if fit.rows > 20_000 else fit
+    return few.residuals(kind, seed=seed)
 
 
 def scatter(fit: Fit, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
@@ -81,7 +87,7 @@ def qq(fit: Fit, residuals: pd.Series, ax: Axes | None) -> Axes:
     ax.axline((0, 0), slope=1, color=BLUE, linewidth=1)
     # The few points in the tails are the ones to see.
     look: Keywords = canvas.dots(min(count, 500)) | {"alpha": 0.8, "rasterized": count > 2_000}
-    ax.plot(x, y, "o", color=GREY, gid="data", **look)
+    ax.plot(x, y, "o", color=GREY, gid="data", zorder=1.2, **look)
     mark_unusual(ax, fit, x, y)
     canvas.label(ax, "Standard normal quantile", "Quantile residual")
     canvas.legend(ax)

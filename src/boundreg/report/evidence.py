@@ -10,6 +10,7 @@ import pandas as pd
 
 from boundreg.errors import FitWarning, InputError, some
 from boundreg.estimates import PointEstimate
+from boundreg.plots.checking import quick_residuals
 from boundreg.plots.rows import Unusual, unusual_rows, with_fewer_draws
 from boundreg.plots.typical import predictors
 from boundreg.report.summary import Summary
@@ -74,7 +75,7 @@ class Evidence:
 
     @cached_property
     def residuals(self) -> pd.Series | None:
-        return self.attempt("the residuals", with_fewer_draws(self.fit).residuals)
+        return self.attempt("the residuals", partial(quick_residuals, self.fit))
 
     @cached_property
     def r_squared(self) -> float | None:
