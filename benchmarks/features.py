@@ -164,17 +164,13 @@ def measure(name, rows, seed):
 
 
 def main(options, folder):
-    print(
-        "| feature | rows | seconds | at 10× the rows | growth | peak MB |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| feature | rows | seconds | at 10× the rows | growth | peak MB |\n|---|" + "--:|" * 5)
     for name, (rows, _) in features().items():
         if options.only.search(name):
             command = [sys.executable, __file__, name, str(rows), str(options.seed)]
             small, large, peak = json.loads(subprocess.check_output(command))
-            print(
-                f"| {name} | {rows:,} | {small:.2g} | {large:.3g} | {large / small:.1f}× | {peak:,.0f} |",
-                flush=True,
-            )
+            times = f"{small:.2g} | {large:.3g} | {large / small:.1f}×"
+            print(f"| {name} | {rows:,} | {times} | {peak:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Simulation-based calibration (Talts and others 2018).
 
 Draw parameters from the prior and data from them, then fit. If the sampler is right, each true
-value's rank among the posterior draws is uniform. The test suite makes a small run; for a large one:
+value's rank among the posterior draws is uniform. The tests make a small run. For a large one:
 
     python tests/calibration.py --replicates 200
 """
@@ -86,7 +86,8 @@ def _replicate(scenario, rows, sampler, rng):
     points = points.take(slice(0, None, len(points) // 200))
     draws = {name: values[0] for name, values in points.coefficients.items()}
     draws["x"] = points.coefficients["mean"][1]
-    draws |= {"sd": values for _, values in points.spreads(fit.model)}
+    if scenario.groups:
+        _, draws["sd"] = next(points.spreads(fit.model))
     density = fit.model.log_density
     draws["fit"] = evaluate_one(density, points.inputs(fit.model, slice(None))).sum(axis=0)
     truth["fit"] = evaluate_one(density, inputs | fit.model.observed.columns).sum()

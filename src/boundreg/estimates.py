@@ -77,7 +77,7 @@ class PointEstimate:
     """`points` are the estimate, `axes` steps forward, the same steps back, then flat steps.
 
     The steps are STEP times the columns of a square root of the covariance matrix. Flat steps go
-    along directions in which the likelihood does not change: what moves there has no standard error.
+    where the likelihood does not change: whatever moves along them has no standard error.
     """
 
     points: Points

@@ -23,7 +23,8 @@ class Prior:
             value, positive = getattr(self, field.name), field.name in self._positive
             if field.name == "tau" and isinstance(value, Prior):
                 continue
-            if not isinstance(value, Real) or not (0 if positive else -math.inf) < value < math.inf:
+            least = 0 if positive else -math.inf
+            if not isinstance(value, Real) or not least < float(value) < math.inf:
                 kind = "a positive number" if positive else "a finite number"
                 raise InputError(f"{type(self).__name__}'s {field.name} must be {kind}: {value!r}.")
             object.__setattr__(self, field.name, float(value))

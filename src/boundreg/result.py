@@ -228,7 +228,7 @@ class Fit:
         return waic(self.model, self.estimate)
 
     def loo(self, *, max_refits: int = 10) -> "Criterion":
-        """Leave-one-out cross-validation by PSIS. Up to `max_refits` unreliable rows are refitted."""
+        """Leave-one-out cross-validation by PSIS, refitting up to `max_refits` doubtful rows."""
         from boundreg.analysis.loo import loo
 
         return loo(self.model, self.estimate, max_refits)
@@ -270,7 +270,7 @@ class Fit:
         return diagnostics(self.model, self.estimate)
 
     def sensitivity(self, priors: Any = None, **grid: Any) -> pd.DataFrame:
-        """The coefficients under other priors: `{name: priors}`, or lists of `tau` and `nu_upper`."""
+        """Coefficients under other priors: `{name: priors}`, or lists of `tau` and `nu_upper`."""
         from boundreg.analysis.sensitivity import sensitivity
 
         return sensitivity(self.model, self.estimate, priors, **grid)

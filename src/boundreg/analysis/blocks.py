@@ -19,7 +19,7 @@ class NotApplicable(InputError, AttributeError):
 
 
 def over_rows(rows: int, points: int, work: Callable[[slice], Result]) -> list[Result]:
-    """`work` on consecutive slices of the rows, on threads. The slices depend on the sizes alone."""
+    """`work` on consecutive slices of the rows, on threads. The slices depend on sizes alone."""
     return in_parallel(work, slices(rows, PIECE // points))
 
 

@@ -13,8 +13,9 @@ from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import Expression
 
-# A part that holds more of the rows than this is a subgroup, not outliers.
-CLEARLY_SMALL = 0.2
+# A part is a subgroup, not outliers, if it is the likelier source of more rows than the first
+# share, or its average probability exceeds the second.
+CLEARLY_SMALL, _SMALL_ON_AVERAGE = 0.2, 0.35
 NO_SMALL_PART = (
     "No part of this mixture is clearly small, so its parts are subgroups or just its shape, and "
     "no row is an outlier. membership() tells which part each row belongs to."
@@ -45,12 +46,14 @@ def membership(model: Model, estimate: Estimate) -> pd.DataFrame:
 def outlier_probabilities(model: Model, estimate: Estimate) -> Floats | None:
     """None where the mixture has no clearly small part."""
     shares = membership(model, estimate)
-    spread = shares[[part.name for part in model.law.spread_parts]].T @ model.observed.weights
-    outlying = [
-        part.name
-        for part in model.law.spread_parts
-        if part.errors or (part.unusual and spread[part.name] < CLEARLY_SMALL * spread.sum())
-    ]
+    parts, weights = model.law.spread_parts, model.observed.weights
+    rows = shares[[part.name for part in parts]].sum(axis=1) @ weights
+
+    def is_small(own: pd.Series) -> bool:
+        few = (own > 0.5) @ weights < CLEARLY_SMALL * rows
+        return few and own @ weights < _SMALL_ON_AVERAGE * rows
+
+    outlying = [p.name for p in parts if p.errors or (p.unusual and is_small(shares[p.name]))]
     return shares[outlying].sum(axis=1).to_numpy() if outlying else None
 
 

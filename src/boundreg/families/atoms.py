@@ -207,8 +207,8 @@ class BetaBinomial(Beta):
         here = evaluate_one(formula, {"y": count, "trials": trials, "a": a, "b": b})
         # Sum away from the mean, where the terms fall off.
         upper = count * (a + b) > trials * a
-        mirrored = np.where(upper, trials - count, count), np.array(trials)
-        mirrored += np.where(upper, b, a), np.where(upper, a, b)
+        mirrored = [np.where(upper, trials - count, count), np.array(trials)]
+        mirrored += [np.where(upper, b, a), np.where(upper, a, b)]
         tail = np.empty(np.shape(count))
         relative_lower_tail(*(array.ravel() for array in (*mirrored, tail)))
         return _within_support(y, trials, np.where(upper, 1 - here * tail, here * (1 + tail)))

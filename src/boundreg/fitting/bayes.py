@@ -66,8 +66,9 @@ def _faults(found: Sample, *, fixed_length: bool) -> Iterator[str]:
         remedy = "Ask for more draws, or leave draws out" if fixed_length else "Set draws= higher"
         yield (
             f"Sampling has not converged: R-hat reaches {convergence.rhat.max():.3f} (it should be "
-            f"below {GOOD_RHAT}) and the effective sample size falls to {convergence.least_ess:,.0f} "
-            f"(it should be {wanted:,} or more). Do not report these numbers. {remedy}; or {simpler}."
+            f"below {GOOD_RHAT}) and the effective sample size falls to "
+            f"{convergence.least_ess:,.0f} (it should be {wanted:,} or more). Do not report these "
+            f"numbers. {remedy}; or {simpler}."
         )
     if divergences := int(found.statistics.get("divergences", 0)):
         yield (

@@ -36,8 +36,9 @@ def _explanation(model: Model, component: Component, terms: str, first: float) -
     if component.bound is not None and not (shares == component.bound).any():
         return (
             f"No response is at its {'upper' if component.bound else 'lower'} bound, so "
-            f"{name.replace('_c', ' c')!r} is not estimable by maximum likelihood: it is at its boundary, "
-            "with no standard error. The other estimates hold; method='bayes' bounds it by its prior."
+            f"{name.replace('_', ' ')!r} is not estimable by maximum likelihood: it is at its "
+            "boundary, with no standard error. The other estimates hold. With method='bayes' its "
+            "prior keeps it finite."
         )
     if not model.design.predictors[name].is_constant:
         return (
@@ -51,10 +52,11 @@ def _explanation(model: Model, component: Component, terms: str, first: float) -
         )
     if component.kind == "precision" and first < 0:
         return (
-            "The dispersion is at its boundary: ρ (rho) is 0, so it has no standard error. The data "
-            "vary no more than the rest of the model allows, and its estimates hold."
+            "The dispersion is at its boundary: ρ (rho) is 0, so it has no standard error. The "
+            "data vary no more than the rest of the model allows, and its estimates hold."
         )
+    label = "ρ (rho)" if component.kind == "precision" else repr(name)
     return (
-        f"{'ρ (rho)' if component.kind == 'precision' else repr(name)} is at its boundary, {int(first > 0)}, "
-        "so it has no standard error. The other estimates are those with it fixed there."
+        f"{label} is at its boundary, {int(first > 0)}, so it has no standard error. "
+        "The other estimates are those with it fixed there."
     )

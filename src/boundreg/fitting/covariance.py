@@ -65,7 +65,7 @@ def covariance_root(
     formula: Expression | None = None,
     tuning: float = 0.0,
 ) -> tuple[str, Floats]:
-    """The kind asked for, and its square root. `formula` is a row's objective, if not likelihood."""
+    """The kind asked for, and its square root. `formula` replaces a row's log-likelihood."""
     kind, root = covariance_kind(model), curvature.root
     if kind == "observed":
         return kind, root

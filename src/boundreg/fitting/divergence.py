@@ -85,7 +85,7 @@ def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) ->
         raise ConvergenceError(
             f"method={model.specification.method!r} found no optimum at tuning={tuning:g}. Lower "
             "the tuning or leave it out. 'mdpde' needs both shapes above α / (1 + α) in every row, "
-            "which 'lmdpde' does not; and neither suits heavily tied responses, as 'robust_beta' does."
+            "which 'lmdpde' does not; for heavily tied responses, use family='robust_beta'."
         )
     peak, curvature = best_optimum(model, layout, density, peaks)
     return _Solution(tuning, model, formula, peak.x, curvature)
@@ -111,10 +111,10 @@ def _chosen(
             return path[first], ()
     runs = [max(changes[at : at + _LATER_RUN]) for at in range(len(changes) - _LATER_RUN + 1)]
     calmest = path[int(np.argmin(runs)) if runs else 0]
+    caution = "" if calmest.tuning else ": that is maximum likelihood, which outliers sway"
     return calmest, (
         f"The estimates do not settle at any α up to {path[-1].tuning:g}. This fit uses "
-        f"α = {calmest.tuning:g}, where they change least"
-        f"{'' if calmest.tuning else ', which is maximum likelihood and does not resist outliers'}. "
+        f"α = {calmest.tuning:g}, where they change least{caution}. "
         "Compare a few values of tuning, or use family='robust_beta' with method='bayes'.",
     )
 

@@ -6,7 +6,7 @@ With u the score and f the density, the bread is ∫u uᵀ f^(1+α) and the meat
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, summed
 from boundreg.families.divergence import beta_shapes
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
@@ -25,7 +25,7 @@ def expected_sandwich(model: Model, layout: Layout, x: Floats, tuning: float) ->
     chain = jacobian[:, linear.owners] * linear.design[:, : model.rows]
 
     def total(by_shapes: Floats) -> Floats:
-        return sum(
+        return summed(
             (chain[i] * (by_shapes[i, j] * weights)) @ chain[j].T for i in (0, 1) for j in (0, 1)
         )
 

@@ -11,6 +11,7 @@ from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import analyse_curvature, covariance_kind
 from boundreg.fitting.likelihood import identified_layout, no_optimum
 from boundreg.inference import quasi_newton
+from boundreg.inference.corners import has_corners
 from boundreg.inference.laplace import Laplace
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.newton import Peak
@@ -25,8 +26,9 @@ from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
 _FIRST_SD = 0.4
-# An optimum is within 1% of a standard error of the true one.
-_NEAR_ENOUGH = 1e-4
+# How near to the optimum is near enough, in standard errors. Where the density has kinks, the
+# quadrature's gradient is too rough to do better than the second figure.
+_NEAR, _NEAR_WITH_KINKS = 0.01, 0.05
 _QUADRATURE_ERROR = 2e-3
 _ROUNDS = 8
 
@@ -104,9 +106,7 @@ def maximise_marginal_likelihood(model: Model, report: Report) -> Outcome:
     peak, following = _finished(model, marginal, function, x, hessian)
     # On the boundary, a variance has no standard error, though its square root has a curvature.
     at_zero = layout.coefficients + np.flatnonzero(diagonal)
-    at_zero = at_zero[
-        peak.x[at_zero] ** 2 * np.abs(peak.hessian[at_zero, at_zero]) < 10 * _NEAR_ENOUGH
-    ]
+    at_zero = at_zero[peak.x[at_zero] ** 2 * np.abs(peak.hessian[at_zero, at_zero]) < 10 * _NEAR**2]
     x, hessian = peak.x.copy(), peak.hessian.copy()
     x[at_zero] = hessian[at_zero] = hessian[:, at_zero] = 0.0
     if (curvature := analyse_curvature(model, layout, x, hessian)) is None:
@@ -149,11 +149,10 @@ def _finished(
     def gradient_and_effects(at: Floats) -> Floats:
         return np.append(function(at)[1], marginal.effects)
 
+    near = _NEAR_WITH_KINKS if has_corners(marginal.objective.formula) else _NEAR
     for _ in range(_ROUNDS):
         x, _, hessian = quasi_newton.ascend(function, x, hessian, 1e-8)
-        steps = np.minimum(
-            0.03 / np.sqrt(np.abs(np.diag(hessian))), 3e-3 * np.maximum(1, np.abs(x))
-        )
+        steps = near * np.minimum(3 / np.sqrt(np.abs(np.diag(hessian))), np.maximum(1, np.abs(x)))
         jacobian = quasi_newton.differences(gradient_and_effects, x, steps)
         hessian = (jacobian[: x.size] + jacobian[: x.size].T) / 2
         value, gradient = function(x)
@@ -163,7 +162,7 @@ def _finished(
         if curvatures[-1] > 1e-3:
             # A saddle, such as a variance at zero that should not be: step off it.
             x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
-        elif (remaining := quasi_newton.step_up(x, gradient, hessian)[1]) < _NEAR_ENOUGH:
+        elif (remaining := quasi_newton.step_up(x, gradient, hessian)[1]) < near**2:
             return Peak(x, value, hessian, remaining), jacobian[x.size :]
     raise no_optimum(model)
 

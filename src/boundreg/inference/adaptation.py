@@ -10,7 +10,7 @@ from boundreg.numerics.compile import inner
 
 
 class Metric(NamedTuple):
-    """Maps a whitened step to a real one: a Cholesky factor, then scales for the other coordinates."""
+    """Maps a whitened step to a real one: a Cholesky factor, then scales for the rest."""
 
     factor: Floats
     scales: Floats
@@ -30,7 +30,7 @@ def learnt_metric(old: Metric, draws: Floats) -> Metric:
 
 
 def averaging_state(step_size: float, acceptance: float) -> Floats:
-    """The step size in use, its running geometric mean, the aim, an anchor, a count, a shortfall."""
+    """The step size, its running geometric mean, the aim, an anchor, a count, a shortfall."""
     return np.array([step_size, step_size, acceptance, math.log(3 * step_size), 0.0, 0.0])
 
 

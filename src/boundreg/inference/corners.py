@@ -13,18 +13,23 @@ from boundreg.numerics.functions import round_corners
 _SOFTNESSES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
 
 
+def has_corners(formula: Expression) -> bool:
+    return _rounded(formula) is not formula
+
+
 def rounded(density: Density, softness: float = _SOFTNESSES[0]) -> Density:
     """The density with its corners rounded; the same object if it has none."""
     likelihood = density.likelihood
-    if (formula := _rounded(likelihood.formula)) is likelihood.formula:
+    if not has_corners(likelihood.formula):
         return density
+    formula = _rounded(likelihood.formula)
     columns = {**likelihood.columns, "softness": np.full(likelihood.rows, softness)}
     return replace(density, likelihood=replace(likelihood, formula=formula, columns=columns))
 
 
 def sharpened(density: Density, peak: Peak) -> Peak:
     """Follow a peak of the rounded density as its corners tend to the real ones."""
-    if _rounded(density.likelihood.formula) is density.likelihood.formula:
+    if not has_corners(density.likelihood.formula):
         return peak
     followed = peak
     for softness in _SOFTNESSES[1:]:

@@ -53,7 +53,7 @@ class Ensemble:
         self.learn_jumps(draws)
 
     def learn_jumps(self, draws: Floats) -> None:
-        """Fit the proposal to draws that will not be kept, so that it covers where chains linger."""
+        """Fit the proposal to draws that will not be kept, to cover where chains linger."""
         if self.tries:
             points = draws.reshape(-1, draws.shape[2])
             points = np.ascontiguousarray(points[:: -(-len(points) // _DRAWS_TO_FIT)])

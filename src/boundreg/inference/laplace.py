@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Floats, Ints, summed
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.sparse import SparseSystem
 from boundreg.model.objective import Objective
@@ -66,7 +66,7 @@ class Laplace(Marginal):
             for pair, places in zip(self._pairs, np.split(self._system.places, ends), strict=True)
         ]
         self._owners = sorted({block.owner for block in blocks})
-        self._owner_pairs = list(combinations_with_replacement(self._owners, 2))
+        self._owner_pairs = [_key(*two) for two in combinations_with_replacement(self._owners, 2)]
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         self._factors = {block: block.factor(x) for block in self.blocks}
@@ -150,11 +150,13 @@ class Laplace(Marginal):
         wanted += [_key(*pair, m) for pair in self._owner_pairs for m in every]
         rows = self._rows(self.effects, list(dict.fromkeys(wanted)))
         variances, by_factor = self._conditional_variances()
-        tilts = [sum(rows[_key(*pair, m)] * v for pair, v in variances.items()) / 2 for m in every]
+        tilts = [
+            summed(rows[_key(*pair, m)] * v for pair, v in variances.items()) / 2 for m in every
+        ]
         drift = self._system.solve(self._gathered(dict(enumerate(tilts))))
         shifts = self._shifts(drift)
         slopes = [
-            rows[m,] + tilts[m] + sum(rows[_key(k, m)] * shift for k, shift in shifts.items())
+            rows[m,] + tilts[m] + summed(rows[_key(k, m)] * shift for k, shift in shifts.items())
             for m in every
         ]
         for block in self.blocks:

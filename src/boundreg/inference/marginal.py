@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Floats, Ints, summed
 from boundreg.model.objective import Objective
 from boundreg.numerics.derivatives import index_tuples
 from boundreg.numerics.evaluate import evaluate
@@ -38,13 +38,14 @@ class Block:
         """What effects (levels, columns) add to each row's linear predictor."""
         if self.levels == 1:
             return by_level[0] @ self.values
-        return sum(v * b.take(self.codes) for v, b in zip(self.values, by_level.T, strict=True))
+        return summed(v * b.take(self.codes) for v, b in zip(self.values, by_level.T, strict=True))
 
     def from_rows(self, by_row: Floats) -> Floats:
         """The transpose of `to_rows`."""
         if self.levels == 1:
             return (self.values @ by_row)[None]
-        return np.array([np.bincount(self.codes, v * by_row, self.levels) for v in self.values]).T
+        sums = [np.bincount(self.codes, values * by_row, self.levels) for values in self.values]
+        return np.array(sums, dtype=np.float64).T
 
 
 class Marginal:

@@ -30,7 +30,7 @@ def find_peaks(density: Density, starts: Sequence[Floats], *, rough: bool) -> li
 
 
 def _screened(sample: Density, starts: Sequence[Floats], sharpening: float) -> list[Floats]:
-    """Better starts, from a sample of the rows whose weights stand for `sharpening` times as many."""
+    """Better starts, from a sample whose weights stand for `sharpening` times its rows."""
     peaks = _distinct(_climb_all(sample, starts, _ROUGH * sharpening, 25), sharpening)
     worthy = [peak.x for peak in peaks if peaks[0].value - peak.value < 50 * sharpening]
     # A sample can lack what holds a parameter in place, such as a rare level's successes. One that

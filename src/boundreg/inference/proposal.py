@@ -102,7 +102,7 @@ def grown(proposal: Proposal, points: Floats, weights: Floats, most_parts: int) 
 def _refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -> Proposal:
     """Steps of weighted EM."""
     size, df = points.shape[1], float(proposal.dfs[0])
-    # The parts as they are count for some draws, which steadies those that the sample barely visits.
+    # The parts as they are count for some draws, to steady those that the sample barely visits.
     inertia = 2.0 * size + 4
     old_centres = proposal.centres[:-1]
     old_scales = proposal.factors[:-1] @ proposal.factors[:-1].transpose(0, 2, 1)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, summed
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.model.objective import Objective
 from boundreg.numerics.threads import in_parallel, slices
@@ -62,7 +62,7 @@ class Quadrature(Marginal):
         def gradient(piece: slice) -> Floats:
             return self._expected_gradient(x, nodes[..., piece], shares[:, piece])
 
-        return float((tops + np.log(totals)).sum()), sum(in_parallel(gradient, pieces))
+        return float((tops + np.log(totals)).sum()), summed(in_parallel(gradient, pieces))
 
     def conditional_axes(self) -> Floats:
         return np.concatenate(

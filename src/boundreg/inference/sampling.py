@@ -148,7 +148,12 @@ def _with_effects(log_posterior: LogPosterior, peak: Peak, plan: Plan) -> Ensemb
         log_posterior.effects.blocks[:, 1].max(), 4
     )
     ensemble = _ensemble(
-        log_posterior, starts, np.linalg.cholesky(covariance), around_peaks([peak]), 0, plan
+        log_posterior,
+        starts,
+        np.linalg.cholesky(covariance).astype(float),
+        around_peaks([peak]),
+        0,
+        plan,
     )
     ensemble.centre_effects()
     return ensemble

@@ -1,5 +1,7 @@
 """Learns from trial draws what the data say about each group effect, for `effects.py`."""
 
+from typing import Any
+
 import numpy as np
 
 from boundreg.arrays import Floats
@@ -67,7 +69,7 @@ def _quadratic_rows(likelihood: Objective, draws: Floats) -> dict[int, tuple[Flo
     return found
 
 
-def _sparse_design(linear: Linear, predictor: int, rows: int, size: int) -> "np.ndarray":
+def _sparse_design(linear: Linear, predictor: int, rows: int, size: int) -> Any:
     from scipy import sparse
 
     own, grouped = linear.rows_of(predictor), linear.group_owners == predictor

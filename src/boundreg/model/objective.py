@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Floats, Ints, summed
 from boundreg.model.term import Term, Terms
 from boundreg.numerics import derivatives
 from boundreg.numerics.assembler import assemble
@@ -40,10 +40,8 @@ class Linear:
         positions: Sequence[int],
     ) -> "Linear":
         none = np.empty((0, design.shape[1]))
-        indices = [np.array(x, dtype=np.int64) for x in (owners, positions, ())]
-        return Linear(
-            names, constant, design, *indices[:2], none, indices[2], none.astype(np.int64)
-        )
+        whose, where, nobody = (np.array(x, dtype=np.int64) for x in (owners, positions, ()))
+        return Linear(names, constant, design, whose, where, none, nobody, none.astype(np.int64))
 
     def take(self, rows: Ints) -> "Linear":
         arrays = ("design", "group_values", "group_positions")
@@ -106,7 +104,7 @@ class Objective:
             keys = _row_keys(read, whole)
             _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
             if all(np.array_equal(values[whole], values[first][copy_of]) for values in read):
-                weights = np.bincount(copy_of, self.weights)
+                weights = np.bincount(copy_of, self.weights).astype(np.float64)
                 return self.take(first[weights > 0], weights[weights > 0])
         kept = self.weights > 0
         return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
@@ -200,7 +198,7 @@ def pad(values: np.ndarray) -> np.ndarray:
 
 
 def _row_keys(arrays: Sequence[np.ndarray], rows: slice) -> Floats:
-    return sum(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
+    return summed(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
 
 
 @lru_cache(maxsize=256)

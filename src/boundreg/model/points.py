@@ -53,7 +53,7 @@ class Points:
         return np.einsum("jr,rjp->rp", block.values, effects[block.codes])
 
     def inputs(self, model: Model, rows: Ints | slice) -> dict[str, Floats]:
-        """All that the model's expressions read for some of its rows, to broadcast as rows × points."""
+        """What the model's expressions read for some of its rows, shaped as rows × points."""
         found = {name: values[rows, None] for name, values in model.observed.columns.items()}
         for name, whole in model.design.predictors.items():
             predictor = whole.take(rows)

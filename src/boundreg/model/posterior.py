@@ -26,7 +26,7 @@ from boundreg.priors import HierarchicalT, Prior
 
 @dataclass(frozen=True, eq=False)
 class LogPosterior:
-    """Coordinates are the coefficients and hyperparameters (`shared`), then standardised effects."""
+    """Over the coefficients and hyperparameters (`shared`), then the standardised effects."""
 
     density: Density
     # The same without any effects, over the shared coordinates: where the search starts.
@@ -46,7 +46,7 @@ class LogPosterior:
         return Target(self.density.terms(1), self.effects, *self._room())
 
     def expand(self, draws: Floats) -> Floats:
-        """Turn draws, one in each row, into the model's parameters in place. Returns the factors."""
+        """Turn each row of draws into the model's parameters, in place. Returns the factors."""
         work, factors = self._room()
         out = np.empty((len(draws), factors.shape[1]))
         if out.size:

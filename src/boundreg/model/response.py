@@ -183,10 +183,11 @@ def _censor_rounded(
         "response": np.select([near_zero, near_one], [0, 1 - ROUNDING_ZONE], low),
         "upper": np.select([near_zero, near_one], [floor, 1], high),
     }
+    rows = some(design.frame.index[near_zero | near_one])
     return columns, (
         f"{design.response_names[0]!r} has {plural(count, 'value')} so near a bound that floating "
-        f"point has rounded away the distance (rows {some(design.frame.index[near_zero | near_one])}"
-        "). They are treated as censored: known only to be that near.",
+        f"point has rounded away the distance (rows {rows}). They are treated as censored: "
+        "known only to be that near.",
     )
 
 

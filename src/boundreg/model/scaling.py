@@ -106,8 +106,9 @@ def _is_well_conditioned(design: Floats, weights: Floats) -> bool:
 
 
 def _collinear(names: tuple[str, ...], weighted: Floats) -> tuple[str, ...]:
-    compact = np.linalg.qr(weighted.T, mode="r")
-    basis, kept, found = np.empty((len(compact), 0)), [], []
+    compact = np.asarray(np.linalg.qr(weighted.T, mode="r"))
+    basis, kept = np.empty((len(compact), 0)), []
+    found: list[str] = []
     for j, column in enumerate(compact.T):
         rest = column - basis @ (basis.T @ column)
         rest -= basis @ (basis.T @ rest)

@@ -104,7 +104,7 @@ def specify(formula: Any, **given: Any) -> Specification:
     counts = "trials" in given
     family = find_family(given.get("family"), counts=counts, plain=method in DIVERGENCE_METHODS)
     _check_family(family, given)
-    checked = {
+    checked: dict[str, Any] = {
         "family": family.name,
         "seed": checked_seed(given.get("seed")),
         "submodels": _submodels(family, given.get("submodels", {})),

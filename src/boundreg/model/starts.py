@@ -23,7 +23,7 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
         usable &= (shares > 0) & (shares < 1)
     rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
     rows = rows[sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
-    shares, trials = shares[rows], np.inf
+    shares, trials = shares[rows], np.full(rows.size, np.inf)
     if model.family.counts:
         trials = observed.columns["trials"][rows]
         shares = (shares * trials + 0.5) / (trials + 1)
@@ -33,8 +33,8 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     response = link.forward(shares) - offset
     # How far the share moves, in binomial SDs, for a unit of the linear predictor.
     step = 1e-4 * shares * (1 - shares)
-    speed = step / (link.forward(shares + step) - link.forward(shares))
-    speed = np.median(speed / np.sqrt(shares * (1 - shares)))
+    slopes = step / (link.forward(shares + step) - link.forward(shares))
+    speed = np.median(slopes / np.sqrt(shares * (1 - shares)))
 
     def start(mean: Floats, spread: float, shifts: dict[str, float]) -> Floats:
         correlation = (spread * speed) ** 2 - 0.5 * np.mean(1 / trials)
@@ -85,7 +85,7 @@ def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
     """One fit for each row of `weights`. A slight ridge keeps every one defined."""
     weighted = weights[:, None, :] * design
     gram = weighted @ design.T + 1e-6 * np.eye(len(design))
-    return np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0]
+    return np.asarray(np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0], float)
 
 
 def _trimmed_fits(design: Floats, response: Floats) -> Sequence[tuple[Floats, float]]:
@@ -95,7 +95,7 @@ def _trimmed_fits(design: Floats, response: Floats) -> Sequence[tuple[Floats, fl
     kept = columns + 1
     for _ in range(4):
         cut = np.partition(chosen, kept - 1, axis=1)[:, kept - 1, None]
-        fits = _least_squares(design, response, (chosen <= cut) + 1e-4)
+        fits = _least_squares(design, response, np.where(chosen <= cut, 1.0, 1e-4))
         chosen, kept = np.abs(response - fits @ design), int(_KEPT_SHARE * rows) + 1
     # About 65% of normal errors lie within one SD.
     spreads = np.partition(chosen, kept - 1, axis=1)[:, kept - 1]

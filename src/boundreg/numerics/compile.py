@@ -17,6 +17,7 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba import extending
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -30,7 +31,12 @@ _KERNEL_FOLDERS = ("numerics", "model", "inference", "batch", "analysis")
 _KERNEL_MARKS = (b"@kernel", b"@inner", b"Lanes")
 
 # Kernels never allocate, so reference counting is off: it would make threads contend.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +48,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+
+
+def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, typed as kernels call it: without its first parameter."""
+    return extending.intrinsic(function)
 
 
 @functools.cache

@@ -41,13 +41,17 @@ at_most = Operation("at_most", lambda _, x, bound: (1, None), minimum)
 corner = Operation("corner", minimum.partials, minimum)
 
 
-@with_partials(lambda result, x: (result * sigmoid_of_negative(x),))
+def _sigmoid_slope(_: Expression, x: Expression) -> tuple[Expression]:
+    return (sigmoid(x) * sigmoid_of_negative(x),)
+
+
+@with_partials(_sigmoid_slope)
 def sigmoid(x: Expression) -> Expression:
     small = exp(-absolute(x))
     return where(x, 1, small) * (1 / (1 + small))
 
 
-@with_partials(lambda result, x: (-(sigmoid(x) * result),))
+@with_partials(lambda result, x: (-_sigmoid_slope(result, x)[0],))
 def sigmoid_of_negative(x: Expression) -> Expression:
     """1 − sigmoid(x), from the same exponential."""
     small = exp(-absolute(x))

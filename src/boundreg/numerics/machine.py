@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from boundreg.arrays import Floats, Ints
-from boundreg.numerics.compile import inner
+from boundreg.numerics.compile import inner, intrinsic
 from boundreg.numerics.lanes import WIDTH, Lanes, each_vector, load
 from boundreg.numerics.operations import OPERATIONS
 from boundreg.numerics.vectors import data_pointer

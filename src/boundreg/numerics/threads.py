@@ -21,7 +21,7 @@ np.empty(4_000_000)
 
 
 class _OneBlasThread:
-    """While any caller is inside, BLAS runs unthreaded: its idle threads would spin on our cores."""
+    """While any caller is inside, BLAS is unthreaded: its idle threads spin on our cores."""
 
     def __init__(self) -> None:
         self._lock, self._callers = threading.Lock(), 0

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
+from boundreg.numerics.compile import intrinsic
 from boundreg.numerics.lanes import Lanes, Variable, constant, each_vector, load, spread
 
 
