@@ -147,13 +147,18 @@ class HierarchicalT(Prior):
         return terms[0] + f.log1p(relative) - 0.5 * log_tau
 
     def draw_nu(self, x: Floats, tau: Floats | float, rng: np.random.Generator) -> Floats:
-        """ν given each value of the coefficient, from a fine grid of cells."""
-        edges = np.geomspace(self.nu_lower, self.nu_upper, 65)
+        """ν given each value of the coefficient, from a fine table over both."""
+        edges = np.geomspace(self.nu_lower, self.nu_upper, 129)
         nu, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        log_mass = np.log1p(np.outer(1 / nu, x * x / tau)) * (-0.5 * (nu + 1))[:, None]
-        log_mass += (_log_t_constant(nu) + np.log(widths))[:, None]
-        mass = np.exp(log_mass - log_mass.max(axis=0)).cumsum(axis=0)
-        cell = (mass < rng.random(x.size) * mass[-1]).sum(axis=0)
+        sizes = np.log1p(x * x / tau)
+        grid = np.linspace(sizes.min(), sizes.max() + 1e-12, 64)
+        log_mass = _log_t_constant(nu) - 0.5 * (nu + 1) * np.log1p(np.expm1(grid)[:, None] / nu)
+        mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True)) * widths
+        # Each row's cumulative shares continue from the row before, so one search serves all.
+        cumulative = (mass / mass.sum(axis=1, keepdims=True)).cumsum()
+        row = np.floor((sizes - grid[0]) / (grid[1] - grid[0]) + rng.random(x.size))
+        place = np.minimum(row, grid.size - 1) + rng.random(x.size)
+        cell = np.searchsorted(cumulative[:-1], place) % nu.size
         return edges[cell] + widths[cell] * rng.random(x.size)
 
 

@@ -14,7 +14,7 @@ from boundreg.inference import quasi_newton
 from boundreg.inference.corners import has_corners
 from boundreg.inference.laplace import Laplace
 from boundreg.inference.marginal import Block, Marginal
-from boundreg.inference.newton import Peak
+from boundreg.inference.newton import Peak, step_up
 from boundreg.inference.quadrature import MOST_DIMENSIONS, Quadrature
 from boundreg.inference.quasi_newton import Function
 from boundreg.model.layout import BlockLayout, Layout, row_objective
@@ -162,7 +162,7 @@ def _finished(
         if curvatures[-1] > 1e-3:
             # A saddle, such as a variance at zero that should not be: step off it.
             x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
-        elif (remaining := quasi_newton.step_up(x, gradient, hessian)[1]) < near**2:
+        elif (remaining := step_up(x, gradient, hessian)[1]) < near**2:
             return Peak(x, value, hessian, remaining), jacobian[x.size :]
     raise no_optimum(model)
 

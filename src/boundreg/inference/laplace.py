@@ -13,6 +13,7 @@ from boundreg.model.objective import Objective
 from boundreg.numerics.compile import kernel
 
 _MOST_STEPS = 100
+_SETTLED = 1e-12
 # Up to this many effects outside the largest block, their conditional covariance is kept exactly.
 _MOST_EXACT_AXES = 300
 _AXIS_ELEMENTS = 20_000_000
@@ -67,6 +68,8 @@ class Laplace(Marginal):
         ]
         self._owners = sorted({block.owner for block in blocks})
         self._owner_pairs = [_key(*two) for two in combinations_with_replacement(self._owners, 2)]
+        # How far from the mode the factorisation in hand is still worth a try.
+        self._stale_reach = 0.0
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         self._factors = {block: block.factor(x) for block in self.blocks}
@@ -111,18 +114,22 @@ class Laplace(Marginal):
             value, rows = self._joint(effects := np.zeros(effects.size))
         previous = np.inf
         for _ in range(_MOST_STEPS if np.isfinite(value) else 0):
-            if not (concave := self._factorise(rows)):
-                kept = {
-                    key: np.minimum(rows[key], 0) * (key[0] == key[1]) for key in self._owner_pairs
-                }
-                if not self._factorise(kept):
-                    break
             gradient = self._gathered({k: rows[k,] for k in self._owners}) - effects
             step = self._system.solve(gradient)
+            # An earlier factorisation serves for as long as it closes in quickly.
+            if not _SETTLED < gradient @ step < min(previous / 300, self._stale_reach):
+                if not (concave := self._factorise(rows)) and not self._factorise(
+                    self._concave_part(rows)
+                ):
+                    break
+                step = self._system.solve(gradient)
+                self._stale_reach = 1e-2 * effects.size
+                if concave and (
+                    gradient @ step < _SETTLED or previous / 2 < gradient @ step < 1e-8
+                ):
+                    self.effects = effects
+                    return value
             remaining = float(gradient @ step)
-            if concave and (remaining < 1e-13 or previous / 2 < remaining < 1e-8):
-                self.effects = effects
-                return value
             for length in 0.4 ** np.arange(25):
                 reached, rows = self._joint(effects + length * step)
                 if reached >= value + 0.05 * length * remaining - 1e-8 - 1e-13 * abs(value):
@@ -130,7 +137,11 @@ class Laplace(Marginal):
             else:
                 break
             effects, value, previous = effects + length * step, reached, remaining
+        self._stale_reach = 0.0
         return -np.inf
+
+    def _concave_part(self, rows: _Rows) -> _Rows:
+        return {key: np.minimum(rows[key], 0) * (key[0] == key[1]) for key in self._owner_pairs}
 
     def _factorise(self, rows: _Rows) -> bool:
         self._sums = []

@@ -6,12 +6,12 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.inference.corners import rounded
-from boundreg.inference.newton import Peak, climb
+from boundreg.inference.newton import Peak, climb, climb_on_threads
 from boundreg.model.objective import Density
 from boundreg.numerics.threads import in_parallel
 
 _ROWS_IN_A_SEARCH = 5_000
-_ROWS_WORTH_THREADS = 500
+_ROWS_WORTH_THREADS, _ROWS_WORTH_SHARING = 500, 20_000
 _ROUGH = 1e-5
 _FAR = 7.0
 
@@ -42,7 +42,8 @@ def _climb_all(
     density: Density, starts: Sequence[Floats], tolerance: float, steps: int
 ) -> list[Peak]:
     def one(start: Floats) -> Peak:
-        return climb(density, start, tolerance, steps)
+        many = density.likelihood.rows > _ROWS_WORTH_SHARING
+        return (climb_on_threads if many else climb)(density, start, tolerance, steps)
 
     if density.likelihood.rows < _ROWS_WORTH_THREADS:
         return [one(start) for start in starts]

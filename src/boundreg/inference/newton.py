@@ -50,6 +50,28 @@ def climb(density: Density, start: Floats, tolerance: float = 1e-10, most_steps:
     return Peak(x, value, matrices[0], remaining)
 
 
+def climb_on_threads(density: Density, start: Floats, tolerance: float, most_steps: int) -> Peak:
+    """`climb`, for many rows and a start so near that whole steps succeed; it takes over if not."""
+    x, (value, gradient, hessian) = start, density.second_order(start)
+    for _ in range(8 if np.isfinite(value) else 0):
+        step, remaining = step_up(x, gradient, hessian)
+        if remaining < tolerance or (remaining < 0.05 and np.abs(step).max() < 1e-4):
+            # So short a step is sure of its gain, and leaves the curvature as it is.
+            return Peak(x + step, value + remaining / 2, hessian, 0.0)
+        reached, gradient, hessian = density.second_order(x + step)
+        if not reached > value:
+            break
+        x, value = x + step, reached
+    return climb(density, x, tolerance, most_steps)
+
+
+def step_up(x: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
+    """Newton's step, and twice the gain that it promises."""
+    step = np.zeros(x.size)
+    arrays = (np.ascontiguousarray(array) for array in (x, gradient, hessian))
+    return step, damped_step(*arrays, 0.0, np.zeros(hessian.shape), step)[0]
+
+
 @kernel
 def ascend(
     terms: Terms, x: Floats, tolerance: float, steps: int, vectors: Floats, matrices: Floats

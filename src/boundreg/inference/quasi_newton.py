@@ -5,16 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference.newton import damped_step
+from boundreg.inference.newton import step_up
 
 Function = Callable[[Floats], tuple[float, Floats]]
-
-
-def step_up(x: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
-    """Newton's step, and twice the gain that it promises."""
-    step = np.zeros(x.size)
-    arrays = (np.ascontiguousarray(array) for array in (x, gradient, hessian))
-    return step, damped_step(*arrays, 0.0, np.zeros(hessian.shape), step)[0]
 
 
 def ascend(

@@ -7,14 +7,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
-from boundreg.model.term import Term, Terms
+from boundreg.model.term import Term, Terms, second_order
 from boundreg.numerics import derivatives
 from boundreg.numerics.assembler import assemble
 from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import ZERO, Expression, hoist
 from boundreg.numerics.machine import padded, workspace
+from boundreg.numerics.threads import in_parallel, slices
 
 _ROWS_IN_A_LOOK = 2_000
+_ROWS_IN_A_PIECE = 12_500
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +175,23 @@ class Density:
         """What the kernels need. Each thread needs its own."""
         likelihood, prior = self.likelihood.term(order), self.prior.term(order)
         return Terms(likelihood, workspace(likelihood.program), prior, workspace(prior.program))
+
+    def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """The value, gradient and Hessian, with the rows shared among threads."""
+
+        def part(rows: slice) -> tuple[float, Floats, Floats]:
+            terms = self.terms(2)
+            terms = terms._replace(
+                likelihood=terms.likelihood._replace(start=rows.start, stop=rows.stop),
+                prior=terms.prior._replace(stop=0) if rows.start else terms.prior,
+            )
+            gradient, hessian = np.empty(x.size), np.empty((x.size, x.size))
+            return second_order(terms, x, gradient, hessian), gradient, hessian
+
+        rows = self.terms(2).likelihood.weights.size
+        pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // 16)))
+        values, gradients, hessians = zip(*in_parallel(part, pieces), strict=True)
+        return sum(values), summed(gradients), summed(hessians)
 
     def thinned(self, most_rows: int) -> "Density":
         """An approximation from a sample of the rows, for a rough search."""

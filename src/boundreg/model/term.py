@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
-from boundreg.numerics.compile import inner
+from boundreg.numerics.compile import inner, kernel
 from boundreg.numerics.lanes import WIDTH
 from boundreg.numerics.machine import BLOCK, REGISTER, Program, run
 from boundreg.numerics.vectors import add_scaled, dot, fill, multiply, set_scaled
@@ -29,6 +29,9 @@ class Term(NamedTuple):
     group_positions: Ints
     columns: Floats
     weights: Floats
+    # The rows to sum over, from a whole vector on; by default, all.
+    start: int = 0
+    stop: int = 2**62
 
 
 class Terms(NamedTuple):
@@ -55,15 +58,21 @@ def log_density(terms: Terms, order: int, x: Floats, gradient: Floats, hessian: 
     return value if value < np.inf else -np.inf
 
 
+@kernel
+def second_order(terms: Terms, x: Floats, gradient: Floats, hessian: Floats) -> float:
+    """`log_density` to second order, for callers in Python."""
+    return log_density(terms, 2, x, gradient, hessian)
+
+
 @inner
 def _accumulate(
     term: Term, registers: Floats, order: int, x: Floats, gradient: Floats, hessian: Floats
 ) -> float:
-    value, rows = 0.0, term.weights.size
-    for first in range(0, rows, BLOCK):
-        count = min(BLOCK, rows - first)
+    value, stop = 0.0, min(term.stop, term.weights.size)
+    for first in range(term.start, stop, BLOCK):
+        count = min(BLOCK, stop - first)
         _load_inputs(term, registers, x, first, count)
-        if first == 0:
+        if first == term.start:
             run(term.program.uniform_code, registers, WIDTH)
         run(term.program.row_code, registers, count)
         value += dot(registers, term.program.outputs[0], term.weights, first, count)

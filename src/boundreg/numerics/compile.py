@@ -20,7 +20,8 @@ import platformdirs
 from numba import extending
 from numba.core import serialize
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 
 from boundreg.errors import InputError
 from boundreg.io.atomic import replacing
@@ -48,7 +49,32 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": _ForLinking}
+    return numba.njit(**_OPTIONS, **options)(function)
+
+
+class _Unoptimised(JITCodeLibrary):
+    """Code that is only linked into kernels, which optimise it once and make its machine code.
+
+    Numba would do both again at every level of calls, which triples the wait on first use.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _ForLinking(Compiler):
+    def compile_extra(self, func: Any) -> CompileResult:
+        self.state.flags.no_compile = True
+        self.state.library = _Unoptimised(self.state.targetctx.codegen(), "inner")
+        result = super().compile_extra(func)
+        # Callers find the code by its entry point. Any unique built-in method serves as one.
+        entry_point = object().__sizeof__
+        self.state.targetctx.insert_user_function(entry_point, result.fndesc, [result.library])
+        return result._replace(entry_point=entry_point)
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,7 +12,11 @@ from boundreg.numerics.compile import kernel
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.lanes import WIDTH
 from boundreg.numerics.machine import BLOCK, REGISTER, Program, run, workspace
+from boundreg.numerics.threads import in_parallel, slices
 from boundreg.numerics.vectors import fill, set_scaled
+
+# A long line of inputs is cut into pieces of this many, which stay in cache and go to threads.
+_PIECE = 256 * BLOCK
 
 
 def evaluate(outputs: Sequence[Expression], inputs: Mapping[str, ArrayLike]) -> Floats:
@@ -51,13 +55,19 @@ def _evaluate_tables(
 ) -> Floats:
     uniform = frozenset(name for name, table in tables.items() if table.shape[1] == 1)
     program = assemble(tuple(outputs), tuple(tables), uniform)
-    # The kernel reads and writes whole vectors, so both arrays have one to spare.
-    pool = np.concatenate([*(table.ravel() for table in tables.values()), np.ones(WIDTH)])
-    starts = np.cumsum([0, *(table.size for table in tables.values())], dtype=np.int64)
-    strides = np.array([t.shape[1] * (len(t) > 1) for t in tables.values()], dtype=np.int64)
-    results = np.empty((len(outputs), height * width + WIDTH))
-    _sweep(program, workspace(program), pool, starts, strides, height, width, results)
-    return results[:, :-WIDTH].reshape(-1, height, width)
+    # The kernel reads and writes whole vectors, so arrays have room to spare.
+    results = np.empty((len(outputs), height * width + (WIDTH if width % WIDTH else 0)))
+
+    def sweep(piece: slice) -> None:
+        parts = [table if name in uniform else table[:, piece] for name, table in tables.items()]
+        pool = np.concatenate([*(part.ravel() for part in parts), np.ones(WIDTH)])
+        starts = np.cumsum([0, *(part.size for part in parts)], dtype=np.int64)
+        strides = np.array([part.shape[1] * (len(part) > 1) for part in parts], dtype=np.int64)
+        inputs = pool, starts, strides, height, piece.stop - piece.start
+        _sweep(program, workspace(program), *inputs, results, piece.start)
+
+    in_parallel(sweep, slices(width, _PIECE if height == 1 else width))
+    return results[:, : height * width].reshape(-1, height, width)
 
 
 @kernel
@@ -70,6 +80,7 @@ def _sweep(
     height: int,
     width: int,
     results: Floats,
+    skipped: int,
 ) -> None:
     for line in range(height):
         for first in range(0, width, BLOCK):
@@ -84,5 +95,5 @@ def _sweep(
                 run(program.uniform_code, registers, WIDTH)
             run(program.row_code, registers, count)
             for j in range(program.outputs.size):
-                at = j * results.shape[1] + line * width + first
+                at = j * results.shape[1] + skipped + line * width + first
                 set_scaled(results, at, registers, program.outputs[j], 1.0, count)
