@@ -1,10 +1,13 @@
 """Random numbers and subsets of draws that are the same on every call."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
+from boundreg.analysis.blocks import Estimate
 from boundreg.errors import whole_number
+from boundreg.estimates import Posterior
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 
@@ -19,3 +22,11 @@ def generator(model: Model, seed: int | None, purpose: str, piece: int = 0) -> n
 def thinned(draws: Points, most: int) -> Points:
     """At most so many of the draws, evenly spread over the chains."""
     return draws.take(slice(None, None, -(-len(draws) // most))).map(np.ascontiguousarray)
+
+
+def within_budget(estimate: Estimate, rows: int, evaluations: int, fewest: int) -> Estimate:
+    """For work that costs rows × draws. With many rows the posterior is narrow, so few do."""
+    most = max(evaluations // rows, fewest)
+    if not isinstance(estimate, Posterior) or len(estimate.points) <= most:
+        return estimate
+    return replace(estimate, points=thinned(estimate.points, most))

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 
 from boundreg.analysis.membership import outlier_probabilities
 from boundreg.analysis.scenarios import in_declared_units
-from boundreg.analysis.streams import thinned
+from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.estimates import Posterior
 from boundreg.plots.canvas import ALERT, GREY, INK, Keywords, dots, literal, style
 from boundreg.plots.typical import Axis
 from boundreg.result import Fit
@@ -20,12 +19,9 @@ _MOST_NAMED = 6
 
 
 def with_fewer_draws(fit: Fit, evaluations: int = 20_000_000, fewest: int = 100) -> Fit:
-    """For work that costs rows × draws. With many rows the posterior is narrow, so few do."""
-    estimate, most = fit.estimate, max(evaluations // fit.rows, fewest)
-    if not isinstance(estimate, Posterior) or len(estimate.points) <= most:
-        return fit
-    fewer = replace(estimate, points=thinned(estimate.points, most))
-    return Fit(fit.model, replace(fit.outcome, estimate=fewer))
+    """The fit, with its draws `within_budget`."""
+    fewer = within_budget(fit.estimate, fit.rows, evaluations, fewest)
+    return fit if fewer is fit.estimate else Fit(fit.model, replace(fit.outcome, estimate=fewer))
 
 
 class Unusual(NamedTuple):

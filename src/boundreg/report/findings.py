@@ -13,9 +13,10 @@ from boundreg.analysis.membership import (
     outlier_probabilities,
     row_averages,
 )
+from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags
 from boundreg.errors import InputError, plural, some
-from boundreg.estimates import Outcome, PointEstimate, Posterior
+from boundreg.estimates import Outcome, PointEstimate
 from boundreg.fitting import methods
 from boundreg.inference.convergence import GOOD_RHAT
 from boundreg.model.model import Model
@@ -88,7 +89,7 @@ def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
         return _low_weights(model, estimate), ""
     if not model.family.is_mixture:
         return "", ""
-    few = _thinned(estimate, model.rows)
+    few = within_budget(estimate, model.rows, _EVALUATIONS, _FEWEST_DRAWS)
     probabilities = outlier_probabilities(model, few)
     if probabilities is None:
         return NO_SMALL_PART, ""
@@ -119,13 +120,6 @@ def _count(model: Model, chosen: Flags) -> str:
 def _labels(model: Model, chosen: Flags) -> str:
     labels = model.design.frame.index[np.flatnonzero(chosen)[:11]]
     return f"row{'s' * (len(labels) > 1)} {some(labels, 10)}"
-
-
-def _thinned(estimate: Estimate, rows: int) -> Estimate:
-    step = len(estimate.draws) // max(_EVALUATIONS // rows, _FEWEST_DRAWS)
-    if step < 2 or not isinstance(estimate, Posterior):
-        return estimate
-    return replace(estimate, points=estimate.points.take(np.arange(0, len(estimate.points), step)))
 
 
 def _both_means(model: Model, estimate: Estimate) -> str:
