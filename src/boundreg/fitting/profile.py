@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -63,6 +64,8 @@ class _Profile:
         )
         following, hessian = np.zeros(others.shape[1]), others.T @ self._hessian @ others
 
+        # Cached, because a mixture's profile can depend on the route, and the bracket must hold.
+        @cache
         def excess(distance: float) -> float:
             nonlocal following
 
@@ -80,6 +83,7 @@ class _Profile:
             return math.sqrt(2 * max(fall, 0)) - self._reach
 
         unit = max(1.0, np.abs(self._x).max() / 25) / np.abs(path).max()
+        excess(0.0)
         inside, outside = 0.0, min(1.1 * self._reach, 3 * unit)
         while excess(outside) < 0:
             if outside > _FURTHEST * unit:
