@@ -18,8 +18,8 @@ RESPONSE = variable("response")
 UPPER = variable("upper")  # a censored response lies between RESPONSE and UPPER
 LOG_CEILING = variable("log_ceiling")
 
-# The larger, the more closely a capped density follows the true one up to its ceiling.
-_CEILING_SHARPNESS = 16
+# A capped log density is the true one until this far below its ceiling, then bends onto it.
+_BEND = 0.2
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Law:
         on_bound = f.equal(RESPONSE, 0) + f.equal(RESPONSE, 1)
         result = part.atom.log_density(f.where(on_bound, 0.5, RESPONSE))
         if capped and result is not ZERO:
-            result -= f.softplus(_CEILING_SHARPNESS * (result - LOG_CEILING)) / _CEILING_SHARPNESS
+            excess = f.maximum(result - (LOG_CEILING - _BEND), 0)
+            bent = f.minimum(excess, 2 * _BEND)
+            result += bent * (1 - bent / (4 * _BEND)) - excess
         if censored:
             wide = f.greater(UPPER, RESPONSE)
             ends = f.where(wide, RESPONSE, 0), f.where(wide, UPPER, 1)

@@ -10,6 +10,7 @@ from boundreg.numerics.expression import (
     ADD,
     CONSTANT,
     MULTIPLY,
+    SUBTRACT,
     Expression,
     Operation,
     in_order,
@@ -22,6 +23,7 @@ from boundreg.numerics.operations import OPERATIONS
 
 _NUMBERS = {name: number for number, name in enumerate(OPERATIONS)}
 _MULTIPLY_ADD = Operation("multiply_add")
+_MULTIPLY_SUBTRACT = Operation("multiply_subtract")
 _TO_EVERY_ROW = Operation("copy")
 
 
@@ -105,5 +107,9 @@ def _fused(roots: Sequence[Expression]) -> list[Expression]:
             for product, other in (node.arguments, node.arguments[::-1]):
                 if product.operation is MULTIPLY and uses[product] == 1:
                     operation, arguments = _MULTIPLY_ADD, (*product.arguments, other)
+        elif (
+            operation is SUBTRACT and arguments[1].operation is MULTIPLY and uses[arguments[1]] == 1
+        ):
+            operation, arguments = _MULTIPLY_SUBTRACT, (*arguments[1].arguments, arguments[0])
         new[node] = operation(*(new[argument] for argument in arguments)) if arguments else node
     return [new[root] for root in roots]

@@ -31,6 +31,8 @@ log = Operation("log", lambda _, x: (1 / x,))
 log1p = Operation("log1p", lambda _, x: (1 / (1 + x),))
 erfc = Operation("erfc", lambda _, x: (-2 / math.sqrt(math.pi) * exp(-x * x),))
 atan2 = Operation("atan2", lambda _, y, x: (x / (x * x + y * y), -y / (x * x + y * y)))
+# exp(−|x|), for formulas that have their own derivatives.
+_decay = Operation("decay")
 
 # Guards against overflow and rounding. They bind only where nothing is left to gain, so their
 # derivatives ignore them, which saves the comparisons.
@@ -47,31 +49,31 @@ def _sigmoid_slope(_: Expression, x: Expression) -> tuple[Expression]:
 
 @with_partials(_sigmoid_slope)
 def sigmoid(x: Expression) -> Expression:
-    small = exp(-absolute(x))
+    small = _decay(x)
     return where(x, 1, small) * (1 / (1 + small))
 
 
 @with_partials(lambda result, x: (-_sigmoid_slope(result, x)[0],))
 def sigmoid_of_negative(x: Expression) -> Expression:
     """1 − sigmoid(x), from the same exponential."""
-    small = exp(-absolute(x))
+    small = _decay(x)
     return where(x, small, 1) * (1 / (1 + small))
 
 
 @with_partials(lambda _, x: (sigmoid_of_negative(x),))
 def log_sigmoid(x: Expression) -> Expression:
-    return minimum(x, 0) - log1p(exp(-absolute(x)))
+    return minimum(x, 0) - log1p(_decay(x))
 
 
 @with_partials(lambda _, x: (sigmoid(x),))
 def softplus(x: Expression) -> Expression:
     """log(1 + exp(x))."""
-    return maximum(x, 0) + log1p(exp(-absolute(x)))
+    return maximum(x, 0) + log1p(_decay(x))
 
 
 @with_partials(lambda _, a, b: (sigmoid(a - b), sigmoid_of_negative(a - b)))
 def log_add_exp(a: Expression, b: Expression) -> Expression:
-    return maximum(a, b) + log1p(exp(-absolute(a - b)))
+    return maximum(a, b) + log1p(_decay(a - b))
 
 
 def log_sum_exp(terms: Sequence[Expression]) -> Expression:

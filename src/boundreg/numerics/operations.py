@@ -66,6 +66,20 @@ def _shift_product(x: Lanes) -> Lanes:
     return (u * (u + 6)) * ((u + 10) * (u + 12))
 
 
+def _stirling_rest(x: Lanes) -> Lanes:
+    """`special.stirling_error`, but for the logarithm that it shares with its derivative."""
+    z = x + SHIFT
+    fourth = (z * z) * (z * z)
+    return _stirling_series(z, 0) - SHIFT + _log(fourth * fourth / _shift_product(x))
+
+
+def _rising_rest(a: Lanes, k: Lanes) -> Lanes:
+    """`special.log_rising`, but for the logarithm that it shares with its derivative."""
+    z = a + SHIFT
+    series = _stirling_series(z + k, 0) - _stirling_series(z, 0)
+    return k * (_log(z + k) - 1) + series - _log(_shift_product(a + k) / _shift_product(a))
+
+
 def _digamma_rest(x: Lanes) -> Lanes:
     """ψ(x) − log(x + SHIFT)."""
     z, u = x + SHIFT, x * (x + 7)
@@ -114,6 +128,7 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "subtract": lambda a, b: a - b,
     "multiply": lambda a, b: a * b,
     "multiply_add": lambda a, b, c: a * b + c,
+    "multiply_subtract": lambda a, b, c: c - a * b,
     "divide": lambda a, b: a / b,
     "copy": lambda x: x,
     "minimum": _minimum,
@@ -124,13 +139,14 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "where": lambda condition, a, b: (condition > 0).select(a, b),
     "sqrt": lambda x: x.llvm("sqrt"),
     "exp": lambda x: _exp_minus(x, 0),
+    "decay": lambda x: _exp_minus(0 - x.llvm("fabs"), 0),
     "expm1": lambda x: _exp_minus(x, 1),
     "log": lambda x: _log(x),
     "log1p": lambda x: _log(x + 1, x),
     "erfc": lambda x: x.libm("erfc"),
     "atan2": lambda y, x: y.libm("atan2", x),
-    "stirling_series": lambda z: _stirling_series(z, 0),
-    "shift_product": _shift_product,
+    "stirling_rest": _stirling_rest,
+    "rising_rest": _rising_rest,
     "digamma_rest": _digamma_rest,
     "trigamma_rest": _trigamma_rest,
     "tetragamma_rest": _tetragamma_rest,

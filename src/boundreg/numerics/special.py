@@ -17,25 +17,21 @@ from boundreg.numerics.operations import SHIFT
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
-_stirling_series = Operation("stirling_series")
-_shift_product = Operation("shift_product")
+_stirling_rest = Operation("stirling_rest")
+_rising_rest = Operation("rising_rest")
 _tetragamma_rest = Operation("tetragamma_rest")
 _trigamma_rest = Operation("trigamma_rest", lambda _, x: (_tetragamma_rest(x),))
 _digamma_rest = Operation("digamma_rest", lambda _, x: (_trigamma_rest(x),))
 
 
 def _log_shift_ratio(x: Expression) -> Expression:
-    return log1p(SHIFT * (1 / x))
+    return log1p(SHIFT / x)
 
 
-@with_partials(lambda _, x: (_log_shift_ratio(x) + _digamma_rest(x) + 0.5 * (1 / x),))
+@with_partials(lambda _, x: (_log_shift_ratio(x) + _digamma_rest(x) + 0.5 / x,))
 def stirling_error(x: Expression) -> Expression:
     """log Γ(x) − (x − ½) log x + x − ½ log 2π, which tends to 0 as x grows."""
-    z = x + SHIFT
-    square = z * z
-    fourth = square * square
-    shift = (x - 0.5) * _log_shift_ratio(x) - SHIFT + log(fourth * fourth / _shift_product(x))
-    return _stirling_series(z) + shift
+    return (x - 0.5) * _log_shift_ratio(x) + _stirling_rest(x)
 
 
 def log_gamma(x: Expression) -> Expression:
@@ -47,16 +43,13 @@ def log_beta(a: Expression, b: Expression) -> Expression:
 
 
 def _log_growth(a: Expression, k: Expression) -> Expression:
-    return log1p(k * (1 / (a + SHIFT)))
+    return log1p(k / (a + SHIFT))
 
 
 @with_partials(lambda _, a, k: (_log_growth(a, k) + _digamma_rest(a + k) - _digamma_rest(a), None))
 def log_rising(a: Expression, k: Expression) -> Expression:
     """log Γ(a + k) − log Γ(a), for data k. Its error grows with k, not with a."""
-    z = a + SHIFT
-    leading = (z - 0.5) * _log_growth(a, k) + k * (log(z + k) - 1)
-    series = _stirling_series(z + k) - _stirling_series(z)
-    return leading + series - log(_shift_product(a + k) / _shift_product(a))
+    return (a + (SHIFT - 0.5)) * _log_growth(a, k) + _rising_rest(a, k)
 
 
 def _fraction_partials(
