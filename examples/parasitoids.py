@@ -21,7 +21,8 @@ def main(arguments: list[str] | None = None) -> None:
         fits = fit_families(formula, data, given.quick)
         rankings[coding], parameters[coding] = ranking(fits), fits[FLEXIBLE].parameters()
         figure = curves_figure(fits, "females", given.show_rows)
-        figure.axes[1].set_ylim(0, 1)
+        for ax in figure.axes:  # Room for the legends.
+            ax.set_ylim(top=1.1)
         save_figure(figure, given.out, f"parasitoids-{coding}")
     save_table(pd.concat(rankings, names=["females"]), given.out, "parasitoids")
     save_table(pd.concat(parameters, names=["females"]), given.out, "parasitoids-flexible")

@@ -12,9 +12,10 @@ from study import SEED, TRUTH, clean_data, parser, save_figure, save_table
 
 import boundreg as br
 
+SLOW = "beta, hierarchical t"
 ESTIMATORS = {
     "beta": {"family": "beta"},
-    "beta, hierarchical t": {"family": "beta", "priors": "hierarchical_t"},
+    SLOW: {"family": "beta", "priors": "hierarchical_t"},
     "robust_beta": {},
     "flexible_beta, ML": {"family": "flexible_beta", "method": "ml"},
     "variance_inflated_beta, ML": {"family": "variance_inflated_beta", "method": "ml"},
@@ -67,16 +68,9 @@ def one_replicate(replicate: int, slow: bool) -> Iterator[pd.DataFrame]:
     for design, data in designs.items():
         seed = int(rng.integers(2**31))
         for estimator in ("beta", "robust_beta") if design == SMALL else ESTIMATORS:
-            if slow or not is_slow(design, estimator):
+            if slow or estimator != SLOW:
                 found = one_fit(data, estimator, seed).reset_index()
                 yield found.assign(replicate=replicate, design=design, estimator=estimator)
-
-
-def is_slow(design: str, estimator: str) -> bool:
-    return estimator == "beta, hierarchical t" or (design, estimator) == (
-        CLEAN,
-        "flexible_beta, ML",
-    )
 
 
 def simulate(replicates: int, slow_replicates: int, folder: Path) -> pd.DataFrame:
@@ -168,12 +162,7 @@ def slopes_figure(estimates: pd.DataFrame) -> Figure:
 def main(arguments: list[str] | None = None) -> None:
     options = parser(__doc__)
     options.add_argument("--replicates", type=int, default=1000)
-    options.add_argument(
-        "--slow-replicates",
-        type=int,
-        default=100,
-        help="for the hierarchical t, and for flexible_beta on clean data",
-    )
+    options.add_argument("--slow-replicates", type=int, default=100, help="for the hierarchical t")
     options.add_argument("--estimates", type=Path, help="summarise an earlier run's estimates.csv")
     given = options.parse_args(arguments)
     counts = (6, 1) if given.quick else (given.replicates, given.slow_replicates)
