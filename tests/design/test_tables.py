@@ -179,3 +179,9 @@ def test_cells_are_limited(terms, design, monkeypatch):
 def test_other_objects_are_not_tables(data):
     with pytest.raises(InputError, match="must be a pandas"):
         as_frame(data)
+
+
+def test_a_signed_column_that_happens_to_add_up_is_no_totals_row():
+    x = [-1.9, -1.2, -0.6, -0.1, 0.3, 0.8, 1.1, 1.7, 2.0, 2.1]
+    design = build_design({"y": np.linspace(0.1, 0.9, 10), "x": x}, "y", {"mean": "x"})
+    assert design.warnings == ()

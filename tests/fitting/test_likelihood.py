@@ -228,3 +228,14 @@ def test_values_at_the_floating_point_limit_are_censored(bounds):
         found = ml("y ~ 1", {"y": y}, bounds=bounds)
     assert abs(found.parameters().estimate["phi"] - 0.5) < 4 * found.parameters().se["phi"] < 0.2
     assert found.coefficients().estimate.iloc[0] == pytest.approx(logit(0.98), abs=0.25)
+
+
+@pytest.mark.parametrize("family", ["variance_inflated_beta", "flexible_beta", "beta_rectangular"])
+@pytest.mark.filterwarnings("ignore::boundreg.FitWarning")
+def test_a_mixture_on_clean_data_is_never_far_surer_than_the_true_model(family):
+    for seed in range(150):
+        data, _ = simulated("beta", 100, seed)
+        fits = ml("y ~ x", data, family=family), ml("y ~ x", data)
+        assert fits[0].log_likelihood > fits[1].log_likelihood - 1e-6
+        errors = [fit.coefficients().se["mean", "x"] for fit in fits]
+        assert errors[0] > 0.4 * errors[1]

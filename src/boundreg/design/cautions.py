@@ -109,6 +109,9 @@ def _addends_of_last(values: Floats) -> int:
     above, last = values[:-1], float(values[-1])
     if abs(last) <= np.abs(above[:100]).max(initial=0):
         return 0
+    # Values of both signs can cancel to about the size of any one of them, by chance.
+    if abs(last) < 1.5 * np.abs(above).max(initial=0) and above.min() < 0 < above.max():
+        return 0
     with np.errstate(all="ignore"):
         is_sum = abs(above.sum() - last) <= 1e-3 * abs(last)  # totals are often rounded
     return int(np.count_nonzero(above)) if is_sum else 0

@@ -1,7 +1,7 @@
 """A beta and a uniform part whose overall mean is μ (Bayes, Bazán and García 2012)."""
 
 from boundreg.families.atoms import Beta, Uniform
-from boundreg.families.base import DISPERSION, MEAN, MIXING, Family
+from boundreg.families.base import ABSENT, DISPERSION, MEAN, MIXING, Family
 from boundreg.families.beta import BETA
 from boundreg.families.law import Law, Part
 from boundreg.numerics import functions as f
@@ -23,6 +23,6 @@ BETA_RECTANGULAR = Family(
     "beta_rectangular",
     (MEAN, DISPERSION, MIXING),
     _law,
-    starts=({"mixing": -2.5}, {"mixing": -0.5, "dispersion": -1.5}),
+    starts=({"mixing": -2.5}, {"mixing": -0.5, "dispersion": -1.5}, {"mixing": ABSENT}),
     plain=BETA,
 )

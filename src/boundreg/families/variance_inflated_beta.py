@@ -1,7 +1,7 @@
 """p Beta(μ, kφ) + (1 − p) Beta(μ, φ), with 0 < k < 1: one mean, and a wider part."""
 
 from boundreg.families.atoms import Beta
-from boundreg.families.base import DISPERSION, MEAN, MIXING, Component, Family
+from boundreg.families.base import ABSENT, DISPERSION, MEAN, MIXING, Component, Family
 from boundreg.families.beta import BETA
 from boundreg.families.law import Law, Part
 from boundreg.numerics.expression import Expression
@@ -21,6 +21,7 @@ VARIANCE_INFLATED_BETA = Family(
         {"mixing": -2.5, "precision_ratio": -3.0, "dispersion": -0.5},
         {"mixing": -1.0, "precision_ratio": -2.0, "dispersion": -1.5},
         {"mixing": 0.5, "precision_ratio": -1.0, "dispersion": -1.0},
+        {"mixing": ABSENT},
     ),
     plain=BETA,
 )

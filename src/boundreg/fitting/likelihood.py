@@ -18,8 +18,15 @@ from boundreg.model.objective import Density
 from boundreg.model.points import Points
 from boundreg.model.prior_density import tie_penalty
 from boundreg.model.starts import starting_points
+from boundreg.numerics.expression import Expression, total
 
 _MOST_FINISHED = 4
+# A mixture's regular part must hold half of the rows, or this many for each of its parameters.
+_ROWS_FOR_A_PARAMETER = 10
+_SPIKE_NOTE = (
+    "The likelihood is higher still where a narrow part sits on a few rows that the formula "
+    "happens to fit. That spike is set aside as spurious."
+)
 
 
 def identified_layout(model: Model) -> Layout:
@@ -45,21 +52,23 @@ def maximise_likelihood(model: Model) -> Outcome:
     layout = identified_layout(model)
     density = likelihood_density(model, layout)
     starts = starting_points(model, layout, resistant=model.family.is_mixture)
-    peak, curvature = best_optimum(model, layout, density, find_peaks(density, starts, rough=False))
+    peaks = find_peaks(density, starts, rough=False)
+    peak, curvature = best_optimum(model, layout, density, peaks)
+    spiked = peaks[0].value > peak.value and _is_spurious(model, layout, peaks[0].x)
     log_likelihood = peak.value
     if model.tie_guard:
         log_likelihood = density.likelihood.value_and_gradient(peak.x)[0]
     kind, root = covariance_root(model, layout, peak.x, curvature)
     points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
     estimate = PointEstimate(points, root.shape[1], log_likelihood, layout.coefficients, kind)
-    return Outcome(estimate, boundary_warnings(model, estimate))
+    return Outcome(estimate, boundary_warnings(model, estimate), (_SPIKE_NOTE,) * spiked)
 
 
 def best_optimum(
     model: Model, layout: Layout, density: Density, peaks: Sequence[Peak]
 ) -> tuple[Peak, Curvature]:
     """The highest peak that is a real maximum."""
-    sound = (peak for peak in peaks if not _has_collapsed(model, layout, peak.x))
+    sound = (peak for peak in peaks if not _is_spurious(model, layout, peak.x))
     finished = [
         sharpened(density, peak) for peak, _ in zip(sound, range(_MOST_FINISHED), strict=False)
     ]
@@ -85,14 +94,24 @@ def no_optimum(model: Model) -> ConvergenceError:
     )
 
 
-def _has_collapsed(model: Model, layout: Layout, x: Floats) -> bool:
-    """Whether a continuous density has become a spike on rows that the formula fits exactly."""
+def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
+    """Whether a continuous density has become a spike on rows that the formula happens to fit."""
     if model.family.counts:
         return False
-    at = layout.places["dispersion"]
-    if model.links["dispersion"].name == "log" and np.abs(x[at]).sum() < 8:
+
+    def by_row(formula: Expression) -> Floats:
+        return row_objective(model, layout.linear, formula).by_row(x, 0)[0]
+
+    parts = dict(zip(model.law.parts, model.membership, strict=True))
+    spread = model.law.spread_parts
+    if model.family.is_mixture and (regular := [parts[p] for p in spread if not p.unusual]):
+        frequencies = model.observed.frequencies
+        held, rows = (by_row(total(s)) @ frequencies for s in (regular, [parts[p] for p in spread]))
+        enough = _ROWS_FOR_A_PARAMETER * (len(model.design.predictors["mean"].names) + 1)
+        if held < min(rows / 2, enough):
+            return True
+    logarithmic = model.links["dispersion"].name == "log"
+    if logarithmic and np.abs(x[layout.places["dispersion"]]).sum() < 8:
         return False
-    objective = row_objective(
-        model, layout.linear, model.law.values["phi"] * model.law.mean * (1 - model.law.mean)
-    )
-    return bool(objective.by_row(x, 0)[0].max() > (1e8 if model.family.is_mixture else 1e12))
+    sharpness = by_row(model.law.values["phi"] * model.law.mean * (1 - model.law.mean))
+    return bool(sharpness.max() > (1e8 if model.family.is_mixture else 1e12))

@@ -51,7 +51,8 @@ def _explanation(
     yield (
         f"{frequencies[ties.tied].sum():,.0f} rows have tied responses. To keep the fit from "
         f"collapsing onto them, their density is capped at {1 / ties.gap:.3g}: one over the "
-        "smallest gap between responses."
+        "smallest gap between responses. Where the cap binds, the fit is a little more spread out "
+        "than one without it."
     )
     if heap_cap < 1 / ties.gap:
         yield (

@@ -31,17 +31,17 @@ def sharpened(density: Density, peak: Peak) -> Peak:
     """Follow a peak of the rounded density as its corners tend to the real ones."""
     if not has_corners(density.likelihood.formula):
         return peak
-    followed = peak
+    followed, remaining = peak, np.inf
     for softness in _SOFTNESSES[1:]:
         followed = climb(rounded(density, softness), followed.x, most_steps=100)
         if (exact := climb(density, followed.x, most_steps=2)).remaining < 1e-9:
             return exact
+        # Rounding error stalls the sharpest climbs, when the ones before have done all that counts.
+        remaining = min(remaining, followed.remaining) if softness < 1e-4 else remaining
     # A sharp corner's curvature would claim certainty along it. That of either side is the honest
     # one. Where it is indefinite, the corner itself holds the optimum, and the softest stands in.
     concave = np.linalg.eigvalsh(np.nan_to_num(exact.hessian)).max() < 1e-6
-    return replace(
-        exact, hessian=(exact if concave else peak).hessian, remaining=followed.remaining
-    )
+    return replace(exact, hessian=(exact if concave else peak).hessian, remaining=remaining)
 
 
 @lru_cache(maxsize=64)

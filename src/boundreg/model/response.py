@@ -186,7 +186,7 @@ def _censor_rounded(
     rows = some(design.frame.index[near_zero | near_one])
     return columns, (
         f"{design.response_names[0]!r} has {plural(count, 'value')} so near a bound that floating "
-        f"point has rounded away the distance (rows {rows}). They are treated as censored: "
+        f"point has rounded away the distance (at index {rows}). Such values count as censored: "
         "known only to be that near.",
     )
 
