@@ -31,6 +31,7 @@ _FIRST_SD = 0.4
 _NEAR, _NEAR_WITH_KINKS = 0.01, 0.05
 _QUADRATURE_ERROR = 2e-3
 _ROUNDS = 8
+_CLOSE = 1e-7
 
 
 def marginal_likelihood(model: Model, layout: Layout) -> Marginal:
@@ -95,11 +96,8 @@ def maximise_marginal_likelihood(model: Model, report: Report) -> Outcome:
     starts = [
         np.append(x, _FIRST_SD * diagonal) for x in starting_points(model, layout, resistant=False)
     ]
-    tolerance = 1e-8 if len(starts) == 1 else 1e-2
-    found = [
-        quasi_newton.ascend(function, x, quasi_newton.rough_hessian(function, x), tolerance)
-        for x in starts
-    ]
+    tolerance = _CLOSE if len(starts) == 1 else 1e-2
+    found = [_approach(function, x, tolerance) for x in starts]
     x, _, hessian = max(found, key=lambda result: result[1])
     if isinstance(marginal, Quadrature):
         x, hessian = _on_a_fine_grid(marginal, function, x, hessian)
@@ -127,6 +125,14 @@ def maximise_marginal_likelihood(model: Model, report: Report) -> Outcome:
     )
 
 
+def _approach(function: Function, x: Floats, tolerance: float) -> tuple[Floats, float, Floats]:
+    """A start's curvature can be far from the optimum's, so it is measured again on the way."""
+    x, _, _ = quasi_newton.ascend(
+        function, x, quasi_newton.rough_hessian(function, x), tolerance, 2
+    )
+    return quasi_newton.ascend(function, x, quasi_newton.rough_hessian(function, x), tolerance)
+
+
 def _on_a_fine_grid(
     marginal: Quadrature, function: Function, x: Floats, hessian: Floats
 ) -> tuple[Floats, Floats]:
@@ -151,7 +157,7 @@ def _finished(
 
     near = _NEAR_WITH_KINKS if has_corners(marginal.objective.formula) else _NEAR
     for _ in range(_ROUNDS):
-        x, _, hessian = quasi_newton.ascend(function, x, hessian, 1e-8)
+        x, _, hessian = quasi_newton.ascend(function, x, hessian, _CLOSE)
         steps = near * np.minimum(3 / np.sqrt(np.abs(np.diag(hessian))), np.maximum(1, np.abs(x)))
         jacobian = quasi_newton.differences(gradient_and_effects, x, steps)
         hessian = (jacobian[: x.size] + jacobian[: x.size].T) / 2

@@ -14,6 +14,8 @@ from boundreg.numerics.compile import kernel
 
 _MOST_STEPS = 100
 _SETTLED = 1e-12
+# The longest move of a standard effect in one step.
+_REACH = 1.0
 # Up to this many effects outside the largest block, their conditional covariance is kept exactly.
 _MOST_EXACT_AXES = 300
 _AXIS_ELEMENTS = 20_000_000
@@ -68,8 +70,8 @@ class Laplace(Marginal):
         ]
         self._owners = sorted({block.owner for block in blocks})
         self._owner_pairs = [_key(*two) for two in combinations_with_replacement(self._owners, 2)]
-        # How far from the mode the factorisation in hand is still worth a try.
-        self._stale_reach = 0.0
+        # The linear predictors and the rows' derivatives at the last mode, if one was found.
+        self._last: tuple[dict[str, Floats], _Rows] | None = None
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         self._factors = {block: block.factor(x) for block in self.blocks}
@@ -93,10 +95,28 @@ class Laplace(Marginal):
         parts = [b.from_rows(by_owner[b.owner]) @ self._factors[b] for b in self.blocks]
         return np.concatenate([part.ravel() for part in parts])
 
+    def _predictors(self, effects: Floats) -> dict[str, Floats]:
+        names, shifts = self.objective.linear.names, self._shifts(effects)
+        return self._fixed | {
+            names[k]: shift + self._fixed[names[k]] for k, shift in shifts.items()
+        }
+
+    def _predicted_mode(self) -> Floats:
+        """The mode if each row's log density were the parabola that it was at the last one."""
+        if self._last is None:
+            return self.effects
+        (before, rows), now = self._last, self._predictors(self.effects)
+        names = self.objective.linear.names
+        moves = {k: now[names[k]] - before[names[k]] for k in self._owners}
+        slopes = {k: rows[k,] + summed(rows[_key(k, m)] * moves[m] for m in moves) for k in moves}
+        gradient = self._gathered(slopes) - self.effects
+        step = self._system.solve(gradient)
+        if gradient @ step > 1:
+            step = self._system.solve(gradient) if self._factorise(rows) else 0 * step
+        return self.effects + step
+
     def _rows(self, effects: Floats, wanted: Sequence[tuple[int, ...]]) -> _Rows:
-        inputs, names = self._fixed | self.objective.fixed_inputs, self.objective.linear.names
-        for owner, shift in self._shifts(effects).items():
-            inputs[names[owner]] = shift + inputs[names[owner]]
+        inputs = self._predictors(effects) | self.objective.fixed_inputs
         rows = self._derivatives(inputs, wanted)
         for values in rows.values():
             values *= self.objective.weights
@@ -107,28 +127,30 @@ class Laplace(Marginal):
         return float(rows[()].sum() - effects @ effects / 2), rows
 
     def _find_mode(self) -> float:
-        """Newton's method from the last mode. It leaves the curvature there factorised."""
-        effects = self.effects
+        """Newton's method. It leaves the curvature at the mode factorised."""
+        effects, warm, self._last = self._predicted_mode(), self._last is not None, None
         value, rows = self._joint(effects)
         if not np.isfinite(value):
             value, rows = self._joint(effects := np.zeros(effects.size))
-        previous = np.inf
+        previous = 3 * effects.size if warm else 0.0
         for _ in range(_MOST_STEPS if np.isfinite(value) else 0):
             gradient = self._gathered({k: rows[k,] for k in self._owners}) - effects
             step = self._system.solve(gradient)
             # An earlier factorisation serves for as long as it closes in quickly.
-            if not _SETTLED < gradient @ step < min(previous / 300, self._stale_reach):
+            if not _SETTLED < gradient @ step < previous / 300:
                 if not (concave := self._factorise(rows)) and not self._factorise(
                     self._concave_part(rows)
                 ):
                     break
                 step = self._system.solve(gradient)
-                self._stale_reach = 1e-2 * effects.size
                 if concave and (
-                    gradient @ step < _SETTLED or previous / 2 < gradient @ step < 1e-8
+                    gradient @ step < _SETTLED or 0 < previous / 2 < gradient @ step < 1e-8
                 ):
-                    self.effects = effects
+                    self.effects, self._last = effects, (self._predictors(effects), rows)
                     return value
+            # A few groups on level ground would leap, and make every other one creep along with them.
+            if gradient @ (shorter := np.clip(step, -_REACH, _REACH)) > 0:
+                step = shorter
             remaining = float(gradient @ step)
             for length in 0.4 ** np.arange(25):
                 reached, rows = self._joint(effects + length * step)
@@ -137,11 +159,10 @@ class Laplace(Marginal):
             else:
                 break
             effects, value, previous = effects + length * step, reached, remaining
-        self._stale_reach = 0.0
         return -np.inf
 
     def _concave_part(self, rows: _Rows) -> _Rows:
-        return {key: np.minimum(rows[key], 0) * (key[0] == key[1]) for key in self._owner_pairs}
+        return {key: -np.abs(rows[key]) * (key[0] == key[1]) for key in self._owner_pairs}
 
     def _factorise(self, rows: _Rows) -> bool:
         self._sums = []

@@ -79,9 +79,17 @@ def _invert_on_pattern(
             k, factor = rows[at], lower[at]
             own = factor * diagonal[k]
             below, entries = rows[starts[k] : starts[k + 1]], inverse[starts[k] : starts[k + 1]]
-            for i in range(below.size):
-                sums[below[i]] -= factor * entries[i]
-                own += column[below[i]] * entries[i]
+            if below.size == pivots.size - k - 1:
+                # A full column, as crossed factors leave, can be read at just the rows needed.
+                later, factors = rows[at + 1 : starts[j + 1]], lower[at + 1 : starts[j + 1]]
+                for i in range(later.size):
+                    entry = entries[np.uint64(later[i] - k - 1)]
+                    sums[later[i]] -= factor * entry
+                    own += factors[i] * entry
+            else:
+                for i in range(below.size):
+                    sums[below[i]] -= factor * entries[i]
+                    own += column[below[i]] * entries[i]
             sums[k] -= own
         diagonal[j] = 1 / pivots[j]
         for at in range(starts[j], starts[j + 1]):

@@ -16,7 +16,7 @@ from boundreg.numerics.threads import in_parallel, slices
 from boundreg.numerics.vectors import fill, set_scaled
 
 # A long line of inputs is cut into pieces of this many, which stay in cache and go to threads.
-_PIECE = 256 * BLOCK
+_PIECE = 200 * BLOCK
 
 
 def evaluate(outputs: Sequence[Expression], inputs: Mapping[str, ArrayLike]) -> Floats:
