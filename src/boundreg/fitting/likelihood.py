@@ -106,7 +106,9 @@ def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
     spread = model.law.spread_parts
     if model.family.is_mixture and (regular := [parts[p] for p in spread if not p.unusual]):
         frequencies = model.observed.frequencies
-        held, rows = (by_row(total(s)) @ frequencies for s in (regular, [parts[p] for p in spread]))
+        held, rows = (
+            float(by_row(total(s)) @ frequencies) for s in (regular, [parts[p] for p in spread])
+        )
         enough = _ROWS_FOR_A_PARAMETER * (len(model.design.predictors["mean"].names) + 1)
         if held < min(rows / 2, enough):
             return True

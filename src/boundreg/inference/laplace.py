@@ -148,7 +148,7 @@ class Laplace(Marginal):
                 ):
                     self.effects, self._last = effects, (self._predictors(effects), rows)
                     return value
-            # A few groups on level ground would leap, and make every other one creep along with them.
+            # A few groups on level ground would leap, and the line search would slow all others.
             if gradient @ (shorter := np.clip(step, -_REACH, _REACH)) > 0:
                 step = shorter
             remaining = float(gradient @ step)
