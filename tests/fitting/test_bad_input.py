@@ -119,3 +119,10 @@ def test_bad_arguments(arguments, message):
 def test_a_constant_response_is_refused():
     with pytest.raises(br.InputError, match="only one value"):
         br.fit("y ~ x", proportions().assign(y=0.3))
+
+
+def test_a_refused_totals_row_is_pointed_out():
+    data = proportions()
+    data.loc[50] = {"y": data.y.sum(), "x": 0.0, "f": "Total", "g": "", "n": 0}
+    with pytest.raises(br.InputError, match="last row seems to hold totals"):
+        br.fit("y ~ x", data)

@@ -57,5 +57,7 @@ def test_only_the_logit_scale_copes_with_an_unbounded_density():
     y = np.random.default_rng(0).beta(0.15, 3, 400)
     found = br.fit("y ~ 1", {"y": y}, method="lmdpde", tuning=0.5).parameters().loc["mu"]
     assert abs(found.estimate - 0.15 / 3.15) < 4 * found.se
-    with pytest.warns(br.FitWarning, match="lmdpde"):
+    with pytest.raises(br.ConvergenceError, match="lmdpde"):
         br.fit("y ~ 1", {"y": y}, method="mdpde", tuning=0.5)
+    with pytest.warns(br.FitWarning, match="variance is infinite"):
+        br.fit("y ~ 1", {"y": y}, method="mdpde", tuning=0.12)

@@ -19,7 +19,7 @@ ERROR = 4 / np.sqrt(1_000)
 @pytest.mark.parametrize("scenario", calibration.SCENARIOS, ids=lambda scenario: scenario.name)
 def test_ranks_of_the_truth_are_uniform(scenario):
     runs = [
-        calibration.calibrate(s, sampler, 12)[0]
+        calibration.calibrate(s, sampler, 30)[0]
         for s, sampler in calibration.runs()
         if s is scenario
     ]

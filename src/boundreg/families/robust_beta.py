@@ -1,7 +1,7 @@
 """(1 − ε) Beta(μ, φ) + ε Uniform(0, 1): the uniform part takes the outliers."""
 
 from boundreg.families.atoms import Beta, Uniform
-from boundreg.families.base import DISPERSION, MEAN, Component, Family
+from boundreg.families.base import ABSENT, DISPERSION, MEAN, Component, Family
 from boundreg.families.beta import BETA
 from boundreg.families.law import Law, Part
 from boundreg.numerics.expression import Expression
@@ -21,6 +21,6 @@ ROBUST_BETA = Family(
     "robust_beta",
     (MEAN, DISPERSION, _OUTLIER),
     _law,
-    starts=({}, {"dispersion": -1.5, "outlier": 1.0}),
+    starts=({}, {"dispersion": -1.5, "outlier": 1.0}, {"outlier": ABSENT}),
     plain=BETA,
 )

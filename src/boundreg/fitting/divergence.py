@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Outcome, PointEstimate, around
-from boundreg.families.divergence import TUNING, closeness
+from boundreg.families.divergence import TUNING, beta_shapes, closeness
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import Curvature, covariance_root
 from boundreg.fitting.expectations import expected_sandwich
@@ -74,6 +74,8 @@ def minimise_divergence(model: Model) -> Outcome:
 
 def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> _Solution:
     formula = model.log_density
+    if tuning and model.specification.method == "mdpde":
+        _require_defined(model, layout, tuning, starts)
     if tuning:
         formula = closeness(model.law, logit_scale=model.specification.method == "lmdpde")
         columns = model.observed.columns | {TUNING.value: np.full(model.rows, tuning)}
@@ -83,12 +85,23 @@ def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) ->
     peaks = [peak for peak in find_peaks(density, starts, rough=False) if peak.converged]
     if not peaks and tuning:
         raise ConvergenceError(
-            f"method={model.specification.method!r} found no optimum at tuning={tuning:g}. Lower "
-            "the tuning or leave it out. 'mdpde' needs both shapes above α / (1 + α) in every row, "
-            "which 'lmdpde' does not; for heavily tied responses, use family='robust_beta'."
+            f"The divergence has no optimum at tuning={tuning:g}. Lower the tuning or leave it "
+            "out. For heavily tied responses, use family='robust_beta' with method='bayes'."
         )
     peak, curvature = best_optimum(model, layout, density, peaks)
     return _Solution(tuning, model, formula, peak.x, curvature)
+
+
+def _require_defined(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> None:
+    """Where the data's shapes are too small for the integral, its optimum says nothing of them."""
+    on_logit_scale = replace(model, specification=replace(model.specification, method="lmdpde"))
+    x, shapes = _solve(on_logit_scale, layout, tuning, starts).x, beta_shapes(model.law) or ()
+    least = min(row_objective(model, layout.linear, shape).by_row(x, 0).min() for shape in shapes)
+    if least <= tuning / (1 + tuning):
+        raise ConvergenceError(
+            f"method='mdpde' at tuning={tuning:g} needs both shapes above α / (1 + α) in every "
+            f"row, but these data have one of {least:.2g}. Use method='lmdpde', or a lower tuning."
+        )
 
 
 def _chosen(

@@ -21,7 +21,7 @@ from boundreg.model.starts import starting_points
 from boundreg.numerics.expression import Expression, total
 
 _MOST_FINISHED = 4
-# A mixture's regular part must hold half of the rows, or this many for each of its parameters.
+# A mixture's regular part must hold two rows in three, or this many for each parameter.
 _ROWS_FOR_A_PARAMETER = 10
 _SPIKE_NOTE = (
     "The likelihood is higher still where a narrow part sits on a few rows that the formula "
@@ -110,7 +110,7 @@ def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
             float(by_row(total(s)) @ frequencies) for s in (regular, [parts[p] for p in spread])
         )
         enough = _ROWS_FOR_A_PARAMETER * (len(model.design.predictors["mean"].names) + 1)
-        if held < min(rows / 2, enough):
+        if held < min(2 * rows / 3, enough):
             return True
     logarithmic = model.links["dispersion"].name == "log"
     if logarithmic and np.abs(x[layout.places["dispersion"]]).sum() < 8:

@@ -55,7 +55,11 @@ def _distinct(peaks: Sequence[Peak], sharpening: float) -> list[Peak]:
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda peak: -peak.value):
         gaps = [(peak.x - other.x, other.hessian) for other in kept]
-        apart = all(abs(gap @ hessian @ gap) > 0.25 * sharpening for gap, hessian in gaps)
+        # Along a flat direction, far points are distinct however slight the curvature between them.
+        apart = all(
+            abs(gap @ hessian @ gap) > 0.25 * sharpening or np.abs(gap).max() > _FAR
+            for gap, hessian in gaps
+        )
         if apart and peak.value > -np.inf:
             kept.append(peak)
     return kept

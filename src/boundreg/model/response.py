@@ -71,8 +71,9 @@ def _refuse(design: Design, column: str, bad: Flags, values: Floats, fault: str,
         rows = np.flatnonzero(bad)[:6]
         shown = some(f"row {design.frame.index[row]}: {values[row]:.12g}" for row in rows)
         count = plural(int(bad.sum()), "value")
-        hints = [warning for warning in design.warnings if bad[-1] and "totals" in warning]
-        raise InputError(" ".join([f"{column!r} has {count} {fault} ({shown}).", *hints, fix]))
+        if bad[-1] and any("row of totals" in warning for warning in design.warnings):
+            fix = f"The last row seems to hold totals: if so, remove it. {fix}"
+        raise InputError(f"{column!r} has {count} {fault} ({shown}). {fix}")
 
 
 def _whole(design: Design, column: str, values: Floats, fix: str) -> Floats:

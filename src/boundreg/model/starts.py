@@ -11,8 +11,9 @@ from boundreg.model.objective import sample_rows
 
 _MOST_ROWS = 2_000
 _MOST_RESISTANT_ROWS, _MOST_RESISTANT_COLUMNS = 300, 25
-_SUBSETS = 24
-_KEPT_SHARE = 0.65
+_SUBSETS = 20
+# One share finds a majority among outliers; the other, each of two groups of similar size.
+_KEPT_SHARES = (0.65, 0.33)
 
 
 def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Floats]:
@@ -48,7 +49,10 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     if resistant and 0 < len(design) <= min(_MOST_RESISTANT_COLUMNS, rows.size // 3):
         few = sample_rows(rows.size, _MOST_RESISTANT_ROWS)
         shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
-        starts += [start(*found, shifts) for found in _trimmed_fits(design[:, few], response[few])]
+        kept = _KEPT_SHARES if model.family.is_mixture else _KEPT_SHARES[:1]
+        starts += [
+            start(*fit, shifts) for fit in _trimmed_fits(design[:, few], response[few], kept)
+        ]
     return starts
 
 
@@ -88,18 +92,24 @@ def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
     return np.asarray(np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0], float)
 
 
-def _trimmed_fits(design: Floats, response: Floats) -> Sequence[tuple[Floats, float]]:
-    """The two best distinct least-trimmed-squares fits from small subsets, with their spreads."""
+def _trimmed_fits(
+    design: Floats, response: Floats, kept_shares: Sequence[float]
+) -> Sequence[tuple[Floats, float]]:
+    """Least-trimmed-squares fits from small subsets, with their spreads: for each share of the
+    rows kept, the best, and the best that clearly differs from it."""
     columns, rows = design.shape
-    chosen = np.random.default_rng(0).random((_SUBSETS, rows))
-    kept = columns + 1
+    shares = np.repeat(kept_shares, _SUBSETS)
+    kept = np.maximum(shares * rows, columns + 1).astype(int)[:, None]
+    chosen = np.random.default_rng(0).random((shares.size, rows))
+    cut = np.sort(chosen)[:, columns, None]
     for _ in range(4):
-        cut = np.partition(chosen, kept - 1, axis=1)[:, kept - 1, None]
         fits = _least_squares(design, response, np.where(chosen <= cut, 1.0, 1e-4))
-        chosen, kept = np.abs(response - fits @ design), int(_KEPT_SHARE * rows) + 1
-    # About 65% of normal errors lie within one SD.
-    spreads = np.partition(chosen, kept - 1, axis=1)[:, kept - 1]
-    best, *others = np.argsort(spreads)
-    distances = np.std((fits - fits[best]) @ design, axis=1)
-    distinct = [other for other in others if distances[other] > spreads[best]]
-    return [(fits[i], float(spreads[i])) for i in (best, *distinct[:1])]
+        chosen = np.abs(response - fits @ design)
+        cut = np.take_along_axis(np.sort(chosen), kept, axis=1)
+    found = []
+    for share in kept_shares:
+        own = np.flatnonzero(shares == share)
+        best, *others = own[np.argsort(cut[own, 0])]
+        gaps = np.abs((fits - fits[best]) @ design).mean(axis=1)
+        found += [best, *[other for other in others if gaps[other] > 2 * cut[best, 0]][:1]]
+    return [(fits[i], float(cut[i, 0])) for i in found]
