@@ -38,7 +38,7 @@ MEAN = Component("mean", links=SHARE_LINKS, beta_prior=None)
 DISPERSION = Component("dispersion", "precision", PRECISION_LINKS, beta_prior=None)
 MIXING = Component("mixing")
 # A start at which a share is so near 0 that a search stays there: the family without that part.
-ABSENT = -30.0
+ABSENT = -60.0
 
 
 def cutpoint(name: str, start: float, bound: float) -> Component:
