@@ -126,3 +126,9 @@ def test_a_refused_totals_row_is_pointed_out():
     data.loc[50] = {"y": data.y.sum(), "x": 0.0, "f": "Total", "g": "", "n": 0}
     with pytest.raises(br.InputError, match="last row seems to hold totals"):
         br.fit("y ~ x", data)
+
+
+@pytest.mark.parametrize("factor", ["1e200", "1e-200"])
+def test_a_predictor_beyond_floating_point_is_refused(factor):
+    with pytest.raises(br.InputError, match="Rescale"):
+        br.fit(f"y ~ I(x * {factor})", proportions())

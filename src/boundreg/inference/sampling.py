@@ -27,6 +27,9 @@ _ACCEPTANCES = (0.85, 0.95, 0.99)
 # So it does if it looks like needing more draws than this.
 _SLOW = 16_000
 _JUMPS = 5
+_LONG_TRAJECTORY = 300
+# Sampling goes no further than this many leapfrog steps, unless the user sets the draws.
+_MOST_STEPS = 4_000_000
 # Each trial is another chance to pass the gate by luck, so there are few.
 _MOST_TRIALS = 3
 
@@ -179,6 +182,10 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
     while True:
         # A short first piece finds divergences before much is spent.
         draws, records = ensemble.sample(wanted - done if done else min(wanted, 250))
+        steps = records[..., nuts.STEPS].mean()
+        # Where trajectories are already very long, smaller steps would only prolong the wait.
+        patient = patient or steps > _LONG_TRAJECTORY
+        most = min(most, int(_MOST_STEPS / (steps * plan.chains)))
         if records[..., nuts.DIVERGED].any() and not patient:
             ensemble.learn_jumps(draws)
             return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.design import Predictor, RandomBlock
-from boundreg.errors import some
+from boundreg.errors import InputError, some
 from boundreg.numerics.compile import kernel
 
 # A column is collinear if the earlier ones leave less than this share of its length unexplained.
@@ -34,7 +34,9 @@ def scale_predictor(predictor: Predictor, weights: Floats, out: Floats) -> Scali
         if j in predictor.intercepts:
             out[j] = 1.0 if size == 1 else np.pad(column, (0, out.shape[1] - rows), "edge")
             continue
-        centre, scale = _standardise(_own(column), weights, bool(predictor.intercepts), out[j])
+        centre, scale = _scaled(
+            predictor.names[j], column, weights, bool(predictor.intercepts), out[j]
+        )
         to_user[j, j] = 1 / scale
         to_user[list(predictor.intercepts), j] = -centre / scale
     look = slice(0, rows, -(-rows // _ROWS_IN_A_LOOK))
@@ -63,24 +65,35 @@ def scale_block(block: RandomBlock, weights: Floats, out: Floats) -> Floats:
         if block.structure == "smooth" or block.columns[j] == "Intercept":
             out[j] = np.pad(column, (0, out.shape[1] - column.size), "edge")
             continue
-        centre, scale = _standardise(_own(column), weights, centred, out[j])
+        centre, scale = _scaled(block.columns[j], column, weights, centred, out[j])
         to_user[0, j] = -centre / scale
         to_user[j, j] = 1 / scale
     return to_user
 
 
-def _own(column: Floats) -> Floats:
-    return np.require(column, np.float64, ["C", "W"])
+def _scaled(
+    name: str, x: Floats, weights: Floats, centred: bool, out: Floats
+) -> tuple[float, float]:
+    centre, scale, reach = _standardise(
+        np.require(x, np.float64, ["C", "W"]), weights, centred, out
+    )
+    if reach > 1e100 or 0 < reach < 1e-100:
+        raise InputError(
+            f"{name!r} varies by {reach:.0e}, which is beyond what floating point can square. "
+            "Rescale the column, and check it for codes that stand for missing values."
+        )
+    return centre, scale
 
 
 @kernel
-def _standardise(x: Floats, weights: Floats, centred: bool, out: Floats) -> tuple[float, float]:
-    """Returns the centre and the scale: the SD or, if not centred, the root mean square."""
+def _standardise(x: Floats, weights: Floats, centred: bool, out: Floats) -> tuple[float, ...]:
+    """Returns the centre, the SD (if not centred, the root mean square) and a largest gap."""
     # Sums are taken about a value from the data, so that a large shift costs no precision.
     origin = x[x.size // 2] if centred else 0.0
-    count = first = second = 0.0
+    count = first = second = reach = 0.0
     for i in range(x.size):
         step = x[i] - origin
+        reach = max(reach, abs(step))
         count += weights[i]
         first += weights[i] * step
         second += weights[i] * step * step
@@ -94,7 +107,7 @@ def _standardise(x: Floats, weights: Floats, centred: bool, out: Floats) -> tupl
         out[i] = (x[i] - origin - shift) * factor
     for i in range(x.size, out.size):
         out[i] = out[x.size - 1]
-    return origin + shift, scale
+    return origin + shift, scale, reach
 
 
 def _is_well_conditioned(design: Floats, weights: Floats) -> bool:
