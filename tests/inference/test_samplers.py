@@ -98,3 +98,10 @@ def test_metropolis_hands_over_and_says_so(monkeypatch):
     fit = br.fit("y ~ x", simulated("beta")[0], family="beta", sampler="metropolis", seed=0)
     assert fit.estimate.sampler == "nuts"
     assert "took over" in fit.summary()
+
+
+def test_more_coefficients_than_rows_end_in_a_warning():
+    data = pd.DataFrame(np.random.default_rng(0).random((12, 21))).add_prefix("x")
+    with pytest.warns(br.FitWarning):
+        fit = br.fit("x0 ~ .", data, family="beta", seed=0, draws=100)
+    assert not fit.converged

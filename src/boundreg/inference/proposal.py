@@ -18,6 +18,8 @@ _NEGLIGIBLE = 14.0
 _LEAST_SHARE = 0.01
 # The least curvature taken from a peak: working parameters have priors of about this width.
 _FLATTEST = 1 / 25
+# Added to a diagonal, in proportion, so that rounding cannot spoil a very thin covariance.
+_ROUNDING = 1e-12
 
 
 class Proposal(NamedTuple):
@@ -37,7 +39,8 @@ def mixture(shares: Floats, centres: Floats, scales: Floats, df: float) -> Propo
     size = centres.shape[1]
     centre, scale = moments(shares, centres, scales)
     shares = np.append(shares * (1 - _GUARD_SHARE), _GUARD_SHARE)
-    factors = np.linalg.cholesky(np.concatenate([scales, _GUARD_WIDTH**2 * scale[None]]))
+    scales = np.concatenate([scales, _GUARD_WIDTH**2 * scale[None]])
+    factors = np.linalg.cholesky(scales * (1 + _ROUNDING * np.eye(size)))
     dfs = np.append(np.full(len(centres), df), _GUARD_DF)
     gammas = np.array([math.lgamma((v + size) / 2) - math.lgamma(v / 2) for v in dfs])
     volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) + size / 2 * np.log(dfs)
@@ -61,7 +64,8 @@ def peak_covariance(peak: Peak) -> Floats:
     """The normal approximation's. At a kink the curvature can have either sign."""
     curvatures, axes = np.linalg.eigh(np.nan_to_num(-peak.hessian))
     widest = max(1.0, np.abs(peak.x).max() / 5) ** 2
-    return (axes / np.maximum(np.abs(curvatures), _FLATTEST / widest)) @ axes.T
+    variances = 1 / np.maximum(np.abs(curvatures), _FLATTEST / widest)
+    return (axes * variances) @ axes.T * (1 + _ROUNDING * np.eye(peak.x.size))
 
 
 def around_peaks(peaks: Sequence[Peak]) -> Proposal:
