@@ -152,8 +152,8 @@ def measure(name, rows, seed):
     for size in (rows, 10 * rows):
         with tempfile.TemporaryDirectory() as folder:
             work, taken = features()[name][1](Bench(size, seed, folder)), []
-            # The first call loads code. Quick ones are repeated, and the best is kept.
-            while len(taken) < 1 + (size == rows) or (sum(taken) < 1 and len(taken) < 5):
+            # The first call may load or compile code. The best of the calls is kept.
+            while (sum(taken) < 10 and len(taken) < 2) or (sum(taken) < 1 and len(taken) < 7):
                 start = time.perf_counter()
                 work()
                 taken.append(time.perf_counter() - start)

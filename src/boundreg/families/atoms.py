@@ -5,6 +5,7 @@ take the values of an atom's `parameters` as arrays of one shape.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +25,8 @@ from boundreg.numerics.special import (
 from boundreg.numerics.tails import relative_lower_tail
 
 TRIALS = variable("trials")
+# Past this, the continued fraction needs so many terms that SciPy's expansions are quicker.
+_LARGEST_QUICK_PRECISION = 1e5
 
 
 class Atom:
@@ -153,9 +156,12 @@ class Beta(Atom):
         return outer + f.log_one_minus_exp(f.at_most(gap, -1e-30))
 
     def cdf(self, y: Floats, *values: Floats) -> Floats:
+        a, b = values
+        if np.fmax.reduce(a + b, axis=None, initial=0) < _LARGEST_QUICK_PRECISION:
+            return evaluate_one(_beta_cdf(), {"y": np.clip(y, 0, 1), "a": a, "b": b})
         from scipy.special import betainc
 
-        return betainc(*values, np.clip(y, 0, 1))
+        return betainc(a, b, np.clip(y, 0, 1))
 
     def draw(self, rng: Generator, size: int, *values: Floats) -> Floats:
         return _strictly_inside(rng.beta(values[0], values[1]))
@@ -216,6 +222,13 @@ class BetaBinomial(Beta):
     def draw(self, rng: Generator, size: int, *values: Floats) -> Floats:
         trials, a, b = values
         return rng.binomial(trials.astype(np.int64), rng.beta(a, b)).astype(float)
+
+
+@cache
+def _beta_cdf() -> Expression:
+    a, b = variable("a"), variable("b")
+    beta = Beta(Share.of(a / (a + b), b / (a + b)), a + b)
+    return f.exp(beta._log_tails(variable("y"))[0])
 
 
 def _log_choose(y: Expression) -> Expression:

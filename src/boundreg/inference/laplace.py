@@ -38,6 +38,21 @@ class _Pair:
     def owners(self) -> tuple[int, ...]:
         return _key(self.first.owner, self.second.owner)
 
+    def sums(self, weights: Floats) -> Floats:
+        """For each cell, the weighted sum over its rows of the two blocks' values' products."""
+        if len(self.rows) == 1:
+            return ((self.first.values * weights) @ self.second.values.T)[None]
+        sums = np.zeros(self.rows.shape)
+        _sum_cells(self.cells, self.first.values, self.second.values, weights, sums)
+        return sums
+
+    def add_forms(self, matrices: Floats, out: Floats) -> None:
+        """The transpose of `sums`: each row gains its cell's matrix, between its values."""
+        if len(self.rows) == 1:
+            out += np.einsum("ar,ar->r", matrices[0] @ self.second.values, self.first.values)
+        else:
+            _spread_cells(self.cells, self.first.values, self.second.values, matrices, out)
+
 
 def _pair(first: Block, second: Block) -> _Pair:
     if first is second:
@@ -167,8 +182,7 @@ class Laplace(Marginal):
     def _factorise(self, rows: _Rows) -> bool:
         self._sums = []
         for pair, places in zip(self._pairs, self._places, strict=True):
-            sums = np.zeros(places.shape)
-            _sum_cells(pair.cells, pair.first.values, pair.second.values, rows[pair.owners], sums)
+            sums = pair.sums(rows[pair.owners])
             factors = self._factors[pair.first], self._factors[pair.second]
             self._system.entries[places] = -_sandwich(factors[0].T, sums, factors[1])
             self._sums.append(sums)
@@ -208,8 +222,7 @@ class Laplace(Marginal):
             first, second = self._factors[pair.first], self._factors[pair.second]
             both = pair.first is not pair.second
             covariances = _sandwich(first, inverse[places], second.T) * (1 + both)
-            values = pair.first.values, pair.second.values
-            _spread_cells(pair.cells, *values, covariances, variances[pair.owners])
+            pair.add_forms(covariances, variances[pair.owners])
             with_second = _sandwich(np.eye(len(first)), sums, second)
             by_factor[pair.first] += np.tensordot(with_second, inverse[places], ((0, 2), (0, 2)))
             if both:
