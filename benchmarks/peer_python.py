@@ -104,6 +104,10 @@ def pymc_model(task, data):
 
 def bambi_model(task, data):
     import bambi
+    import pymc as pm
+
+    def kappa(name, dims=None):
+        return precision(pm, "default")
 
     weak = bambi.Prior("StudentT", nu=3, mu=0, sigma=2.5)
     sd = bambi.Prior("HalfStudentT", nu=3, sigma=2.5)
@@ -111,10 +115,9 @@ def bambi_model(task, data):
         "Intercept": weak,
         "common": weak,
         "1|g0": bambi.Prior("Normal", mu=0, sigma=sd),
-        "kappa": {"Intercept": bambi.Prior("StudentT", nu=3, mu=0, sigma=5)},
+        "kappa": bambi.Prior("LogStudentT", dist=kappa),
     }
-    formula = bambi.Formula(task["formula"], "kappa ~ 1")
-    model = bambi.Model(formula, data.astype({"g0": str}), family="beta", priors=priors)
+    model = bambi.Model(task["formula"], data.astype({"g0": str}), family="beta", priors=priors)
     model.build()
     return model.backend.model
 
@@ -124,7 +127,8 @@ def sampled(task, data):
     import arviz
     import nutpie
 
-    compiled = nutpie.compile_pymc_model((bambi_model if "g0" in data else pymc_model)(task, data))
+    model = (bambi_model if "g0" in data else pymc_model)(task, data)
+    compiled = nutpie.compile_pymc_model(model, var_names=[free.name for free in model.free_RVs])
     rates = []
     for seed in range(task["repeats"]):
         start = time.perf_counter()
