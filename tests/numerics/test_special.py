@@ -19,12 +19,21 @@ SIGNED = np.concatenate([np.linspace(-700, 700, 4_001), WIDE[WIDE < 1], -WIDE[WI
     [
         (f.exp, np.exp, SIGNED),
         (f.expm1, np.expm1, SIGNED),
-        (f.log, np.log, np.append(WIDE, 1 + np.linspace(-0.5, 0.5, 999))),
+        (f.log, np.log, np.r_[WIDE, 5e-324, 1.79e308, 1 + np.linspace(-0.5, 1, 999)]),
         (f.log1p, np.log1p, SIGNED[SIGNED > -1]),
     ],
 )
 def test_elementary_functions_are_accurate_to_a_few_bits(ours, theirs, x):
     np.testing.assert_allclose(evaluate_one(ours(X), {"x": x}), theirs(x), rtol=1e-15, atol=1e-320)
+
+
+def test_the_log_of_a_quotient_is_accurate_to_a_few_bits():
+    rng = np.random.default_rng(0)
+    bottom = np.exp(rng.uniform(-300, 300, 20_000))
+    top = bottom * np.exp(rng.normal(size=20_000) * rng.choice([1, 50], 20_000))
+    top[0] = 0
+    found = evaluate_one(f.log1p_quotient(X, K), {"x": top, "k": bottom})
+    np.testing.assert_allclose(found, np.log1p(top / bottom), rtol=1e-15)
 
 
 def test_elementary_functions_keep_special_values():

@@ -40,7 +40,7 @@ def mixture(shares: Floats, centres: Floats, scales: Floats, df: float) -> Propo
     centre, scale = moments(shares, centres, scales)
     shares = np.append(shares * (1 - _GUARD_SHARE), _GUARD_SHARE)
     scales = np.concatenate([scales, _GUARD_WIDTH**2 * scale[None]])
-    factors = np.linalg.cholesky(scales * (1 + _ROUNDING * np.eye(size)))
+    factors = np.linalg.cholesky(scales * (1 + _ROUNDING * np.eye(size))).astype(float)
     dfs = np.append(np.full(len(centres), df), _GUARD_DF)
     gammas = np.array([math.lgamma((v + size) / 2) - math.lgamma(v / 2) for v in dfs])
     volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) + size / 2 * np.log(dfs)

@@ -29,6 +29,8 @@ exp = Operation("exp", lambda result, x: (result,))
 expm1: Operation = Operation("expm1", lambda _, x: (exp(x),))
 log = Operation("log", lambda _, x: (1 / x,))
 log1p = Operation("log1p", lambda _, x: (1 / (1 + x),))
+# log1p(a / b), quicker, for finite a ≥ 0 and b > 0.
+log1p_quotient = Operation("log1p_quotient", lambda _, a, b: (1 / (a + b), -(a / b) / (a + b)))
 erfc = Operation("erfc", lambda _, x: (-2 / math.sqrt(math.pi) * exp(-x * x),))
 atan2 = Operation("atan2", lambda _, y, x: (x / (x * x + y * y), -y / (x * x + y * y)))
 # exp(−|x|), for formulas that have their own derivatives.
@@ -41,6 +43,10 @@ at_most = Operation("at_most", lambda _, x, bound: (1, None), minimum)
 
 # The smaller of two positive values, where an optimum may sit on the corner: see `round_corners`.
 corner = Operation("corner", minimum.partials, minimum)
+
+
+def _log1p_decay(x: Expression) -> Expression:
+    return log1p_quotient(_decay(x), 1)
 
 
 def _sigmoid_slope(_: Expression, x: Expression) -> tuple[Expression]:
@@ -62,18 +68,18 @@ def sigmoid_of_negative(x: Expression) -> Expression:
 
 @with_partials(lambda _, x: (sigmoid_of_negative(x),))
 def log_sigmoid(x: Expression) -> Expression:
-    return minimum(x, 0) - log1p(_decay(x))
+    return minimum(x, 0) - _log1p_decay(x)
 
 
 @with_partials(lambda _, x: (sigmoid(x),))
 def softplus(x: Expression) -> Expression:
     """log(1 + exp(x))."""
-    return maximum(x, 0) + log1p(_decay(x))
+    return maximum(x, 0) + _log1p_decay(x)
 
 
 @with_partials(lambda _, a, b: (sigmoid(a - b), sigmoid_of_negative(a - b)))
 def log_add_exp(a: Expression, b: Expression) -> Expression:
-    return maximum(a, b) + log1p(_decay(a - b))
+    return maximum(a, b) + _log1p_decay(a - b)
 
 
 def log_sum_exp(terms: Sequence[Expression]) -> Expression:

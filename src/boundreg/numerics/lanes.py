@@ -72,11 +72,15 @@ class Lanes:
             result = self.builder.insert_element(result, self._call(name, scalars), lane)
         return self.new(result)
 
-    def bitwise(self, *steps: tuple[str, int]) -> "Lanes":
-        """Apply integer instructions, each with a constant, to the bits of every lane."""
+    def bitwise(self, *steps: tuple[str, "Lanes | int"]) -> "Lanes":
+        """Apply integer instructions, each with its other operand, to the bits of every lane."""
         bits = self.builder.bitcast(self.value, _BITS)
         for instruction, operand in steps:
-            bits = getattr(self.builder, instruction)(bits, ir.Constant(_BITS, [operand] * WIDTH))
+            if isinstance(operand, Lanes):
+                other = self.builder.bitcast(operand.value, _BITS)
+            else:
+                other = ir.Constant(_BITS, [operand] * WIDTH)
+            bits = getattr(self.builder, instruction)(bits, other)
         return self.new(self.builder.bitcast(bits, _FLOATS))
 
     def total(self) -> Any:

@@ -10,7 +10,6 @@ SHIFT = 8
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_BITS_OF_ONE, _BITS_OF_ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 _BITS_OF_2_TO_52 = 0x4330000000000000
 _MOST_FRACTION_TERMS = 20_000
 
@@ -32,17 +31,26 @@ def _exp_minus(x: Lanes, subtracted: float) -> Lanes:
     return (x < -708).select(0.0 - subtracted, (x > 709).select(math.inf, result))
 
 
+def _log_quotient(top: Lanes, bottom: Lanes, difference: Lanes | None = None) -> Lanes:
+    """log(top / bottom) with one division, for positive numbers that are finite and not subnormal.
+
+    `difference` is top − bottom, where that is known better than a subtraction would give it.
+    """
+    # Read as integers, floats are nearly their base-2 logarithms. Here they are biased by 2048.
+    octaves = top.bitwise(("sub", bottom), ("add", 2**51), ("xor", 2**63), ("lshr", 52))
+    power = octaves.bitwise(("or_", _BITS_OF_2_TO_52)) - (2.0**52 + 2048)
+    near_top = octaves.bitwise(("shl", 52), ("xor", 2**63), ("add", bottom))
+    gap = top - near_top
+    if difference is not None:
+        gap = power.equals(0).select(difference, gap)
+    ratio = gap / (top + near_top)
+    return ratio * polynomial(ratio * ratio, [2 / k for k in range(1, 23, 2)]) + power * math.log(2)
+
+
 def _log(x: Lanes, x_minus_one: Lanes | None = None) -> Lanes:
-    subnormal = x < 1e-300
-    moved = subnormal.select(x * 2.0**100, x).bitwise(("add", _BITS_OF_ONE - _BITS_OF_ROOT_HALF))
-    bias = subnormal.select(2.0**52 + 1123, 2.0**52 + 1023)
-    power = moved.bitwise(("lshr", 52), ("or_", _BITS_OF_2_TO_52)) - bias
-    excess = moved.bitwise(("and_", 2**52 - 1), ("add", _BITS_OF_ROOT_HALF)) - 1
-    if x_minus_one is not None:
-        excess = power.equals(0).select(x_minus_one, excess)
-    ratio = excess / (excess + 2)
-    series = polynomial(ratio * ratio, [2 / k for k in range(1, 21, 2)])
-    result = ratio * series + power * math.log(2)
+    # The ends of the range are moved inwards.
+    bottom = (x < 1e-300).select(2.0**100, (x > 1e300).select(2.0**-100, 1))
+    result = _log_quotient(x * bottom, bottom, x_minus_one)
     outside = x.equals(0).select(-math.inf, math.nan)
     return (x > 0).select((x < math.inf).select(result, x), outside)
 
@@ -70,14 +78,15 @@ def _stirling_rest(x: Lanes) -> Lanes:
     """`special.stirling_error`, but for the logarithm that it shares with its derivative."""
     z = x + SHIFT
     fourth = (z * z) * (z * z)
-    return _stirling_series(z, 0) - SHIFT + _log(fourth * fourth / _shift_product(x))
+    return _stirling_series(z, 0) - SHIFT + _log_quotient(fourth * fourth, _shift_product(x))
 
 
 def _rising_rest(a: Lanes, k: Lanes) -> Lanes:
     """`special.log_rising`, but for the logarithm that it shares with its derivative."""
     z = a + SHIFT
     series = _stirling_series(z + k, 0) - _stirling_series(z, 0)
-    return k * (_log(z + k) - 1) + series - _log(_shift_product(a + k) / _shift_product(a))
+    shifts = _log_quotient(_shift_product(a + k), _shift_product(a))
+    return k * _log_quotient(z + k, z.like(math.e)) + series - shifts
 
 
 def _digamma_rest(x: Lanes) -> Lanes:
@@ -143,6 +152,7 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "expm1": lambda x: _exp_minus(x, 1),
     "log": lambda x: _log(x),
     "log1p": lambda x: _log(x + 1, x),
+    "log1p_quotient": lambda a, b: _log_quotient(a + b, b, a),
     "erfc": lambda x: x.libm("erfc"),
     "atan2": lambda y, x: y.libm("atan2", x),
     "stirling_rest": _stirling_rest,

@@ -9,6 +9,7 @@ from boundreg.numerics.functions import (
     greater,
     log,
     log1p,
+    log1p_quotient,
     sqrt,
     where,
     with_partials,
@@ -25,7 +26,7 @@ _digamma_rest = Operation("digamma_rest", lambda _, x: (_trigamma_rest(x),))
 
 
 def _log_shift_ratio(x: Expression) -> Expression:
-    return log1p(SHIFT / x)
+    return log1p_quotient(SHIFT, x)
 
 
 @with_partials(lambda _, x: (_log_shift_ratio(x) + _digamma_rest(x) + 0.5 / x,))
@@ -43,7 +44,7 @@ def log_beta(a: Expression, b: Expression) -> Expression:
 
 
 def _log_growth(a: Expression, k: Expression) -> Expression:
-    return log1p(k / (a + SHIFT))
+    return log1p_quotient(k, a + SHIFT)
 
 
 @with_partials(lambda _, a, k: (_log_growth(a, k) + _digamma_rest(a + k) - _digamma_rest(a), None))
