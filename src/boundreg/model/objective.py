@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from boundreg.arrays import Floats, Ints, summed
 from boundreg.model.term import Term, Terms, second_order
 from boundreg.numerics import derivatives
 from boundreg.numerics.assembler import assemble
-from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import ZERO, Expression, hoist
+from boundreg.numerics.functions import where
 from boundreg.numerics.machine import padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
 
 _ROWS_IN_A_LOOK = 2_000
 _ROWS_IN_A_PIECE = 12_500
+# Merging pays where it leaves less than this share of the rows.
+_MERGED_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +100,42 @@ class Objective:
 
     def compacted(self) -> "Objective":
         """The same sum over fewer rows: identical rows merged, where a look says that it pays."""
+        return self._with_unread_inputs_alike()._merged()
+
+    def _with_unread_inputs_alike(self) -> "Objective":
+        """Rows on a bound often differ only in inputs that their branch of the formula ignores.
+        They borrow those from one ordinary row, which lets them merge."""
+        branches, formula, tested = [], self.formula, frozenset[str]()
+        ordinary = np.ones(self.rows, dtype=bool)
+        while formula.operation is where and formula.arguments[0].inputs <= set(self.columns):
+            condition, branch, formula = formula.arguments
+            tested |= condition.inputs
+            rows = ordinary & (evaluate_one(condition, self.columns) > 0)
+            branches.append((np.flatnonzero(rows), tested | branch.inputs))
+            ordinary &= ~rows
+        if ordinary.mean() > _MERGED_SHARE:
+            return self
+        lender, linear = int(np.argmax(ordinary)), self.linear
+        design, columns = linear.design.copy(), {n: v.copy() for n, v in self.columns.items()}
+        effects = linear.group_values.copy(), linear.group_positions.copy()
+        for taking, read in branches:
+            unread = np.array([name not in read for name in linear.names])
+            borrowing = [values for name, values in columns.items() if name not in read]
+            borrowing += compress(design, unread[linear.owners])
+            for array in effects:
+                borrowing += compress(array, unread[linear.group_owners])
+            for values in borrowing:
+                values[taking] = values[lender]
+        linear = replace(linear, design=design, group_values=effects[0], group_positions=effects[1])
+        return Objective(self.formula, linear, columns, self.weights)
+
+    def _merged(self) -> "Objective":
         linear = self.linear
         read = [*linear.design, *linear.group_values, *linear.group_positions]
         read += self.columns.values()
         look = slice(0, self.rows, -(-self.rows // _ROWS_IN_A_LOOK))
         keys = _row_keys(read, look)
-        if len(np.unique(keys)) < 0.9 * len(keys):
+        if len(np.unique(keys)) < _MERGED_SHARE * len(keys):
             whole = slice(0, self.rows)
             keys = _row_keys(read, whole)
             _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
@@ -198,9 +232,12 @@ class Density:
         whole = self.likelihood
         if whole.rows <= most_rows:
             return self
-        rows = sample_rows(whole.rows, most_rows)
-        weights = whole.weights[rows] * (whole.weights.sum() / whole.weights[rows].sum())
-        return replace(self, likelihood=whole.take(rows, weights))
+        # One row from each equal stretch of the total weight, so that no heavy row is missed.
+        ends = whole.weights.cumsum()
+        stretch = ends[-1] / most_rows
+        marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
+        rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        return replace(self, likelihood=whole.take(rows, stretch * counts))
 
 
 def sample_rows(rows: int, most: int) -> Ints:
