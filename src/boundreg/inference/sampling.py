@@ -19,6 +19,8 @@ from boundreg.progress import Report
 
 FIRST_DRAWS = 4_000
 MOST_DRAWS = 40_000
+# With more rows than this, spare draws are not cheap, so convergence is first judged on half.
+_COSTLY_ROWS = 5_000
 # Beyond this many coordinates no proposal is close enough, unless the user asks for a try.
 _METROPOLIS_DIMENSIONS = 50
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
@@ -176,7 +178,9 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
     """None after a divergence or poor progress, unless `patient`."""
     size = ensemble.log_posterior.size
     most = min(MOST_DRAWS, limits.DRAWS_TIMES_PARAMETERS // size) // plan.chains
-    wanted = plan.draws or min(most, max(FIRST_DRAWS // plan.chains, 250))
+    costly = ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
+    first = FIRST_DRAWS // 2 if costly else FIRST_DRAWS
+    wanted = plan.draws or min(most, max(first // plan.chains, 250))
     pieces: list[tuple[Floats, Floats, Floats]] = []
     done = 0
     while True:
