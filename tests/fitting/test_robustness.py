@@ -120,3 +120,18 @@ def test_default_fits_converge(name, formula, arguments):
         fit = br.fit(formula, table(name), seed=0, **arguments)
     assert fit.coefficients().ess.min() >= 1_000
     assert fit.coefficients().rhat.max() < 1.01
+
+
+@pytest.mark.parametrize("family", ["robust_beta", "variance_inflated_beta"])
+def test_a_spread_too_fine_for_a_mixture_is_refused_and_left_to_beta(family):
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+
+    def phi(spread, family):
+        data = {"y": 0.5 + spread * (x + noise), "x": x}
+        return br.fit("y ~ x", data, family=family, seed=1).parameters().loc["phi"]
+
+    with pytest.raises(br.InputError, match="family='beta'"):
+        phi(1e-6, family)
+    for spread, fitted in ((1e-6, "beta"), (1e-4, family)):
+        found = phi(spread, fitted)
+        assert found.lower < 0.25 / spread**2 < found.upper

@@ -9,6 +9,7 @@ from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
+from boundreg.fitting.ties import sharpness
 from boundreg.inference.corners import sharpened
 from boundreg.inference.modes import find_peaks
 from boundreg.inference.newton import Peak
@@ -115,5 +116,4 @@ def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
     logarithmic = model.links["dispersion"].name == "log"
     if logarithmic and np.abs(x[layout.places["dispersion"]]).sum() < 8:
         return False
-    sharpness = by_row(model.law.values["phi"] * model.law.mean * (1 - model.law.mean))
-    return bool(sharpness.max() > (1e8 if model.family.is_mixture else 1e12))
+    return bool(sharpness(model, layout, x).max() > (1e8 if model.family.is_mixture else 1e12))

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Floats
+from boundreg.errors import InputError
 from boundreg.inference.modes import find_peaks
-from boundreg.model.layout import lay_out, row_objective
+from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
 from boundreg.model.objective import Density, Objective
 from boundreg.model.starts import starting_points
@@ -42,6 +43,27 @@ def guard_against_ties(model: Model) -> Model:
         notes += (" ".join(_explanation(model, ties, heap_cap, guard)),)
     columns = observed.columns | {"log_ceiling": log_ceiling}
     return replace(model, observed=replace(observed, columns=columns, notes=notes), tie_guard=guard)
+
+
+def sharpness(model: Model, layout: Layout, x: Floats) -> Floats:
+    """Each row's φ μ (1 − μ), which is about one over the variance of logit(y)."""
+    law = model.law
+    formula = law.values["phi"] * law.mean * (1 - law.mean)
+    return row_objective(model, layout.linear, formula).by_row(x, 0)[0]
+
+
+def require_room_under_ceiling(model: Model, layout: Layout, x: Floats) -> None:
+    """Where the ceiling binds on ordinary rows, it would set their spread in the data's place."""
+    if "log_ceiling" not in model.observed.columns:
+        return
+    if np.median(sharpness(model, layout, x)) > 2 * np.pi * LARGEST_LOGIT_DENSITY**2:
+        assert model.family.plain is not None
+        raise InputError(
+            "The formula fits the responses almost exactly: they stray from it by less than 4e-5 "
+            f"on the logit scale, which is finer than {model.family.name!r} can resolve. Check "
+            "that no predictor is a copy of the response and that the bounds are right, or use "
+            f"family={model.family.plain.name!r}."
+        )
 
 
 def _explanation(
