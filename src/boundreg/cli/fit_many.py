@@ -10,7 +10,7 @@ from boundreg.cli import options as o
 from boundreg.cli.arguments import model_arguments, reading_arguments, term_name
 from boundreg.cli.output import check_outputs, emit_csv
 from boundreg.cli.terminal import tell
-from boundreg.errors import InputError, one_of, some
+from boundreg.errors import InputError, some, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,10 +109,19 @@ def _is_digits(cell: Any) -> bool:
 
 
 def _labels(table: "pd.DataFrame", name: str, path: Path) -> "pd.Index":
-    labels = table.set_index(one_of(f"column of {path}", name, table.columns.tolist())).index
-    if labels.hasnans or not labels.is_unique:
-        faulty = some(map(repr, labels[labels.duplicated() | labels.isna()].unique()))
-        raise InputError(f"In {path}, each row needs its own name in {name!r}. Correct: {faulty}.")
+    if name not in table.columns:
+        raise InputError(f"In {path}: {unknown('column', name, table.columns.tolist())}")
+    labels, rule = (
+        table.set_index(name).index,
+        f"In {path}, each row needs its own name in {name!r}",
+    )
+    if labels.hasnans:
+        raise InputError(
+            f"{rule}. Fill or delete the rows with none: {some(table.index[labels.isna()])}."
+        )
+    if not labels.is_unique:
+        repeated = some(map(repr, labels[labels.duplicated()].unique()))
+        raise InputError(f"{rule}. These are repeated: {repeated}.")
     return labels.astype(str)
 
 
