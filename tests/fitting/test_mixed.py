@@ -100,6 +100,14 @@ def test_mixtures_recover_a_random_intercept(family):
         assert abs(sd.estimate - 0.6) < 4 * sd.se < 0.4
 
 
+@pytest.mark.parametrize("seed", [1065, 1100])
+def test_an_optimum_that_a_coarse_grid_blurs_is_found(seed):
+    # On these tables the kink keeps the first grids' gradients from settling.
+    data, arguments = simulated("flexible_beta_binomial", 300, seed, group_sd=0.5, groups=30)
+    slope = br.fit("y ~ x + (1 | g)", data, method="ml", **arguments).coefficients().iloc[1]
+    assert abs(slope.estimate - SLOPE) < 4 * slope.se < 0.25
+
+
 @pytest.mark.parametrize("case", by_name(reference("mixed_posteriors")))
 def test_posteriors_agree_with_pymc(case):
     priors = {

@@ -156,7 +156,7 @@ def _finished(
         return np.append(function(at)[1], marginal.effects)
 
     near = _NEAR_WITH_KINKS if has_corners(marginal.objective.formula) else _NEAR
-    for _ in range(_ROUNDS):
+    for tried in range(_ROUNDS):
         x, _, hessian = quasi_newton.ascend(function, x, hessian, _CLOSE)
         steps = near * np.minimum(3 / np.sqrt(np.abs(np.diag(hessian))), np.maximum(1, np.abs(x)))
         jacobian = quasi_newton.differences(gradient_and_effects, x, steps)
@@ -170,6 +170,9 @@ def _finished(
             x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
         elif (remaining := step_up(x, gradient, hessian)[1]) < near**2:
             return Peak(x, value, hessian, remaining), jacobian[x.size :]
+        elif tried and isinstance(marginal, Quadrature):
+            # A kink between two nodes blurs the gradient, in proportion to their distance.
+            marginal.refine()
     raise no_optimum(model)
 
 

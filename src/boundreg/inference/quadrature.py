@@ -38,8 +38,9 @@ class Quadrature(Marginal):
 
     def refine(self) -> bool:
         """Move to a finer grid, if there is one."""
-        self._grids = self._grids[1:]
-        return bool(self._grids)
+        finer = self._grids[1:]
+        self._grids = finer or self._grids
+        return bool(finer)
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         for _ in range(12):
