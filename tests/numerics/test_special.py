@@ -44,11 +44,22 @@ def test_elementary_functions_keep_special_values():
     np.testing.assert_allclose(found, expected, rtol=1e-15)
 
 
-@pytest.mark.parametrize("x", [1e-50, 1e-6, 0.3, 1.0, 2.5, 7.99, 40.0, 1e5, 1e15])
+@pytest.mark.parametrize("x", [1e-50, 1e-6, 0.3, 1.0, 2.5, 7.99, 8.0, 40.0, 1e5, 1e15])
 def test_log_gamma_and_its_derivatives(x):
     found = evaluate(up_to(special.log_gamma(X), ["x"], 3), {"x": x})
     expected = [mp.loggamma(x), *(mp.psi(order, x) for order in range(3))]
     assert found == pytest.approx([float(value) for value in expected], rel=1e-13, abs=1e-14 / x**3)
+
+
+def test_a_rows_log_gamma_does_not_depend_on_its_neighbours():
+    x = np.sort(np.exp(np.random.default_rng(0).normal(2, 1, 800)))
+    order, formulas = (
+        np.random.default_rng(1).permutation(800),
+        up_to(special.log_gamma(X), ["x"], 2),
+    )
+    assert np.array_equal(
+        evaluate(formulas, {"x": x})[:, order], evaluate(formulas, {"x": x[order]})
+    )
 
 
 @pytest.mark.parametrize("k", [0, 1, 7, 1_000])

@@ -140,9 +140,16 @@ def repeat_while(builder: Any, step: Callable[[], Lanes]) -> None:
     body, done = builder.append_basic_block("repeat"), builder.append_basic_block("done")
     builder.branch(body)
     builder.position_at_end(body)
-    mask = builder.bitcast(step().value, ir.IntType(WIDTH))
-    builder.cbranch(builder.icmp_unsigned("!=", mask, mask.type(0)), body, done)
+    builder.cbranch(_any(step()), body, done)
     builder.position_at_end(done)
+
+
+def only_where(mask: Lanes, work: Callable[[], Lanes]) -> Lanes:
+    """`work()` in the lanes of `mask`, and 0 in the others. It is skipped if there are none."""
+    result = Variable(constant(mask.builder, 0))
+    with mask.builder.if_then(_any(mask)):
+        result.set(mask.select(work(), 0))
+    return result.get()
 
 
 def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
@@ -152,6 +159,11 @@ def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
         pairs = [low + x * high for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, x = pairs + terms[2 * len(pairs) :], x * x
     return terms[0]
+
+
+def _any(mask: Lanes) -> Any:
+    bits = mask.builder.bitcast(mask.value, ir.IntType(WIDTH))
+    return mask.builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
 def _address(builder: Any, pointer: Any, offset: Any) -> Any:

@@ -1,9 +1,9 @@
-"""The machine's instruction set: branch-free functions of `Lanes`."""
+"""The machine's instruction set: functions of `Lanes`."""
 
 import math
 from collections.abc import Callable
 
-from boundreg.numerics.lanes import Lanes, Variable, polynomial, repeat_while
+from boundreg.numerics.lanes import Lanes, Variable, only_where, polynomial, repeat_while
 
 # The gamma function is computed at x + SHIFT, where Stirling's series is exact to 1e-15.
 SHIFT = 8
@@ -47,6 +47,10 @@ def _log_quotient(top: Lanes, bottom: Lanes, difference: Lanes | None = None) ->
     return ratio * polynomial(ratio * ratio, [2 / k for k in range(1, 23, 2)]) + power * math.log(2)
 
 
+def _log1p_quotient(a: Lanes, b: Lanes) -> Lanes:
+    return _log_quotient(a + b, b, a)
+
+
 def _log(x: Lanes, x_minus_one: Lanes | None = None) -> Lanes:
     # The ends of the range are moved inwards.
     bottom = (x < 1e-300).select(2.0**100, (x > 1e300).select(2.0**-100, 1))
@@ -74,11 +78,31 @@ def _shift_product(x: Lanes) -> Lanes:
     return (u * (u + 6)) * ((u + 10) * (u + 12))
 
 
-def _stirling_rest(x: Lanes) -> Lanes:
-    """`special.stirling_error`, but for the logarithm that it shares with its derivative."""
-    z = x + SHIFT
-    fourth = (z * z) * (z * z)
-    return _stirling_series(z, 0) - SHIFT + _log_quotient(fourth * fourth, _shift_product(x))
+def _shift_reciprocals(x: Lanes) -> Lanes:
+    """1 / x + ... + 1 / (x + 7), with one division."""
+    return (2 * x + 7) * polynomial(x * (x + 7), [720, 504, 84, 4]) / _shift_product(x)
+
+
+def _stirling_error(x: Lanes) -> Lanes:
+    """Stirling's series. Only small x need the shift, and the logarithms that undo it."""
+
+    def shift_back() -> Lanes:
+        fourth = (z * z) * (z * z)
+        product = _log_quotient(fourth * fourth, _shift_product(x))
+        return (x - 0.5) * _log1p_quotient(x.like(SHIFT), x) + (product - SHIFT)
+
+    small = x < SHIFT
+    z = small.select(x + SHIFT, x)
+    return _stirling_series(z, 0) + only_where(small, shift_back)
+
+
+def _stirling_slope(x: Lanes) -> Lanes:
+    def shift_back() -> Lanes:
+        return _log1p_quotient(x.like(SHIFT), x) + (0.5 * SHIFT) / (x * z) - _shift_reciprocals(x)
+
+    small = x < SHIFT
+    z = small.select(x + SHIFT, x)
+    return _stirling_series(z, 1) + only_where(small, shift_back)
 
 
 def _rising_rest(a: Lanes, k: Lanes) -> Lanes:
@@ -91,9 +115,8 @@ def _rising_rest(a: Lanes, k: Lanes) -> Lanes:
 
 def _digamma_rest(x: Lanes) -> Lanes:
     """ψ(x) − log(x + SHIFT)."""
-    z, u = x + SHIFT, x * (x + 7)
-    reciprocals = (2 * x + 7) * polynomial(u, [720, 504, 84, 4]) / _shift_product(x)
-    return _stirling_series(z, 1) - 0.5 * (1 / z) - reciprocals
+    z = x + SHIFT
+    return _stirling_series(z, 1) - 0.5 * (1 / z) - _shift_reciprocals(x)
 
 
 def _trigamma_rest(x: Lanes) -> Lanes:
@@ -152,10 +175,11 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "expm1": lambda x: _exp_minus(x, 1),
     "log": lambda x: _log(x),
     "log1p": lambda x: _log(x + 1, x),
-    "log1p_quotient": lambda a, b: _log_quotient(a + b, b, a),
+    "log1p_quotient": _log1p_quotient,
     "erfc": lambda x: x.libm("erfc"),
     "atan2": lambda y, x: y.libm("atan2", x),
-    "stirling_rest": _stirling_rest,
+    "stirling_error": _stirling_error,
+    "stirling_slope": _stirling_slope,
     "rising_rest": _rising_rest,
     "digamma_rest": _digamma_rest,
     "trigamma_rest": _trigamma_rest,

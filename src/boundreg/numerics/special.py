@@ -18,21 +18,16 @@ from boundreg.numerics.operations import SHIFT
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
-_stirling_rest = Operation("stirling_rest")
 _rising_rest = Operation("rising_rest")
 _tetragamma_rest = Operation("tetragamma_rest")
 _trigamma_rest = Operation("trigamma_rest", lambda _, x: (_tetragamma_rest(x),))
 _digamma_rest = Operation("digamma_rest", lambda _, x: (_trigamma_rest(x),))
 
-
-def _log_shift_ratio(x: Expression) -> Expression:
-    return log1p_quotient(SHIFT, x)
-
-
-@with_partials(lambda _, x: (_log_shift_ratio(x) + _digamma_rest(x) + 0.5 / x,))
-def stirling_error(x: Expression) -> Expression:
-    """log Γ(x) − (x − ½) log x + x − ½ log 2π, which tends to 0 as x grows."""
-    return (x - 0.5) * _log_shift_ratio(x) + _stirling_rest(x)
+_stirling_slope = Operation(
+    "stirling_slope", lambda _, x: (_trigamma_rest(x) - (SHIFT / (x + SHIFT) + 0.5 / x) / x,)
+)
+# log Γ(x) − (x − ½) log x + x − ½ log 2π, which tends to 0 as x grows.
+stirling_error = Operation("stirling_error", lambda _, x: (_stirling_slope(x),))
 
 
 def log_gamma(x: Expression) -> Expression:
