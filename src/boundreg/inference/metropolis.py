@@ -51,6 +51,13 @@ class Weighted:
     def efficiency(self) -> float:
         return float(self.weights.mean())
 
+    def followed_by(self, other: "Weighted") -> "Weighted":
+        return Weighted(
+            np.concatenate([self.points, other.points]),
+            np.append(self.log_target, other.log_target),
+            np.append(self.log_proposal, other.log_proposal),
+        )
+
     def resample(self, count: int, rng: np.random.Generator) -> Ints:
         weights = self.weights + 1e-300 * np.isfinite(self.log_weights)
         return np.searchsorted(weights.cumsum(), rng.random(count) * weights.sum())

@@ -75,7 +75,9 @@ def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sa
         samples.append(weighted)
         ready = proposal is before or weighted.efficiency > (0.6 if left else 0.4)
         if ready and trials:
-            found, trial = _by_metropolis(log_posterior, proposal, plan)
+            # Draws from a proposal that was kept as it is can open its trial.
+            opening = samples.pop() if proposal is before else None
+            found, trial = _by_metropolis(log_posterior, proposal, opening, plan)
             if found is not None:
                 return found
             samples.append(trial)
@@ -91,18 +93,15 @@ def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sa
 
 
 def _by_metropolis(
-    log_posterior: LogPosterior, proposal: Proposal, plan: Plan
+    log_posterior: LogPosterior, proposal: Proposal, opening: Weighted | None, plan: Plan
 ) -> tuple[Sample | None, Weighted]:
     """The sample, if it passes the gate, and the weighted draws that were tried."""
     least = -(-metropolis.TRIAL_DRAWS // plan.chains)
     length = max(least, plan.draws or 0)
-    trial = metropolis.weigh(
-        log_posterior.density,
-        proposal,
-        (length + metropolis.BURN_IN) * plan.chains,
-        plan.rng,
-        plan.report,
-    )
+    count = (length + metropolis.BURN_IN) * plan.chains - (len(opening.points) if opening else 0)
+    trial = metropolis.weigh(log_posterior.density, proposal, count, plan.rng, plan.report)
+    if opening:
+        trial = opening.followed_by(trial)
     run = metropolis.run_chains(trial, plan.chains, plan.rng)
     if not run.passes_gate:
         return None, trial
