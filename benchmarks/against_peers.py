@@ -78,12 +78,11 @@ class Contest:
             fit = br.fit(formula, data, priors=priors, draws=2_000, seed=seed, **arguments)
             return fit.coefficients().ess.min() / (time.perf_counter() - start)
 
-        small = len(data) < 200
         ours = statistics.median(
             [rate(seed) for seed in range(1 + (SEEDS if len(data) < 2_000 else 3))][1:]
         )
         task = {"formula": formula, "family": arguments["family"], "priors": priors}
-        return ours, self.peer(data, work="sampled", repeats=3 if small else 1, **task), "ESS/s"
+        return ours, self.peer(data, work="sampled", **task), "ESS/s"
 
     def rowers(self):
         data = br.datasets.load("rowers")

@@ -129,8 +129,8 @@ def sampled(task, data):
 
     model = (bambi_model if "g0" in data else pymc_model)(task, data)
     compiled = nutpie.compile_pymc_model(model, var_names=[free.name for free in model.free_RVs])
-    rates = []
-    for seed in range(task["repeats"]):
+    rates, began = [], time.perf_counter()
+    for seed in range(5):
         start = time.perf_counter()
         trace = nutpie.sample(compiled, draws=2_000, chains=4, seed=seed, progress_bar=False)
         seconds = time.perf_counter() - start
@@ -141,6 +141,8 @@ def sampled(task, data):
         ]
         sizes = arviz.ess(trace, var_names=names)
         rates.append(min(float(sizes[name].min()) for name in names) / seconds)
+        if time.perf_counter() - began > 15:
+            break
     return float(np.median(rates))
 
 

@@ -10,7 +10,8 @@ import against_peers
 import features
 import kernels
 
-SUITES = {"peers": against_peers, "features": features, "kernels": kernels}
+# Features go first: a process that this one starts inherits its peak memory.
+SUITES = {"features": features, "peers": against_peers, "kernels": kernels}
 
 
 def main():
@@ -28,7 +29,7 @@ def main():
         "--data", default=".", help="the folder with atomic.csv and parasitoids.csv"
     )
     options = parser.parse_args()
-    for name in options.suite or SUITES:
+    for name in (name for name in SUITES if name in (options.suite or SUITES)):
         print(f"\n## {name}\n")
         with tempfile.TemporaryDirectory() as folder:
             SUITES[name].main(options, Path(folder))
