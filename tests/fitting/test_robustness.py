@@ -123,15 +123,15 @@ def test_default_fits_converge(name, formula, arguments):
 
 
 @pytest.mark.parametrize("family", ["robust_beta", "variance_inflated_beta"])
-def test_a_spread_too_fine_for_a_mixture_is_refused_and_left_to_beta(family):
+def test_a_spread_too_fine_for_a_mixture_is_not_passed_off(family):
     x, noise = np.random.default_rng(0).normal(size=(2, 100))
 
-    def phi(spread, family):
-        data = {"y": 0.5 + spread * (x + noise), "x": x}
-        return br.fit("y ~ x", data, family=family, seed=1).parameters().loc["phi"]
+    def fit(spread, family):
+        return br.fit("y ~ x", {"y": 0.5 + spread * (x + noise), "x": x}, family=family, seed=1)
 
-    with pytest.raises(br.InputError, match="family='beta'"):
-        phi(1e-6, family)
+    with pytest.warns(br.ConvergenceWarning) as said:
+        assert not fit(1e-6, family).converged
+    assert "family='beta'" in str(said[0].message)
     for spread, fitted in ((1e-6, "beta"), (1e-4, family)):
-        found = phi(spread, fitted)
-        assert found.lower < 0.25 / spread**2 < found.upper
+        phi = fit(spread, fitted).parameters().loc["phi"]
+        assert phi.lower < 0.25 / spread**2 < phi.upper

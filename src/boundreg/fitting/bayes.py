@@ -8,7 +8,7 @@ from boundreg import limits
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
-from boundreg.fitting.ties import require_room_under_ceiling
+from boundreg.fitting.ties import ceiling_faults
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
 from boundreg.inference.modes import find_peaks
 from boundreg.inference.sampling import FIRST_DRAWS, Plan, Sample, sample
@@ -48,7 +48,6 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
 
     rng = np.random.default_rng(given.seed)
     found = sample(log_posterior, peaks, Plan(sampler, chains, given.draws, rng, watch, report))
-    require_room_under_ceiling(model, layout, found.parameters[:, : layout.coefficients].mean(0))
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     warnings = []
     if layout.collinearity:
@@ -57,7 +56,10 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     if sampler == "metropolis" and found.sampler != sampler:
         notes.append("The Metropolis sampler did not pass its own checks here, so NUTS took over.")
     posterior = Posterior(points, chains, found.sampler, found.statistics, found.convergence)
-    faults = tuple(_faults(found, fixed_length=given.draws is not None))
+    faults = (
+        *ceiling_faults(model, layout, found.parameters[:, : layout.coefficients].mean(axis=0)),
+        *_faults(found, fixed_length=given.draws is not None),
+    )
     return Outcome(posterior, tuple(warnings), tuple(notes), faults)
 
 

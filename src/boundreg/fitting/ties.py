@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.errors import InputError
 from boundreg.inference.modes import find_peaks
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
@@ -52,17 +51,17 @@ def sharpness(model: Model, layout: Layout, x: Floats) -> Floats:
     return row_objective(model, layout.linear, formula).by_row(x, 0)[0]
 
 
-def require_room_under_ceiling(model: Model, layout: Layout, x: Floats) -> None:
-    """Where the ceiling binds on ordinary rows, it would set their spread in the data's place."""
+def ceiling_faults(model: Model, layout: Layout, x: Floats) -> Iterator[str]:
+    """Where the ceiling binds on ordinary rows, it sets their spread in the data's place."""
     if "log_ceiling" not in model.observed.columns:
         return
     if np.median(sharpness(model, layout, x)) > 2 * np.pi * LARGEST_LOGIT_DENSITY**2:
         assert model.family.plain is not None
-        raise InputError(
+        yield (
             "The formula fits the responses almost exactly: they stray from it by less than 4e-5 "
-            f"on the logit scale, which is finer than {model.family.name!r} can resolve. Check "
-            "that no predictor is a copy of the response and that the bounds are right, or use "
-            f"family={model.family.plain.name!r}."
+            f"on the logit scale, which is finer than {model.family.name!r} can resolve. Do not "
+            "report the dispersion or the intervals. Check that no predictor is a copy of the "
+            f"response and that the bounds are right, or use family={model.family.plain.name!r}."
         )
 
 
