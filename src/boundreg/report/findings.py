@@ -80,7 +80,9 @@ def _convergence(outcome: Outcome) -> str:
     )
     if (divergences := estimate.statistics.get("divergences")) is not None:
         figures += f" {plural(int(divergences), 'transition') if divergences else 'None'} diverged."
-    return f"Sampling {'has not ' * bool(outcome.unconverged)}converged: {figures}"
+    if outcome.unconverged:
+        return f"The fit has not converged: see the top. {figures}"
+    return f"Sampling converged: {figures}"
 
 
 def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
