@@ -11,6 +11,7 @@ from boundreg.numerics.links import PRECISION_LINKS, SHARE_LINKS
 
 X, K = variable("x"), variable("k")
 WIDE = np.exp(np.random.default_rng(0).uniform(-740, 700, 5_000))
+AROUND_ONE = 1 + np.append(np.linspace(-0.5, 0.5, 999), np.linspace(-0.5, 1, 999))
 SIGNED = np.concatenate([np.linspace(-700, 700, 4_001), WIDE[WIDE < 1], -WIDE[WIDE < 1]])
 
 
@@ -19,7 +20,7 @@ SIGNED = np.concatenate([np.linspace(-700, 700, 4_001), WIDE[WIDE < 1], -WIDE[WI
     [
         (f.exp, np.exp, SIGNED),
         (f.expm1, np.expm1, SIGNED),
-        (f.log, np.log, np.r_[WIDE, 5e-324, 1.79e308, 1 + np.linspace(-0.5, 1, 999)]),
+        (f.log, np.log, np.r_[WIDE, 5e-324, 1.79e308, AROUND_ONE]),
         (f.log1p, np.log1p, SIGNED[SIGNED > -1]),
     ],
 )
