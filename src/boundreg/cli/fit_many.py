@@ -111,10 +111,8 @@ def _is_digits(cell: Any) -> bool:
 def _labels(table: "pd.DataFrame", name: str, path: Path) -> "pd.Index":
     if name not in table.columns:
         raise InputError(f"In {path}: {unknown('column', name, table.columns.tolist())}")
-    labels, rule = (
-        table.set_index(name).index,
-        f"In {path}, each row needs its own name in {name!r}",
-    )
+    labels = table.set_index(name).index
+    rule = f"In {path}, each row needs its own name in {name!r}"
     if labels.hasnans:
         raise InputError(
             f"{rule}. Fill or delete the rows with none: {some(table.index[labels.isna()])}."

@@ -240,13 +240,6 @@ class Density:
         return replace(self, likelihood=whole.take(rows, stretch * counts))
 
 
-def sample_rows(rows: int, most: int) -> Ints:
-    """The same scattered rows on every call: searches must not depend on the user's seed."""
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-
-
 def pad(values: np.ndarray) -> np.ndarray:
     """Repeat the last row up to a whole vector, so that the padding is as valid as the data."""
     extra = padded(values.shape[-1]) - values.shape[-1]

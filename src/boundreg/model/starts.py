@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, Ints
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.objective import sample_rows
 
 _MOST_ROWS = 2_000
 _MOST_RESISTANT_ROWS, _MOST_RESISTANT_COLUMNS = 300, 25
@@ -23,7 +22,7 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     if not model.family.counts:
         usable &= (shares > 0) & (shares < 1)
     rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
-    rows = rows[sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
+    rows = rows[_sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
     shares, trials = shares[rows], np.full(rows.size, np.inf)
     if model.family.counts:
         trials = observed.columns["trials"][rows]
@@ -47,7 +46,7 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     spread = float(np.std(response - plain @ design))
     starts = [start(plain, spread, dict(shifts)) for shifts in model.family.starts]
     if resistant and 0 < len(design) <= min(_MOST_RESISTANT_COLUMNS, rows.size // 3):
-        few = sample_rows(rows.size, _MOST_RESISTANT_ROWS)
+        few = _sample_rows(rows.size, _MOST_RESISTANT_ROWS)
         shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
         kept = _KEPT_SHARES if model.family.is_mixture else _KEPT_SHARES[:1]
         starts += [
@@ -113,3 +112,10 @@ def _trimmed_fits(
         gaps = np.abs((fits - fits[best]) @ design).mean(axis=1)
         found += [best, *[other for other in others if gaps[other] > 2 * cut[best, 0]][:1]]
     return [(fits[i], float(cut[i, 0])) for i in found]
+
+
+def _sample_rows(rows: int, most: int) -> Ints:
+    """The same scattered rows on every call: searches must not depend on the user's seed."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -83,26 +83,27 @@ def _shift_reciprocals(x: Lanes) -> Lanes:
     return (2 * x + 7) * polynomial(x * (x + 7), [720, 504, 84, 4]) / _shift_product(x)
 
 
-def _stirling_error(x: Lanes) -> Lanes:
-    """Stirling's series. Only small x need the shift, and the logarithms that undo it."""
+def _shifted_series(x: Lanes, order: int, shift_back: Callable[[Lanes], Lanes]) -> Lanes:
+    """Stirling's series for any x. Only small x need the shift, and `shift_back(x + SHIFT)`."""
+    small = x < SHIFT
+    z = small.select(x + SHIFT, x)
+    return _stirling_series(z, order) + only_where(small, lambda: shift_back(z))
 
-    def shift_back() -> Lanes:
+
+def _stirling_error(x: Lanes) -> Lanes:
+    def shift_back(z: Lanes) -> Lanes:
         fourth = (z * z) * (z * z)
         product = _log_quotient(fourth * fourth, _shift_product(x))
         return (x - 0.5) * _log1p_quotient(x.like(SHIFT), x) + (product - SHIFT)
 
-    small = x < SHIFT
-    z = small.select(x + SHIFT, x)
-    return _stirling_series(z, 0) + only_where(small, shift_back)
+    return _shifted_series(x, 0, shift_back)
 
 
 def _stirling_slope(x: Lanes) -> Lanes:
-    def shift_back() -> Lanes:
+    def shift_back(z: Lanes) -> Lanes:
         return _log1p_quotient(x.like(SHIFT), x) + (0.5 * SHIFT) / (x * z) - _shift_reciprocals(x)
 
-    small = x < SHIFT
-    z = small.select(x + SHIFT, x)
-    return _stirling_series(z, 1) + only_where(small, shift_back)
+    return _shifted_series(x, 1, shift_back)
 
 
 def _rising_rest(a: Lanes, k: Lanes) -> Lanes:
