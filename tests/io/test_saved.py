@@ -159,8 +159,8 @@ def rewritten(content, change=lambda record: None, members=None):
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    newer = rewritten(ML_FILE.read_bytes(), lambda record: record.update(format_version=2))
-    with pytest.raises(br.InputError, match=r"format 2.*Upgrade"):
+    newer = rewritten(ML_FILE.read_bytes(), lambda record: record.update(format_version=99))
+    with pytest.raises(br.InputError, match=r"format 99.*Upgrade"):
         from_bytes(newer)
 
 

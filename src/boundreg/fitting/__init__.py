@@ -21,6 +21,7 @@ def fit(
     trials: str | None = None,
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
+    resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
     priors: str | Prior | Mapping[Any, Any] | None = None,
@@ -34,6 +35,8 @@ def fit(
     covariance: str | None = None,
     cluster: str | None = None,
     tuning: float | None = None,
+    integration: str | None = None,
+    p_values: str | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Fit a regression for a bounded outcome.
@@ -45,6 +48,8 @@ def fit(
         trials: For counts, the column that holds each row's n.
         bounds: The response's scale, such as `(0, 100)`. By default `(0, 1)`.
         squeeze: Move the response inward, to `(y (n - 1) + 0.5) / n`, to clear the bounds.
+        resolution: The step to which the responses were rounded, in their units; 0 for exact
+            values. By default a mixture finds it from the data, and other families take 0.
         submodels: Formulas of other components, such as `{"zero": "x"}`.
         links: Such as `{"mean": "probit", "dispersion": "sqrt"}`.
         priors: `"hierarchical_t"`, `"vague"`, or a mapping from components or terms to priors.
@@ -58,6 +63,10 @@ def fit(
         covariance: `"observed"`, `"expected"` or `"sandwich"`, for methods other than `"bayes"`.
         cluster: A column of clusters, for cluster-robust standard errors.
         tuning: The α of a divergence estimator. By default it is chosen from the data.
+        integration: How `method="ml"` integrates random effects out: `"quadrature"` or
+            `"laplace"`, which gives glmmTMB's numbers.
+        p_values: For methods other than `"bayes"`. `"wald"` gives the p-values and intervals that
+            R prints; the default holds its level in small samples.
         progress: Whether a long fit shows a progress bar. By default, where a person is watching.
 
     Raises:

@@ -10,12 +10,13 @@ from boundreg import __version__, limits
 from boundreg.errors import InputError
 from boundreg.io.archive import RECORD, read_record, unpacked_size, with_arrays, write_archive
 from boundreg.io.atomic import replacing
+from boundreg.io.migration import migrated
 from boundreg.io.saved_model import DesignMismatch, model_from_record, model_to_record
 from boundreg.io.saved_outcome import outcome_from_record, outcome_to_record
 from boundreg.result import Fit
 
 FORMAT = "boundreg model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _NOT_A_MODEL = "It is not a saved boundreg model, or it was cut short. Write one with fit.save()."
 
@@ -89,7 +90,7 @@ def _read(stream: IO[bytes]) -> Fit:
         raise _damaged(error) from error
     _check_format(record)
     try:
-        record = with_arrays(record, archive)
+        record = migrated(with_arrays(record, archive))
         model = model_from_record(record["model"])
         return Fit(model, outcome_from_record(record["outcome"], model))
     except DesignMismatch as error:

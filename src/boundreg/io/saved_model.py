@@ -22,6 +22,7 @@ from boundreg.model.specification import Specification, specify
 _PLAIN_ARGUMENTS = (
     *("formula", "family", "method", "seed", "trials", "bounds", "squeeze", "sampler", "chains"),
     *("draws", "frequency_weights", "sampling_weights", "covariance", "cluster", "tuning"),
+    *("resolution", "integration", "p_values"),
 )
 # Spline bases come from linear algebra whose last digits differ between machines.
 _TOLERANCE = 1e-7

@@ -18,6 +18,8 @@ DIVERGENCE_METHODS = ("mdpde", "lmdpde")
 METHODS = ("bayes", "ml", *DIVERGENCE_METHODS)
 SAMPLERS = ("auto", "metropolis", "nuts")
 COVARIANCES = ("observed", "expected", "sandwich", "cluster")
+INTEGRATIONS = ("quadrature", "laplace")
+P_VALUES = ("small_sample", "likelihood_ratio", "wald")
 PRIOR_SETS = ("default", "hierarchical_t", "vague")
 
 _POINT_METHODS = ("ml", *DIVERGENCE_METHODS)
@@ -30,6 +32,8 @@ _METHODS_OF_ARGUMENT = {
     "covariance": _POINT_METHODS,
     "cluster": _POINT_METHODS,
     "tuning": DIVERGENCE_METHODS,
+    "integration": ("ml",),
+    "p_values": _POINT_METHODS,
 }
 COLUMN_ROLES = ("trials", "frequency_weights", "sampling_weights")
 
@@ -45,6 +49,7 @@ class Specification:
     trials: str | None = None
     bounds: tuple[float, float] | None = None
     squeeze: bool = False
+    resolution: float | None = None
     submodels: Mapping[str, str] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
     # The name of a set, a prior for all coefficients of the mean and dispersion, or a mapping
@@ -58,6 +63,8 @@ class Specification:
     covariance: str | None = None
     cluster: str | None = None
     tuning: float | None = None
+    integration: str | None = None
+    p_values: str | None = None
 
     def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str]]:
         """The response, and a right-hand side for every component."""
@@ -202,6 +209,15 @@ def _squeeze(value: Any) -> bool:
     return bool(value)
 
 
+def _resolution(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(
+            "resolution must be the step to which the responses were rounded, such as 0.01, or 0 "
+            f"for exact values: {value!r}."
+        )
+    return float(value)
+
+
 def _tuning(value: Any) -> float | None:
     if isinstance(value, str) and value == "auto":
         return None
@@ -233,7 +249,10 @@ def _priors(value: Any) -> str | Prior | dict[Any, Prior | str]:
 _CHECKS: dict[str, Any] = {
     "bounds": _bounds,
     "squeeze": _squeeze,
+    "resolution": _resolution,
     "tuning": _tuning,
+    "integration": lambda value: one_of("integration", value, INTEGRATIONS),
+    "p_values": lambda value: one_of("p_values", value, P_VALUES),
     "priors": _priors,
     "sampler": lambda value: one_of("sampler", value, SAMPLERS),
     "covariance": lambda value: one_of("covariance", value, COVARIANCES),
