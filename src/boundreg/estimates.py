@@ -25,10 +25,15 @@ class Scale(NamedTuple):
 
     forward: Callable[[Floats], Floats]
     back: Callable[[Floats], Floats]
+    # A posterior's mean is trusted while its SD is within this many robust spreads.
+    heaviest_tails: float = np.inf
 
 
 LINEAR = Scale(lambda x: x, lambda x: x)
 POSITIVE = Scale(np.log, np.exp)
+# A posterior of φ has no mean if it reaches ρ = 0, which its tails show. A ratio's seldom has one.
+PRECISION = POSITIVE._replace(heaviest_tails=1.5)
+RATIO = POSITIVE._replace(heaviest_tails=0.0)
 SHARE = Scale(lambda x: np.log(x) - np.log1p(-x), lambda x: 1 / (1 + np.exp(-x)))
 CORRELATION = Scale(np.arctanh, np.tanh)
 
@@ -51,6 +56,8 @@ class Posterior:
     statistics: Mapping[str, float]
     # For the first columns of `Points.labelled`: all but those drawn after sampling, such as ν.
     convergence: Convergence
+    # Format 1 files reported the mean and SD of every quantity, however heavy its tails.
+    means_only: bool = False
 
     @property
     def draws(self) -> Points:
@@ -60,7 +67,11 @@ class Posterior:
     def summarise(
         self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
     ) -> Summary:
-        """Mean, SD, and the equal-tailed or shortest interval, for values (quantities, points)."""
+        """Mean, SD, and the equal-tailed or shortest interval, for values (quantities, points).
+
+        A median and a robust spread stand in where the mean need not exist, or where a few extreme
+        draws pull it out of the central 95%.
+        """
         level, count = fraction("level", level), len(self.points)
         ordered = np.sort(np.broadcast_to(values, (len(values), count)), axis=1)
         if hdi:
@@ -69,7 +80,12 @@ class Posterior:
             lower, upper = (ordered[np.arange(len(ordered)), first + gap] for gap in (0, span))
         else:
             lower, upper = (_quantile(ordered, (1 + side * level) / 2) for side in (-1, 1))
-        return Summary(ordered.mean(axis=1), ordered.std(axis=1, ddof=1), lower, upper)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, sd = ordered.mean(axis=1), ordered.std(axis=1, ddof=1)
+            median, robust = median_and_spread(ordered)
+            central = (_quantile(ordered, 0.025) <= mean) & (mean <= _quantile(ordered, 0.975))
+            trusted = self.means_only | (central & ~(sd > scale.heaviest_tails * robust))
+        return Summary(np.where(trusted, mean, median), np.where(trusted, sd, robust), lower, upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +104,8 @@ class PointEstimate:
     parameters: int
     covariance: str
     tuning: float | None = None
+    # How random effects and smooths were integrated out: "quadrature", "laplace" or "propagation".
+    integration: str | None = None
 
     @property
     def draws(self) -> Points:
@@ -141,7 +159,16 @@ def around(x: Floats, root: Floats, flat: Floats) -> Floats:
     return x[:, None] + STEP * np.hstack([np.zeros((x.size, 1)), root, -root, flat])
 
 
+def median_and_spread(ordered: Floats) -> tuple[Floats, Floats]:
+    """Of sorted draws, (quantities, draws). The spread is a normal's SD: half the central 68%."""
+    low, median, high = (_quantile(ordered, NormalDist().cdf(z)) for z in (-1, 0, 1))
+    with np.errstate(invalid="ignore"):
+        return median, (high - low) / 2
+
+
 def _quantile(ordered: Floats, level: float) -> Floats:
     below, share = divmod(level * (ordered.shape[1] - 1), 1)
     low, high = ordered[:, int(below)], ordered[:, int(below) + 1]
-    return np.where(np.isnan(ordered[:, -1]), np.nan, low + share * (high - low))
+    with np.errstate(invalid="ignore"):
+        between = np.where(np.isinf(low) | (share == 0), low, low + share * (high - low))
+    return np.where(np.isnan(ordered[:, -1]), np.nan, between)

@@ -114,13 +114,16 @@ def test_it_names_the_covariance_and_the_tuning():
     assert "AIC" not in survey
 
 
-def test_a_mean_outside_its_interval_is_explained():
+def test_a_precision_near_the_binomial_is_reported_by_its_median():
     data = {"y": np.random.default_rng(2).binomial(20, 0.3, 60), "n": [20] * 60}
     priors = {"dispersion": br.Normal(-15, 8)}
     fit = br.fit("y ~ 1", data, trials="n", family="beta_binomial", priors=priors, seed=1)
     phi = fit.parameters().loc["phi"]
-    assert phi["estimate"] > phi["upper"]
-    assert "read rho, or the interval" in fit.summary()
+    draws = np.exp(-fit.draws()["dispersion", "Intercept"])
+    assert draws.mean() > phi["upper"]
+    low, median, high = np.quantile(draws, [0.158655, 0.5, 0.841345])
+    assert (phi["estimate"], phi["se"]) == pytest.approx((median, (high - low) / 2), rel=1e-3)
+    assert "outside its own interval" not in fit.summary()
 
 
 def test_names_stay_text():

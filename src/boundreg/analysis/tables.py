@@ -9,7 +9,16 @@ import pandas as pd
 from boundreg.analysis.blocks import Estimate, NotApplicable, require_posterior
 from boundreg.arrays import Floats
 from boundreg.errors import one_of
-from boundreg.estimates import CORRELATION, LINEAR, POSITIVE, SHARE, PointEstimate, Posterior, Scale
+from boundreg.estimates import (
+    CORRELATION,
+    LINEAR,
+    POSITIVE,
+    PRECISION,
+    SHARE,
+    PointEstimate,
+    Posterior,
+    Scale,
+)
 from boundreg.inference.convergence import assess
 from boundreg.model.model import Model
 from boundreg.model.points import Points, parameter_name
@@ -85,7 +94,7 @@ def scale_of(model: Model, name: str) -> Scale:
     """The scale for the interval of one of the law's named values."""
     if any(c.name == name and c.kind == "cutpoint" for c in model.family.components):
         return LINEAR
-    return POSITIVE if name == "phi" else SHARE
+    return PRECISION if name == "phi" else SHARE
 
 
 def draws(model: Model, estimate: Estimate) -> pd.DataFrame:

@@ -76,6 +76,7 @@ def _posterior(posterior: Posterior) -> Record:
     return {
         "chains": posterior.chains,
         "sampler": posterior.sampler,
+        "means_only": posterior.means_only,
         # Arrays, unlike JSON, can hold NaN and infinity.
         "statistics": {name: np.array(value) for name, value in posterior.statistics.items()},
         "rhat": posterior.convergence.rhat,
@@ -91,7 +92,8 @@ def _read_posterior(record: Record, points: Points, model: Model) -> Posterior:
         raise ValueError("its draws do not match their description")
     figures = (shaped(record[name], (watched,)) for name in ("rhat", "bulk_ess", "tail_ess"))
     statistics = {name: value.item() for name, value in record["statistics"].items()}
-    return Posterior(points, chains, str(record["sampler"]), statistics, Convergence(*figures))
+    sampler, means_only = str(record["sampler"]), bool(record.get("means_only", True))
+    return Posterior(points, chains, sampler, statistics, Convergence(*figures), means_only)
 
 
 def _point(estimate: PointEstimate) -> Record:
@@ -102,6 +104,7 @@ def _point(estimate: PointEstimate) -> Record:
         "parameters": int(estimate.parameters),
         "covariance": estimate.covariance,
         "tuning": cell_to_record(estimate.tuning),
+        "integration": estimate.integration,
     }
 
 
@@ -119,4 +122,5 @@ def _read_point(record: Record, points: Points) -> PointEstimate:
         parameters=whole_number("The number of parameters", record["parameters"], 0),
         covariance=str(record["covariance"]),
         tuning=tuning,
+        integration=None if record.get("integration") is None else str(record["integration"]),
     )
