@@ -93,6 +93,7 @@ class Fit:
     @property
     def log_likelihood(self) -> float:
         """The maximum, with all constants, and the response on the unit interval."""
+        tables.require_distribution(self.model, "log_likelihood")
         return tables.log_likelihood(self.estimate)
 
     @property
@@ -231,6 +232,7 @@ class Fit:
         """Leave-one-out cross-validation by PSIS, refitting up to `max_refits` doubtful rows."""
         from boundreg.analysis.loo import loo
 
+        tables.require_distribution(self.model, "loo()")
         return loo(self.model, self.estimate, max_refits)
 
     def kfold(self, folds: int = 10, *, group: Any = None, seed: int | None = None) -> "Criterion":

@@ -9,6 +9,7 @@ import pandas as pd
 
 from boundreg.analysis.blocks import Estimate, NotApplicable, over_rows, require_posterior
 from boundreg.analysis.membership import row_averages
+from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats
 from boundreg.errors import plural
 from boundreg.estimates import PointEstimate
@@ -116,6 +117,7 @@ def splits_by_row(model: Model, estimate: Estimate) -> bool:
 
 
 def pointwise_log_likelihood(model: Model, estimate: Estimate) -> pd.Series:
+    require_distribution(model, "pointwise_log_likelihood()")
     if not splits_by_row(model, estimate):
         raise NotApplicable(
             "Random effects and smooths are integrated out of this fit's likelihood, so it is not "
@@ -126,6 +128,7 @@ def pointwise_log_likelihood(model: Model, estimate: Estimate) -> pd.Series:
 
 
 def waic(model: Model, estimate: Estimate) -> Criterion:
+    require_distribution(model, "waic()")
     draws = require_posterior(estimate, "waic()", WITHOUT_DRAWS).draws
 
     def fit_and_penalty(values: Floats) -> Floats:

@@ -34,6 +34,8 @@ def _efron(model: Model, estimate: Estimate) -> float:
 def _bayesian(model: Model, estimate: Estimate, level: float) -> list[float]:
     """The variance of the means, over itself plus the mean variance (Gelman et al. 2019)."""
     level, law, points = fraction("level", level), model.law, estimate.points
+    if not model.family.has_distribution:
+        return [np.nan] * 3
     scenario = scenario_of(model, None, law_reads(model), None)
     # Sums about the first row's mean lose no precision, and are exactly 0 for a constant mean.
     origin = expected([law.mean], scenario.take(slice(1)).inputs(points))[0]

@@ -11,6 +11,7 @@ from boundreg.analysis.blocks import Estimate
 from boundreg.analysis.criteria import Criterion, Scores, by_row, splits_by_row
 from boundreg.analysis.refits import predictive_log_densities, refit
 from boundreg.analysis.streams import generator
+from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceWarning, InputError, plural, some, warn, whole_number
 from boundreg.model.layout import lay_out
@@ -23,6 +24,7 @@ _KEEP_IN_TRAINING = "Merge rare levels, make the factor a random effect, or choo
 def kfold(
     model: Model, estimate: Estimate, folds: int = 10, group: Any = None, seed: int | None = None
 ) -> Criterion:
+    require_distribution(model, "kfold()", "Compare the errors of predict() on held-out rows.")
     frequencies, rng = model.observed.frequencies, generator(model, seed, "folds")
     groups = None if group is None else group_codes(model, group)
     units = int(frequencies.sum() if groups is None else groups.max() + 1)

@@ -13,6 +13,7 @@ from boundreg.analysis.quantiles import Mixture, population_quantile
 from boundreg.analysis.quantities import Quantity, quantile_at, quantities
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
 from boundreg.analysis.streams import generator, thinned
+from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, fraction, one_of, whole_number
 from boundreg.estimates import PointEstimate, Posterior
@@ -39,6 +40,8 @@ def predict(
     level, named = fraction("level", level), quantities(model)
     # Without a seed the fit's own serves, so that a prediction can be repeated.
     seed = model.specification.seed if seed is None else whole_number("seed", seed, 0)
+    if kind in ("observation", "quantile", "variance", "icc"):
+        require_distribution(model, f"kind={kind!r}", "Predict the mean.")
     if kind == "count" and not model.family.counts:
         raise NotApplicable("kind='count' is for fits with trials. Use kind='observation'.")
     others = ["quantile", "observation", *["count"] * model.family.counts]

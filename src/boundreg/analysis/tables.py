@@ -19,6 +19,7 @@ from boundreg.estimates import (
     Posterior,
     Scale,
 )
+from boundreg.families.fractional import no_distribution
 from boundreg.inference.convergence import assess
 from boundreg.model.model import Model
 from boundreg.model.points import Points, parameter_name
@@ -123,6 +124,11 @@ def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:
     return pd.DataFrame(matrix, index=index, columns=index)
 
 
+def require_distribution(model: Model, what: str, instead: str = "") -> None:
+    if not model.family.has_distribution:
+        raise NotApplicable(*no_distribution(what, instead).args)
+
+
 def log_likelihood(estimate: Estimate) -> float:
     if isinstance(estimate, Posterior) or estimate.log_likelihood is None:
         raise NotApplicable(
@@ -133,6 +139,7 @@ def log_likelihood(estimate: Estimate) -> float:
 
 
 def information_criterion(model: Model, estimate: Estimate, name: str) -> float:
+    require_distribution(model, name, "Use the p-values of coefficients().")
     deviance = -2 * log_likelihood(estimate)
     assert isinstance(estimate, PointEstimate)
     if model.observed.sampling_weights is not None:

@@ -10,7 +10,8 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
-from boundreg.families import FAMILIES, Family, find_family
+from boundreg.families import Family, find_family
+from boundreg.families.fractional import no_distribution
 from boundreg.fitting.likelihood import identified_layout
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
@@ -61,7 +62,7 @@ class Job:
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.specification.family]
+        return find_family(self.specification.family)
 
     @property
     def labels(self) -> list[Label]:
@@ -85,7 +86,7 @@ class Job:
     def is_compiled(self) -> bool:
         """Whether one climb from one start finds a feature's estimate."""
         simple = not self.family.is_mixture and not self.model.has_blocks
-        return simple and self.specification.method == "ml"
+        return simple and self.family.has_distribution and self.specification.method == "ml"
 
 
 def placeholders(family: Family, shape: int | tuple[int, ...]) -> dict[str, Floats]:
@@ -106,8 +107,10 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
     design = build_design(data, None, sides, numbers=numbers, skip_zero=tuple(numbers))
     if numbers:
         checked_trials(specification, family, design)
-    has_likelihood = specification.method == "ml"
+    has_likelihood = specification.method == "ml" and family.has_distribution
     if not has_likelihood and (test is not None or p_values == "likelihood_ratio"):
+        if not family.has_distribution:
+            raise no_distribution("a likelihood-ratio test", "Leave out test and p_values.")
         raise InputError(
             f"A likelihood-ratio test needs method='ml', not {specification.method!r}. "
             "Change the method, or leave out test and p_values."

@@ -95,6 +95,6 @@ def _shares(job: Job, given: Cells) -> tuple[Cells, Faults]:
     if refused := [bound for bound in (0.0, 1.0) if not job.family.allows(bound)]:
         faults[statuses.ON_A_BOUND] = _any(*(shares == bound for bound in refused))
     cells = Cells({"response": shares}, present)
-    inside = cells.inside
+    inside = cells.inside if job.family.has_distribution else present
     lowest, highest = np.where(inside, shares, 1).min(axis=1), np.where(inside, shares, 0).max(1)
     return cells, faults | {statuses.NO_SPREAD: lowest >= highest}

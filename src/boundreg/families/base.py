@@ -55,6 +55,8 @@ class Family:
     starts: tuple[Mapping[str, float], ...] = ({},)
     # For a mixture, the family that is left without the mixing.
     plain: "Family | None" = None
+    # False where only the mean is modelled, and the law's density is a quasi-likelihood.
+    has_distribution: bool = True
 
     def law(self, links: Mapping[str, str] | None = None) -> Law:
         """The distribution, given an input named after each component: its linear predictor."""
@@ -82,7 +84,7 @@ class Family:
 
     def allows(self, bound: float) -> bool:
         """Whether a response can be exactly 0, or exactly 1."""
-        return self.counts or bound in self.law().masses
+        return self.counts or not self.has_distribution or bound in self.law().masses
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from boundreg.families.beta_binomial import BETA_BINOMIAL
 from boundreg.families.beta_rectangular import BETA_RECTANGULAR
 from boundreg.families.binomial import BINOMIAL
 from boundreg.families.flexible import FLEXIBLE_BETA, FLEXIBLE_BETA_BINOMIAL
+from boundreg.families.fractional import FRACTIONAL
 from boundreg.families.inflation import inflated
 from boundreg.families.ordered_beta import ORDERED_BETA
 from boundreg.families.robust_beta import ROBUST_BETA
@@ -15,6 +16,7 @@ from boundreg.families.variance_inflated_beta import VARIANCE_INFLATED_BETA
 _CONTINUOUS = (BETA, ROBUST_BETA, FLEXIBLE_BETA, VARIANCE_INFLATED_BETA, BETA_RECTANGULAR)
 _COUNTS = (BINOMIAL, BETA_BINOMIAL, FLEXIBLE_BETA_BINOMIAL)
 
+# Those that are distributions.
 FAMILIES: dict[str, Family] = {
     family.name: family
     for family in (
@@ -30,12 +32,13 @@ FAMILIES: dict[str, Family] = {
         ),
     )
 }
+_FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL}
 
 
 def find_family(name: str | None, *, counts: bool = False, plain: bool = False) -> Family:
     """The named family or, without a name, the default: a robust one, unless `plain`."""
     if name is not None:
-        return FAMILIES[one_of("family", name, FAMILIES)]
+        return _FITTED[one_of("family", name, _FITTED)]
     if counts:
         return BETA_BINOMIAL if plain else FLEXIBLE_BETA_BINOMIAL
     return BETA if plain else ROBUST_BETA

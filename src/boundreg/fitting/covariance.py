@@ -54,6 +54,7 @@ def covariance_kind(model: Model) -> str:
     if given.cluster is not None:
         return "cluster"
     robust = given.sampling_weights is not None or given.method != "ml"
+    robust |= not model.family.has_distribution
     return given.covariance or ("sandwich" if robust else "observed")
 
 

@@ -23,6 +23,10 @@ def _by_method(model: Model, report: Report) -> Outcome:
         from boundreg.fitting.divergence import minimise_divergence
 
         return minimise_divergence(model)
+    if not model.family.has_distribution:
+        from boundreg.fitting.quasi_likelihood import maximise_quasi_likelihood
+
+        return maximise_quasi_likelihood(model)
     if model.has_blocks:
         from boundreg.fitting.mixed import maximise_marginal_likelihood
 

@@ -25,6 +25,7 @@ _METHODS = {
     "mdpde": "minimum density power divergence (MDPDE)",
     "lmdpde": "minimum density power divergence on the logit scale (LMDPDE)",
 }
+_QUASI_LIKELIHOOD = "Bernoulli quasi-likelihood"
 _SAMPLERS = {"metropolis": "independence Metropolis", "nuts": "NUTS"}
 _COVARIANCES = {
     "observed": "from the observed information",
@@ -62,6 +63,8 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
 
 
 def family_in_words(model: Model) -> str:
+    if not model.family.has_distribution:
+        return "a mean, with no distribution assumed"
     parts = model.law.spread_parts
     if len(parts) == 1:
         words = f"a {_distribution(parts[0])} distribution"
@@ -106,7 +109,7 @@ def _groups(model: Model) -> str:
 
 def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
     given = model.specification
-    method = _METHODS[given.method]
+    method = _METHODS[given.method] if model.family.has_distribution else _QUASI_LIKELIHOOD
     if not isinstance(estimate, PointEstimate):
         chains, draws = estimate.chains, len(estimate.points) // estimate.chains
         sampler = _SAMPLERS.get(estimate.sampler, estimate.sampler)

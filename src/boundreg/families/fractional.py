@@ -1,0 +1,63 @@
+"""The fractional response model (Papke and Wooldridge 1996): a mean, and no distribution."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundreg.arrays import Floats
+from boundreg.errors import InputError
+from boundreg.families.atoms import Atom
+from boundreg.families.base import MEAN, Family
+from boundreg.families.law import RESPONSE, Law, Part
+from boundreg.numerics.expression import ZERO, Expression
+from boundreg.numerics.links import Share
+
+
+def no_distribution(what: str, instead: str = "") -> InputError:
+    return InputError(
+        f"The family 'fractional' models only the mean, so it has no distribution or likelihood "
+        f"for {what}. {instead}{' ' if instead else ''}For a full model, fit a family such as "
+        "'ordered_beta'."
+    )
+
+
+class Fraction(Atom):
+    """The variance is the largest that the mean allows. It only weights the rows."""
+
+    def __init__(self, share: Share) -> None:
+        self.share = share
+
+    @property
+    def mean(self) -> Expression:
+        return self.share.value
+
+    @property
+    def variance(self) -> Expression:
+        return self.share.value * self.share.rest
+
+    def log_density(self, y: Expression) -> Expression:
+        """Bernoulli's, whose maximum finds the mean whatever the distribution is."""
+        return y * self.share.log + (1 - y) * self.share.log_rest
+
+
+class QuasiLaw(Law):
+    def log_density(self, **reading: Any) -> Expression:
+        return self.parts[0].atom.log_density(RESPONSE)
+
+    def cdf(self, y: ArrayLike, inputs: Mapping[str, ArrayLike]) -> Floats:
+        raise no_distribution(
+            "quantiles or quantile residuals", "Residuals with kind='pearson' or 'response' apply."
+        )
+
+    def draw(self, rng: np.random.Generator, inputs: Mapping[str, ArrayLike]) -> Floats:
+        raise no_distribution("simulations, predictive checks or densities")
+
+
+FRACTIONAL = Family(
+    "fractional",
+    (MEAN,),
+    lambda mean: QuasiLaw((Part("regular", ZERO, Fraction(mean)),)),
+    has_distribution=False,
+)

@@ -1,0 +1,18 @@
+"""The mean alone, from a quasi-likelihood, with sandwich standard errors."""
+
+from dataclasses import replace
+
+from boundreg.estimates import Outcome, PointEstimate
+from boundreg.families.fractional import no_distribution
+from boundreg.fitting.likelihood import maximise_likelihood
+from boundreg.model.model import Model
+
+
+def maximise_quasi_likelihood(model: Model) -> Outcome:
+    if model.has_blocks:
+        raise no_distribution(
+            "random effects or smooths", "Name the groups with cluster=, and bend with bs()."
+        )
+    outcome = maximise_likelihood(model)
+    assert isinstance(outcome.estimate, PointEstimate)
+    return replace(outcome, estimate=replace(outcome.estimate, log_likelihood=None))
