@@ -139,7 +139,7 @@ def test_responses(table):
     assert build_design(table, None, {"mean": "1"}).response.shape == (0, 60)
     for response, message in [
         ("a", "should hold numbers"),
-        ("cbind(n, g)", "trials="),
+        ("cbind(n, g, z)", "successes, failures"),
         ("1", "col"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -87,7 +87,7 @@ def test_single_trials_do_not_identify_dispersion(method):
         ({"family": "robust-beta"}, "Did you mean 'robust_beta'"),
         ({"family": "binomial"}, "trials="),
         ({"family": "beta", "trials": "n"}, "beta_binomial"),
-        ({"trials": 10}, "name of a column"),
+        ({"trials": [10] * 50}, "name of a column"),
         ({"trials": "n", "bounds": (0, 100)}, "leave out bounds"),
         ({"method": "mle"}, "Did you mean 'ml'"),
         ({"method": "ml", "priors": "vague"}, "does not apply"),

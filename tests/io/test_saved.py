@@ -39,7 +39,7 @@ def assert_same(a, b):
         return
     if dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
-            if not field.name.startswith("_"):
+            if field.compare and not field.name.startswith("_"):
                 assert_same(getattr(a, field.name), getattr(b, field.name))
     elif isinstance(a, dict):
         assert_same(list(a.items()), list(b.items()))

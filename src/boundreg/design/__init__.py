@@ -2,7 +2,16 @@
 
 from boundreg.design.build import Design, build_design
 from boundreg.design.matrices import Predictor, RandomBlock
+from boundreg.design.responses import states_trials
 from boundreg.design.tables import as_frame
 from boundreg.design.tokens import split_formula
 
-__all__ = ["Design", "Predictor", "RandomBlock", "as_frame", "build_design", "split_formula"]
+__all__ = [
+    "Design",
+    "Predictor",
+    "RandomBlock",
+    "as_frame",
+    "build_design",
+    "split_formula",
+    "states_trials",
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -10,18 +11,22 @@ import pandas as pd
 
 from boundreg.arrays import Floats, Ints
 from boundreg.design import cautions
+from boundreg.design.choices import Choices
 from boundreg.design.columns import Column, Values, factorize, read_column
 from boundreg.design.components import Component, learn_component
 from boundreg.design.evaluation import evaluate_numbers
+from boundreg.design.expressions import Expression
 from boundreg.design.matrices import Predictor
+from boundreg.design.responses import Trials, evaluate_response
 from boundreg.design.rows import Rows, any_missing, rows_of
 from boundreg.design.selection import select_rows
 from boundreg.design.specification import Specification, specify
 from boundreg.design.tables import as_frame, find_column
 from boundreg.design.tokens import backtick_hint
-from boundreg.errors import InputError
+from boundreg.errors import InputError, some
 
 _NO_ROLES: Mapping[str, str] = MappingProxyType({})
+_COPIED_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,25 +46,79 @@ class Design:
     factors: dict[str, tuple[Any, ...]]
     grouping_columns: tuple[str, ...]
     warnings: tuple[str, ...]
+    trials: Trials | None
+    # With `frame`, all that a saved model needs to build this design again.
+    choices: dict[str, Any]
     _components: dict[str, Component] = field(repr=False)
     _learnt: dict[str, Any] = field(repr=False)
+    # The whole table that was given. It is never saved.
+    _table: pd.DataFrame | None = field(default=None, repr=False)
 
-    def encode(self, data: Any) -> dict[str, Predictor]:
-        """Each component's predictor for new rows, with NaN where a row lacks what it reads."""
+    def with_table(self, table: pd.DataFrame) -> "Design":
+        """Keep the table's unused columns for `column`. A large table is shared, not copied."""
+        return replace(self, _table=table.copy(deep=table.size <= _COPIED_CELLS))
+
+    def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
+        """`factors`, judged by these components alone: one's factor may be another's number."""
+        return _factor_levels(
+            [c for n, c in self._components.items() if n in components], self.frame
+        )
+
+    def column(self, name: str) -> pd.Series:
+        """Any column of the table, used or not, for the rows used."""
+        if not isinstance(name, str) or name in self.frame.columns:
+            return find_column(self.frame, name)
+        if self._table is None:
+            raise InputError(
+                f"A saved or copied fit keeps only the columns that it used "
+                f"({some(self.frame.columns, 20)}), so it has no {name!r}. Choose one of those or, "
+                "in effects(), pass a table that holds it as data=."
+            )
+        return find_column(self._table, name).iloc[self.positions]
+
+    def encode(self, data: Any, components: Collection[str] | None = None) -> dict[str, Predictor]:
+        """The predictors of new rows, for all components or for those named.
+
+        A row has NaN where it lacks what a component reads, or where the fit cannot estimate it.
+        """
         table = as_frame(data)
-        needed = dict.fromkeys(name for names in self.variables.values() for name in names)
+        asked = {n: c for n, c in self._components.items() if components is None or n in components}
+        needed = dict.fromkeys(variable for name in asked for variable in self.variables[name])
         columns = {name: self._read_as_trained(table, name) for name in needed}
         groups = {
             name: _group_values(read_column(find_column(table, name), "labels"))
-            for name in self.grouping_columns
+            for name in dict.fromkeys(chain(*(c.side.grouping_columns for c in asked.values())))
             if name in table.columns
         }
         predictors = {}
-        for name, component in self._components.items():
+        for name, component in asked.items():
             own = {variable: columns[variable] for variable in self.variables[name]}
-            rows = replace(rows_of(own, table.index), learnt=self._learnt)
+            rows = self._new_rows(own, table.index)
             predictors[name] = component.encode(rows, any_missing(own.values()), groups)
         return predictors
+
+    def encode_trials(self, table: pd.DataFrame) -> Floats:
+        """The trials of new rows, unchecked, with NaN where a row lacks them."""
+        assert self.trials is not None
+        expression, column = self.trials.expression, self.trials.column
+        sources = [name for name, _ in expression.uses]
+        if not all(name in table.columns for name in sources):
+            if column not in table.columns:
+                others = f", or {' and '.join(map(repr, sources))}," * (sources != [column])
+                raise InputError(
+                    "The spread of a count depends on its trials: add the column "
+                    f"{column!r}{others} to the data."
+                )
+            expression, sources = Expression.of_column(column), [column]
+        columns = {name: read_column(find_column(table, name), "numbers") for name in sources}
+        missing, trials = any_missing(columns.values()), np.full(len(table), np.nan)
+        present = np.arange(len(table)) if missing is None else np.flatnonzero(~missing)
+        rows = self._new_rows(columns, table.index).take(present)
+        trials[present] = evaluate_numbers(expression, rows)
+        return trials
+
+    def _new_rows(self, columns: Mapping[str, Column], index: pd.Index) -> Rows:
+        return replace(rows_of(columns, index), learnt=self._learnt, choices=Choices(self.choices))
 
     def _read_as_trained(self, table: pd.DataFrame, name: str) -> Column:
         series, trained = find_column(table, name), self.frame[name].dtype
@@ -86,23 +145,26 @@ def build_design(
     response: str | None,
     formulas: Mapping[str, str],
     *,
-    numbers: Mapping[str, str] = _NO_ROLES,
+    numbers: Mapping[str, str | int] = _NO_ROLES,
     groups: Mapping[str, str] = _NO_ROLES,
     skip_zero: Collection[str] = (),
     repeats: str | None = None,
+    counts: bool = False,
+    choices: Mapping[str, Any] | None = None,
 ) -> Design:
     """Turn a table into arrays, for a response and each component's right-hand side.
 
     `numbers` and `groups` map roles, such as "trials" and "cluster", to columns. Rows are left
     out where a used column is missing, or a role in `skip_zero` is 0. `repeats` is the role of
-    frequency weights, which transforms learn from as from repeated rows.
+    frequency weights, which transforms learn from as from repeated rows. `counts` says that the
+    response has trials even where none are given. `choices` are those of a saved design.
     """
     table = as_frame(data)
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file or the filter that produced it.")
     names = table.columns.tolist()
     try:
-        model = specify(response, formulas, numbers, groups, names)
+        model = specify(response, formulas, numbers, groups, names, counts=counts)
         readings = model.readings()
         found = {name: find_column(table, name) for name in readings}
     except InputError as error:
@@ -110,23 +172,25 @@ def build_design(
         raise InputError(f"{error}{hint}") from None
     columns = {name: read_column(found[name], readings[name]) for name in names if name in found}
     rows, positions, dropped = select_rows(columns, table.index, model, skip_zero)
-    amounts = {role: np.array(rows.columns[name], np.float64) for role, name in numbers.items()}
+    rows = replace(rows, choices=Choices(choices))
+    amounts = {role: np.array(evaluate_numbers(n, rows)) for role, n in model.numbers.items()}
     rows = replace(rows, repeats=_valid_repeats(amounts.get(repeats or "")))
-    outcomes = [evaluate_numbers(part, rows) for part in model.response]
+    outcomes, outcome_names = evaluate_response(model.response, rows)
     components, predictors = {}, {}
     for name, side in model.sides.items():
         components[name], predictors[name] = learn_component(side, rows)
+    frame = _own_frame(rows, model, predictors)
     return Design(
         predictors=predictors,
-        response=np.array(outcomes, np.float64).reshape(len(outcomes), len(rows)),
-        response_names=tuple(part.label for part in model.response),
+        response=outcomes,
+        response_names=outcome_names,
         numbers=amounts,
         groups={role: factorize(rows.columns[name])[0] for role, name in groups.items()},
-        frame=_own_frame(rows, model, predictors),
+        frame=frame,
         positions=positions,
         rows_given=len(table),
         variables={name: side.variables for name, side in model.sides.items()},
-        factors=_factor_levels(components, rows),
+        factors=_factor_levels(components.values(), frame),
         grouping_columns=model.grouping_columns,
         warnings=(
             *dropped,
@@ -135,9 +199,20 @@ def build_design(
             *cautions.similar_levels(rows),
             *cautions.totals_row(table, rows, int(positions[-1])),
         ),
+        trials=_trials(model.response.trials, readings),
+        choices=rows.choices.answers,
         _components=components,
         _learnt=rows.learnt,
     )
+
+
+def _trials(expression: Expression | None, used: Collection[str]) -> Trials | None:
+    if expression is None:
+        return None
+    spare = "trials"
+    while spare in used:
+        spare += "_"
+    return Trials(expression, expression.column or spare)
 
 
 def _valid_repeats(weights: Floats | None) -> Floats | None:
@@ -165,17 +240,19 @@ def _own_frame(rows: Rows, model: Specification, predictors: dict[str, Predictor
     return pd.DataFrame(columns, index=rows.index, copy=False)
 
 
-def _factor_levels(components: dict[str, Component], rows: Rows) -> dict[str, tuple[Any, ...]]:
+def _factor_levels(
+    components: Collection[Component], frame: pd.DataFrame
+) -> dict[str, tuple[Any, ...]]:
     levels: dict[str, tuple[Any, ...]] = {}
-    for component in components.values():
+    for component in components:
         for factor in component.factors():
-            if factor.name in rows.columns:
+            if factor.name in frame.columns:
                 levels.setdefault(factor.name, factor.reference_first)
-    # Flags, and text that is only compared, have no slope either.
-    for component in components.values():
+    # Text and booleans that are only compared have no slope either.
+    for component in components:
         for name in component.side.variables:
-            if name not in levels and rows.columns[name].dtype != np.float64:
-                levels[name] = tuple(factorize(rows.columns[name])[1])
+            if name not in levels and frame[name].dtype != np.float64:
+                levels[name] = tuple(factorize(frame[name].values)[1])
     return levels
 
 

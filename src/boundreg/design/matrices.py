@@ -1,6 +1,7 @@
 """The arrays that a formula and a table come down to. Rows run along the last axis."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from boundreg.arrays import Floats, Ints
@@ -40,6 +41,16 @@ class Predictor:
     intercepts: tuple[int, ...]
     offset: Floats | None = None
     blocks: tuple[RandomBlock, ...] = ()
+    # The formula's columns that the rows cannot estimate, by their place among all of its columns.
+    aliased: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        """With the aliased columns, which `names` and `matrix` leave out."""
+        names = list(self.names)
+        for place, name in self.aliased.items():
+            names.insert(place, name)
+        return tuple(names)
 
     @property
     def is_constant(self) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from boundreg import limits
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design.choices import Choices
 from boundreg.design.columns import Column, Values, name_rows
 from boundreg.errors import InputError
 
@@ -23,6 +24,7 @@ class Rows:
     # The state of transforms such as scale(x), by their text. Filled on first use.
     learnt: dict[str, Any] = field(default_factory=dict)
     repeats: Floats | None = None
+    choices: Choices = field(default_factory=Choices)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -8,6 +8,7 @@ import pandas as pd
 from boundreg.arrays import Flags, Ints
 from boundreg.design.columns import Column, name_rows
 from boundreg.design.evaluation import evaluate_numbers
+from boundreg.design.responses import as_ratio
 from boundreg.design.rows import Rows, any_missing, refuse_infinities, rows_of
 from boundreg.design.specification import Specification
 from boundreg.errors import InputError, some
@@ -29,11 +30,11 @@ def select_rows(
         rows = rows.take(positions)
     # Weights go first, as the response of a row without weight need not be computable.
     for role in sorted(set(skip_zero) & set(model.numbers), key=lambda r: (r == "trials", r)):
-        name = model.numbers[role]
+        name = model.numbers[role].label
         if not (empty := _empty_rows(rows, role, model)).any():
             continue
         if empty.all():
-            raise InputError(f"Column {name!r} ({role}) is 0 in every row, which leaves no data.")
+            raise InputError(f"{name!r} ({role}) is 0 in every row, which leaves no data.")
         if role == "trials":
             notes.append(f"Dropped {name_rows(rows.index, empty)} with 0 trials in {name!r}.")
         rows, positions = rows.take(np.flatnonzero(~empty)), positions[~empty]
@@ -47,10 +48,10 @@ def _missing_counts(columns: Mapping[str, Column]) -> str:
 
 
 def _empty_rows(rows: Rows, role: str, model: Specification) -> Flags:
-    empty = np.asarray(rows.columns[model.numbers[role]] == 0)
+    empty = np.asarray(evaluate_numbers(model.numbers[role], rows) == 0)
     if role == "trials" and empty.any():
         # Successes without trials are an error in the data, so they stay to be refused.
         candidates = rows.take(np.flatnonzero(empty))
-        outcomes = [evaluate_numbers(part, candidates) for part in model.response]
-        empty[empty] = ~np.any(outcomes, axis=0)
+        successes = [(as_ratio(part) or [part])[0] for part in model.response.parts]
+        empty[empty] = ~np.any([evaluate_numbers(part, candidates) for part in successes], axis=0)
     return empty

@@ -1,21 +1,25 @@
 """All of a model's formulas, parsed, and how each column of the table is to be read for them."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Real
 
 from boundreg.design.columns import Reading
 from boundreg.design.expressions import Expression
-from boundreg.design.terms import RightSide, parse_response, parse_right_side
+from boundreg.design.responses import Response, parse_response
+from boundreg.design.terms import RightSide, parse_right_side
 from boundreg.design.tokens import require_text
 from boundreg.errors import InputError
 
 
 @dataclass(frozen=True)
 class Specification:
-    response: tuple[Expression, ...]
+    response: Response
     sides: dict[str, RightSide]
-    numbers: Mapping[str, str]
+    # By role: the trials and the weights; the clusters.
+    numbers: Mapping[str, Expression]
     groups: Mapping[str, str]
 
     @property
@@ -27,32 +31,52 @@ class Specification:
         readings: dict[str, Reading] = dict.fromkeys(
             [*self.grouping_columns, *self.groups.values()], "labels"
         )
-        for expression in chain(self.response, *(s.expressions() for s in self.sides.values())):
+        amounts = (*self.response.parts, *self.numbers.values())
+        for expression in chain(amounts, *(s.expressions() for s in self.sides.values())):
             for name, as_labels in expression.uses:
                 readings[name] = readings.get(name, "labels") if as_labels else "either"
-        outcomes = [name for part in self.response for name, labels in part.uses if not labels]
-        readings.update(dict.fromkeys([*outcomes, *self.numbers.values()], "numbers"))
+        numeric = [name for part in amounts for name, labels in part.uses if not labels]
+        readings.update(dict.fromkeys(numeric, "numbers"))
         return readings
 
 
 def specify(
     response: str | None,
     formulas: Mapping[str, str],
-    numbers: Mapping[str, str],
+    numbers: Mapping[str, str | int],
     groups: Mapping[str, str],
     columns: list[str],
+    *,
+    counts: bool,
 ) -> Specification:
-    for role, name in {**numbers, **groups}.items():
-        if not isinstance(name, str):
-            raise InputError(f"{role} must name a column of the table, not be {name!r:.60}.")
-    outcome = () if response is None else parse_response(require_text(response))
-    if not all(part.uses for part in outcome):
-        raise InputError(f"The response {response!r} must name a column of the table.")
+    amounts = {role: _amount(role, given) for role, given in numbers.items()}
+    for role, name in groups.items():
+        _require_name(role, name)
+    text = None if response is None else require_text(response)
+    outcome = parse_response(text, amounts.get("trials"), counts=counts)
+    if outcome.trials is not None:
+        amounts["trials"] = outcome.trials
     sides = {name: parse_right_side(require_text(text)) for name, text in formulas.items()}
-    taken = {name for part in outcome for name, _ in part.uses}
-    taken.update(numbers.values(), groups.values(), *(s.grouping_columns for s in sides.values()))
+    taken = _columns_of([*outcome.parts, *amounts.values()])
+    taken.update(groups.values(), *(s.grouping_columns for s in sides.values()))
     others = tuple(column for column in columns if column not in taken)
     sides |= {
         name: parse_right_side(text, others) for name, text in formulas.items() if "." in text
     }
-    return Specification(outcome, sides, numbers, groups)
+    return Specification(outcome, sides, amounts, groups)
+
+
+def _columns_of(expressions: Iterable[Expression]) -> set[str]:
+    return {name for expression in expressions for name, _ in expression.uses}
+
+
+def _amount(role: str, given: str | int) -> Expression:
+    if role == "trials" and isinstance(given, Real):
+        return Expression.of(ast.Constant(int(given)))
+    return Expression.of_column(_require_name(role, given))
+
+
+def _require_name(role: str, name: object) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"{role} must name a column of the table, not be {name!r:.60}.")
+    return name

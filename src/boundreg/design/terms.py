@@ -80,23 +80,6 @@ def parse_right_side(text: str, others: tuple[str, ...] = ()) -> RightSide:
     )
 
 
-@lru_cache(maxsize=256)
-def parse_response(text: str) -> tuple[Expression, ...]:
-    """One expression, or the two of `interval(low, high)`."""
-    response = parse_expression(tokenize(text), text)
-    match response.tree:
-        case ast.Call(ast.Name("interval"), [low, high], []):
-            return Expression.of(low), Expression.of(high)
-        case ast.Call(ast.Name("interval")):
-            raise InputError(f"Write a censored response as interval(low, high), not {text!r}.")
-        case ast.Call(ast.Name("cbind")):
-            raise InputError(
-                f"In place of {text!r}, put the successes on the left of the formula and name "
-                "the column of totals in trials=."
-            )
-    return (response,)
-
-
 _Part = Expression | Offset | Smooth | RandomTerm
 _Product = tuple[_Part, ...]
 

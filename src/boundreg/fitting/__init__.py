@@ -7,7 +7,7 @@ from boundreg.errors import ConvergenceWarning, warn
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.ties import guard_against_ties
 from boundreg.model.model import build_model
-from boundreg.model.specification import specify
+from boundreg.model.specification import refuse_weights, specify
 from boundreg.priors import Prior
 from boundreg.progress import progress_bar
 from boundreg.result import Fit
@@ -18,7 +18,7 @@ def fit(
     data: Any,
     *,
     family: str | None = None,
-    trials: str | None = None,
+    trials: str | int | None = None,
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
     resolution: float | None = None,
@@ -38,14 +38,17 @@ def fit(
     integration: str | None = None,
     p_values: str | None = None,
     progress: bool | None = None,
+    weights: None = None,
 ) -> Fit:
     """Fit a regression for a bounded outcome.
 
     Args:
-        formula: `"y ~ mean terms"` or `"y ~ mean terms | dispersion terms"`.
+        formula: `"y ~ mean terms"` or `"y ~ mean terms | dispersion terms"`. Counts may be given
+            as `"cbind(successes, failures) ~ ..."`.
         data: A pandas, polars or Arrow table, or a dict of columns.
         family: By default `"robust_beta"` or, with `trials`, `"flexible_beta_binomial"`.
-        trials: For counts, the column that holds each row's n.
+        trials: For counts, the column that holds each row's n, or one n for all. A yes-or-no
+            response needs none, with `family="binomial"`.
         bounds: The response's scale, such as `(0, 100)`. By default `(0, 1)`.
         squeeze: Move the response inward, to `(y (n - 1) + 0.5) / n`, to clear the bounds.
         resolution: The step to which the responses were rounded, in their units; 0 for exact
@@ -68,12 +71,14 @@ def fit(
         p_values: For methods other than `"bayes"`. `"wald"` gives the p-values and intervals that
             R prints; the default holds its level in small samples.
         progress: Whether a long fit shows a progress bar. By default, where a person is watching.
+        weights: Refused, as it could mean `trials`, `frequency_weights` or `sampling_weights`.
 
     Raises:
         InputError: The data or the arguments cannot be used, or no estimate was found.
     """
     arguments = dict(locals())
     del arguments["data"], arguments["progress"]
+    refuse_weights(arguments.pop("weights"))
     model = guard_against_ties(build_model(specify(**arguments), data))
     with progress_bar(progress) as report:
         outcome = estimate(model, report)

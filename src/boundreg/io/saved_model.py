@@ -48,14 +48,19 @@ def model_to_record(model: Model) -> Record:
             "notes": observed.notes,
             "warnings": observed.warnings,
         },
-        "design": {"names": _names(model), "fingerprint": _fingerprint(model)},
+        "design": {
+            "choices": design.choices,
+            "names": _names(model),
+            "fingerprint": _fingerprint(model),
+        },
     }
 
 
 def model_from_record(record: Record) -> Model:
     data, response = record["data"], record["response"]
     specification = _read_specification(record["specification"])
-    model = build_model(specification, frame_from_record(data["frame"]))
+    frame, choices = frame_from_record(data["frame"]), dict(record["design"]["choices"])
+    model = build_model(specification, frame, choices)
     _verify(model, record["design"])
     choose_priors(model)  # refuses priors of terms that the model does not have
     design = replace(

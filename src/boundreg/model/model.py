@@ -1,15 +1,15 @@
 """A specification joined with its data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from boundreg.arrays import Floats
-from boundreg.design import Design, RandomBlock, build_design
+from boundreg.design import Design, RandomBlock, as_frame, build_design
 from boundreg.families import FAMILIES, Family, Law
 from boundreg.model.response import Observed, observe
-from boundreg.model.specification import Specification
+from boundreg.model.specification import COLUMN_ROLES, Specification
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.links import Link
 
@@ -88,14 +88,21 @@ class Model:
         return Model(specification, family, design, replace(self.observed, columns=columns))
 
 
-def build_model(specification: Specification, data: Any) -> Model:
-    family, columns = FAMILIES[specification.family], specification.columns()
+def build_model(
+    specification: Specification, data: Any, choices: Mapping[str, Any] | None = None
+) -> Model:
+    """`choices` are those of a saved design, whose rows are all that is left of its table."""
+    family, numbers, table = FAMILIES[specification.family], specification.columns(), as_frame(data)
     design = build_design(
-        data,
+        table,
         *specification.formulas(),
-        numbers=columns,
+        numbers=numbers,
         groups={} if specification.cluster is None else {"cluster": specification.cluster},
-        skip_zero=tuple(columns),
-        repeats="frequency_weights" if "frequency_weights" in columns else None,
+        skip_zero=COLUMN_ROLES,
+        repeats="frequency_weights",
+        counts=family.counts,
+        choices=choices,
     )
+    if choices is None:
+        design = design.with_table(table)
     return Model(specification, family, design, observe(specification, family, design))

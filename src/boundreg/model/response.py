@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from boundreg.arrays import Flags, Floats
 from boundreg.design import Design
+from boundreg.design.columns import name_rows
 from boundreg.errors import InputError, plural, some
 from boundreg.families import Family
 from boundreg.model.specification import Specification
@@ -97,26 +99,46 @@ def _weights(specification: Specification, design: Design) -> tuple[Floats, Floa
 
 
 def checked_trials(specification: Specification, family: Family, design: Design) -> Floats:
-    name = str(specification.trials)
+    name = _trials_label(design)
     trials = _whole(design, name, design.numbers["trials"], "Trials are the n of 'y out of n'.")
     fix = "With so many, model the proportion itself with a family such as 'beta'."
     _refuse(design, name, trials > MOST_TRIALS, trials, f"above {MOST_TRIALS:,}", fix)
     if trials.max() == 1 and len(family.components) > 1:
         raise InputError(
-            f"All {plural(len(trials), 'row')} have one trial in {name!r}, so dispersion is not "
+            f"All {plural(len(trials), 'row')} have one trial, so dispersion is not "
             f"identified, nor is any other part of {family.name!r} but its mean. "
-            "Use family='binomial', or add up the trials of each unit."
+            "Use family='binomial', or add up the trials of each unit and give them with trials=."
         )
     return trials
 
 
+def trials_of(design: Design, table: pd.DataFrame) -> Floats:
+    """The trials of new rows, with NaN where a row lacks them."""
+    trials = design.encode_trials(table)
+    whole = np.rint(np.clip(trials, 0, MOST_TRIALS))
+    if (bad := np.abs(trials - whole) > WHOLE).any():
+        raise InputError(
+            f"{_trials_label(design)!r} must hold whole numbers of trials from 0 to "
+            f"{MOST_TRIALS:,}, and does not in {name_rows(table.index, bad)}. Correct those rows."
+        )
+    return whole
+
+
+def _trials_label(design: Design) -> str:
+    return "trials" if design.trials is None else design.trials.label
+
+
 def _counts(specification: Specification, family: Family, design: Design) -> dict[str, Floats]:
-    if len(design.response) == 2:
-        raise InputError("interval() is for proportions. Leave out trials, or give one count.")
-    name, fix = design.response_names[0], "With trials, give counts: multiply shares by the trials."
-    counts = _whole(design, name, design.response[0], fix)
-    fault, fix = f"above the trials in {specification.trials!r}", "Check for swapped columns."
-    trials = design.numbers["trials"]
+    name, given, trials = design.response_names[0], design.response[0], design.numbers["trials"]
+    if specification.trials is None and _trials_label(design) == "1":
+        fix = (
+            f"The family {family.name!r} is for counts out of n. Give n with trials= or as "
+            "cbind(successes, failures), or choose a family for proportions, such as 'beta'."
+        )
+        _refuse(design, name, (given != 0) & (given != 1), given, "other than 0 or 1", fix)
+    fix = "With trials, give counts, or shares that are a whole number divided by the trials."
+    counts = _whole(design, name, given, fix)
+    fault, fix = f"above the trials, {_trials_label(design)}", "Check for swapped columns."
     _refuse(design, name, (counts > trials + WHOLE) & (trials >= 0), counts, fault, fix)
     return {"response": counts, "trials": checked_trials(specification, family, design)}
 
@@ -198,7 +220,7 @@ def _check_variation(design: Design, ends: Floats) -> None:
     if not inside.any():
         raise InputError(
             f"All {plural(len(inside), 'value')} of {name!r} are on a bound. For yes-or-no "
-            "outcomes use family='binomial', with a trials column of ones."
+            "outcomes use family='binomial'."
         )
     first = ends[:, inside.argmax(), None]
     if not (inside & (ends != first).any(axis=0)).any():

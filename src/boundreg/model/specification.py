@@ -8,7 +8,8 @@ from numbers import Real
 from typing import Any
 
 from boundreg import limits
-from boundreg.design import split_formula
+from boundreg.design import split_formula, states_trials
+from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import FAMILIES, Family, find_family
 from boundreg.families.divergence import beta_shapes
@@ -46,7 +47,7 @@ class Specification:
     family: str
     method: str
     seed: int
-    trials: str | None = None
+    trials: str | int | None = None
     bounds: tuple[float, float] | None = None
     squeeze: bool = False
     resolution: float | None = None
@@ -84,8 +85,8 @@ class Specification:
             sides["dispersion"] = dispersion
         return left, sides
 
-    def columns(self) -> dict[str, str]:
-        """The numeric columns that are named by an argument, by role."""
+    def columns(self) -> dict[str, str | int]:
+        """The numeric columns that are named by an argument, by role. Trials may be a number."""
         return {
             role: getattr(self, role) for role in COLUMN_ROLES if getattr(self, role) is not None
         }
@@ -105,12 +106,12 @@ def specify(formula: Any, **given: Any) -> Specification:
                 f"{name} does not apply to method={method!r}. Leave it out, or use "
                 f"method={' or '.join(map(repr, methods))}."
             )
-    for name in (*COLUMN_ROLES, "cluster"):
+    for name in ("frequency_weights", "sampling_weights", "cluster"):
         if not isinstance(given.get(name, ""), str):
             raise InputError(f"{name} must be the name of a column. Add the values to the table.")
-    counts = "trials" in given
+    counts = "trials" in given or states_trials(formula)
     family = find_family(given.get("family"), counts=counts, plain=method in DIVERGENCE_METHODS)
-    _check_family(family, given)
+    _check_family(family, given, has_trials=counts)
     checked: dict[str, Any] = {
         "family": family.name,
         "seed": checked_seed(given.get("seed")),
@@ -127,13 +128,19 @@ def checked_seed(seed: Any) -> int:
     return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
 
 
-def _check_family(family: Family, given: dict[str, Any]) -> None:
-    if family.counts and "trials" not in given:
+def refuse_weights(weights: Any) -> None:
+    """Packages disagree on what `weights` are, so no meaning is assumed."""
+    if weights is not None:
         raise InputError(
-            f"The family {family.name!r} is for counts out of n. Name the column that holds n "
-            "with trials=, or choose a family for proportions, such as 'beta'."
+            "There are three kinds of weights, so say which: trials= for the n of a count or a "
+            "proportion, as in R's binomial glm; frequency_weights= where a row stands for several "
+            "identical rows; or sampling_weights= for survey weights. For rows that differ in "
+            "precision, model the dispersion, as in 'y ~ x | log(size)'."
         )
-    if not family.counts and "trials" in given:
+
+
+def _check_family(family: Family, given: dict[str, Any], *, has_trials: bool) -> None:
+    if not family.counts and has_trials:
         names = ", ".join(name for name, other in FAMILIES.items() if other.counts)
         raise InputError(
             f"The family {family.name!r} is for proportions, and takes no trials. "
@@ -195,6 +202,17 @@ def _links(family: Family, value: Any) -> dict[str, str]:
     return links
 
 
+def _trials(value: Any) -> str | int:
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, Real):
+        raise InputError(
+            "trials must be the name of a column, or one number for all rows. Add the values to "
+            "the table."
+        )
+    return whole_number("trials", plain_level(value), 1)
+
+
 def _bounds(value: Any) -> tuple[float, float]:
     pair = list(value) if hasattr(value, "__iter__") else []
     numbers = len(pair) == 2 and all(isinstance(end, Real) for end in pair)
@@ -247,6 +265,7 @@ def _priors(value: Any) -> str | Prior | dict[Any, Prior | str]:
 
 
 _CHECKS: dict[str, Any] = {
+    "trials": _trials,
     "bounds": _bounds,
     "squeeze": _squeeze,
     "resolution": _resolution,

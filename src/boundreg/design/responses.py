@@ -1,0 +1,145 @@
+"""The left side of a formula, and the ways in which it can state counts and their trials."""
+
+import ast
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.design.evaluation import evaluate_numbers
+from boundreg.design.expressions import Expression, parse_expression
+from boundreg.design.rows import Rows
+from boundreg.design.tokens import split_formula, tokenize
+from boundreg.errors import InputError
+
+# A share that was written with six decimals, or kept in single precision, is this near its k / n.
+_SHARE_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Response:
+    # One, or the two ends of an interval.
+    parts: tuple[Expression, ...] = ()
+    trials: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The n of each row: a column, a constant, or the sum of successes and failures."""
+
+    expression: Expression
+    # Where new rows may give theirs, unless they are constant.
+    column: str
+
+    @property
+    def label(self) -> str:
+        return self.expression.label
+
+
+def states_trials(formula: str) -> bool:
+    """Whether the left side has its own trials, as `cbind(k, f)` does."""
+    left, tilde, _ = formula.partition("~")
+    if not tilde or not left.strip():
+        return False
+    try:
+        return _parse(str(split_formula(formula)[0])).trials is not None
+    except InputError:
+        return False  # The fault is told later, when the table's columns can help to explain it.
+
+
+def parse_response(text: str | None, trials: Expression | None, *, counts: bool) -> Response:
+    """`trials` are those given beside the formula. Counts that have none are yes-or-no outcomes."""
+    if text is None:
+        return Response((), trials)
+    response = _parse(text)
+    if not all(part.uses for part in response.parts):
+        raise InputError(f"The response {text!r} must name a column of the table.")
+    if response.trials is not None:
+        if trials not in (None, response.trials):
+            raise InputError(
+                f"{text} has its own trials, {response.trials.label}. Leave out trials."
+            )
+        return response
+    if trials is None and not counts:
+        return response
+    if len(response.parts) == 2:
+        raise InputError("interval() is for proportions. Leave out trials, or give one count.")
+    return _counts(response.parts[0], trials)
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Response:
+    whole = parse_expression(tokenize(text), text)
+    match whole.tree:
+        case ast.Call(ast.Name("interval"), [low, high], []):
+            return Response((Expression.of(low), Expression.of(high)))
+        case ast.Call(ast.Name("interval")):
+            raise InputError(f"Write a censored response as interval(low, high), not {text!r}.")
+        case ast.Call(ast.Name("cbind"), [successes, failures], []):
+            return Response((Expression.of(successes),), _total(successes, failures))
+        case ast.Call(ast.Name("cbind")):
+            raise InputError(f"Write counts as cbind(successes, failures), not {text!r}.")
+        case ast.BoolOp(ast.Or(), [successes, ast.Call(ast.Name("trials"), [trials], [])]):
+            return Response((Expression.of(successes),), Expression.of(trials))
+    return Response((whole,))
+
+
+def _total(successes: ast.expr, failures: ast.expr) -> Expression:
+    """For cbind(k, n - k) it is n, so that new rows need no k."""
+    for one, other in ((successes, failures), (failures, successes)):
+        match other:
+            case ast.BinOp(total, ast.Sub(), part) if Expression.of(part) == Expression.of(one):
+                return Expression.of(total)
+    return Expression.of(ast.BinOp(successes, ast.Add(), failures))
+
+
+def _counts(stated: Expression, trials: Expression | None) -> Response:
+    if addends := added_columns(stated):
+        raise InputError(
+            f"The response {stated.text} could mean successes and failures, or a sum of successes. "
+            f"Write cbind({', '.join(addends)}) for the first, or I({stated.text}) for the second."
+        )
+    if ratio := as_ratio(stated):
+        above, below = ratio
+        if below == trials or (trials is None and above.uses and below.uses):
+            return Response((above,), below)
+    return Response((stated,), trials or Expression.of(ast.Constant(1)))
+
+
+def added_columns(response: Expression) -> tuple[str, str] | None:
+    """The sides of `dead + alive`, which some packages read as successes and failures."""
+    match response.tree:
+        case ast.BinOp(left, ast.Add(), right):
+            a, b = Expression.of(left), Expression.of(right)
+            return (a.text, b.text) if a.uses and b.uses else None
+    return None
+
+
+def as_ratio(response: Expression) -> tuple[Expression, Expression] | None:
+    match response.tree:
+        case ast.BinOp(above, ast.Div(), below) | ast.Call(
+            ast.Name("I"), [ast.BinOp(above, ast.Div(), below)], []
+        ):
+            return Expression.of(above), Expression.of(below)
+    return None
+
+
+def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str, ...]]:
+    """The values and their names. Shares of the trials come back as the counts that they are."""
+    values = [evaluate_numbers(part, rows) for part in response.parts]
+    names = tuple(part.label for part in response.parts)
+    if response.trials is not None and values and 0 <= values[0].min() <= values[0].max() <= 1:
+        shares, trials = values[0], evaluate_numbers(response.trials, rows)
+        counts = np.rint(shares * trials)
+
+        def is_a_share() -> bool:
+            # A column of zeros and ones holds counts.
+            stated = as_ratio(response.parts[0]) or (np.abs(shares - np.rint(shares)) > 1e-9).any()
+            return bool(
+                stated and (abs(shares * trials - counts) <= _SHARE_ROUNDING * trials).all()
+            )
+
+        if rows.choices.answer("the response is a share", is_a_share):
+            values, names = [counts], (f"{names[0]} × {response.trials.label}",)
+    return np.array(values, np.float64).reshape(len(values), len(rows)), names
