@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from simulated import TYPICAL, simulated
 
 import boundreg as br
+from boundreg.analysis import averages
 from boundreg.families import FAMILIES
 
 Z = stats.norm.ppf(0.975)
@@ -87,7 +88,7 @@ def test_odds_ratios_of_a_logit_model_are_its_exponentiated_coefficients(data, b
     wanted = np.exp(fit.coefficients().loc["mean"].loc[["x", "f[T.b]", "f[T.c]"], columns])
     np.testing.assert_allclose(found[columns], wanted, rtol=1e-6)
     found = bayesian.effects("x", scale="odds_ratio").estimate.item()
-    assert found == pytest.approx(np.exp(bayesian.draws()["mean", "x"]).mean())
+    assert found == pytest.approx(np.exp(bayesian.draws()["mean", "x"]).median())
 
 
 def test_by_averages_within_each_level(data):
@@ -102,10 +103,70 @@ def test_by_averages_within_each_level(data):
         fit.effects("x", data={"x": [0, np.nan], "f": ["a", "b"]})
 
 
+def test_by_may_be_a_column_that_the_formula_does_not_use(data, tmp_path):
+    table = data.assign(x=data.x.mask(data.index < 5), site=data.f.mask(data.index == 9))
+    with pytest.warns(br.FitWarning, match="Dropped"):
+        fit = ml("y ~ x", table)
+    with pytest.warns(br.FitWarning, match="missing values: 1 row"):
+        slopes = fit.effects("x", by="site").estimate["x", "slope"]
+    wanted = {site: differenced(fit, rows, "x") for site, rows in table.dropna().groupby("site")}
+    assert slopes.to_dict() == pytest.approx(wanted)
+    assert len(fit.effective_dose("x", 0.5, by="f")) == 3
+    with pytest.raises(br.InputError, match="data="):
+        br.load(fit.save(tmp_path / "fit.brg")).effects("x", by="site")
+
+
+def test_the_mean_needs_no_column_of_the_dispersion(data):
+    fit = ml("y ~ x + f | n", data)
+    pd.testing.assert_frame_equal(fit.predict(data[["x", "f"]]), fit.predict(data))
+    pd.testing.assert_frame_equal(fit.predict(data[["n"]], "phi"), fit.predict(data, "phi"))
+    gaps = data.assign(n=np.nan)
+    pd.testing.assert_frame_equal(fit.effects("x", data=gaps), fit.effects("x"))
+    pd.testing.assert_frame_equal(fit.effects("f", data=data[["x"]]), fit.effects("f"))
+    with pytest.raises(br.InputError, match="'n'"):
+        fit.predict(data[["x", "f"]], "variance")
+
+
+def test_a_dose_may_be_a_factor_for_the_dispersion_alone(data):
+    fit = ml("y ~ dose | C(dose)", data.assign(dose=np.clip(data.x.round(), -1, 2)))
+    a, b = fit.coefficients().estimate["mean"]
+    assert fit.predict({"dose": [0.5]}).estimate.item() == pytest.approx(expit(a + b / 2))
+    assert fit.effective_dose("dose", 0.5).estimate.item() == pytest.approx(-a / b)
+    assert fit.effects("dose").index.tolist() == [("dose", "slope")]
+
+
 def test_flags_and_numbered_levels_have_contrasts(data):
     fit = ml("y ~ large + C(third)", data.assign(large=data.x > 0, third=data.n % 3))
     assert fit.effects("large").index.tolist() == [("large", "True - False")]
     assert fit.effects("third").loc["third"].index.tolist() == ["1 - 0", "2 - 0"]
+
+
+@pytest.mark.parametrize(("low", "high", "label"), [(0, 1, "1 - 0"), (2.5, 7.0, "7 - 2.5")])
+@pytest.mark.parametrize("side", ["x", "scale(x)"])
+def test_a_number_with_two_values_has_a_contrast(low, high, label, side):
+    data = pd.DataFrame({"x": [low, high] * 10, "k": [1, 9] * 10, "n": 10})
+    fit = ml(f"k ~ {side}", data, "binomial", trials="n")
+    for table in (fit.effects("x"), fit.effects("x", contrast="pairwise")):
+        assert table.estimate.to_dict() == {("x", label): pytest.approx(0.8)}
+    assert fit.effects("x", scale="odds_ratio").estimate.item() == pytest.approx(81)
+    assert fit.effective_dose("x", 0.5).estimate.item() == pytest.approx((low + high) / 2)
+
+
+def test_an_index_level_may_be_named_like_a_predictor(data):
+    fits = [ml("y ~ x + f", rows) for rows in (data, data.set_index(["f", "x"], drop=False))]
+    for ask in (
+        lambda fit: fit.effects("x", by="f"),
+        lambda fit: fit.effects("f", data=fit.model.design.frame),
+        lambda fit: fit.effective_dose("x", 0.5),
+    ):
+        pd.testing.assert_frame_equal(*map(ask, fits))
+
+
+def test_averages_are_the_same_from_a_design_built_in_parts(data, monkeypatch):
+    fit = ml("y ~ x * f", data.assign(w=np.arange(200) % 3 + 1), frequency_weights="w")
+    whole = [fit.effects(name) for name in "xf"]
+    monkeypatch.setattr(averages, "_CELLS", 200)
+    pd.testing.assert_frame_equal(pd.concat(whole), pd.concat(fit.effects(name) for name in "xf"))
 
 
 def test_steps_have_no_slope_and_dispersion_moves_no_mean(data):
@@ -113,6 +174,8 @@ def test_steps_have_no_slope_and_dispersion_moves_no_mean(data):
     assert fit.effects("n").iloc[0].tolist() == [0, 0, 0, 0]
     with pytest.raises(br.InputError, match="only in steps"):
         fit.effects("x")
+    with pytest.raises(br.InputError, match="only in steps"):
+        fit.effects("x", scale="odds_ratio")
 
 
 def test_a_frequency_weight_is_a_repeated_row(data):
@@ -161,7 +224,19 @@ def test_posterior_doses_are_found_in_every_draw(bayesian):
     found = bayesian.effective_dose("x", 0.5, by="f").loc["x", 0.5, "c"]
     wanted = np.quantile(doses, [0.5, 0.025, 0.975], method="inverted_cdf")
     np.testing.assert_allclose(found[["estimate", "lower", "upper"]], wanted, atol=1e-3)
-    assert found.se == pytest.approx(doses.std())
+    assert found.se == pytest.approx(np.ptp(np.quantile(doses, stats.norm.cdf([-1, 1]))) / 2)
+
+
+def test_heavy_tailed_ratios_have_a_median_and_a_spread_that_fit_their_interval():
+    counts = pd.DataFrame({"k": [0, 0, 0, 3, 5, 4], "n": 20, "f": list("aaabbb")})
+    weak = pd.DataFrame({"k": [3, 4, 4, 6, 7], "n": 10, "dose": [0, 5, 10, 15, 20]})
+    controls = br.fit("k ~ f", counts, trials="n", family="binomial", seed=1)
+    ratio = controls.effects("f", scale="odds_ratio").iloc[0]
+    assert ratio.estimate == pytest.approx(np.exp(controls.draws()["mean", "f[T.b]"]).median())
+    doses = br.fit("k ~ dose", weak, trials="n", family="binomial", seed=1)
+    for row in (ratio, doses.effective_dose("dose", 0.5).iloc[0]):
+        assert row.lower < row.estimate < row.upper
+        assert row.se < (row.upper - row.lower) / 2
 
 
 def test_r_squared_follows_its_definitions(data, bayesian):
@@ -182,7 +257,7 @@ def test_r_squared_follows_its_definitions(data, bayesian):
     [
         (lambda fit: fit.effects("X"), "Did you mean 'x'"),
         (lambda fit: fit.effects("g"), "group_effects"),
-        (lambda fit: fit.effects("x", by="colour"), "data="),
+        (lambda fit: fit.effects("x", by="colour"), "Unknown column"),
         (lambda fit: fit.effects("x", contrast="pairwise"), "is a number"),
         (lambda fit: fit.effects("n"), "jumps"),
         (lambda fit: fit.effective_dose("f", 0.5), "is a factor"),

@@ -1,34 +1,20 @@
 import io
+import re
 from functools import cache
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
+from drawing import drawn, new, note, xy
 from known_fits import known_fit, typical_fit
-from matplotlib.figure import Figure
 from matplotlib.text import Text
 from scipy import integrate, special, stats
 from simulated import simulated
 
 import boundreg as br
 from boundreg.families import FAMILIES
-
-
-def new():
-    return Figure().subplots()
-
-
-def drawn(ax, gid):
-    return [artist for artist in ax.get_children() if artist.get_gid() == gid]
-
-
-def xy(ax, gid):
-    return drawn(ax, gid)[0].get_xydata().T
-
-
-def note(ax):
-    return " ".join(drawn(ax, "note")[0].get_text().split())
 
 
 @cache
@@ -78,22 +64,23 @@ def test_density_and_masses_add_up_to_one(family):
     assert total + masses == pytest.approx(1, abs=1e-9 if counts else 0.02)
 
 
-def test_curve_is_in_declared_units_at_the_stated_values():
+def test_curve_is_in_declared_units_and_averaged_unless_values_are_stated():
     fit, data = two_predictors()
     ax = fit.plot.curve(ax=new())
     x, y = xy(ax, "mean")
-    assert y == pytest.approx(10 + 40 * special.expit(-0.3 + 0.6 * x + 0.5))
+    shares = special.expit(-0.3 + 0.6 * x[:, None] + [0, 0.5, -0.4]) @ [20, 30, 11] / 61
+    assert y == pytest.approx(10 + 40 * shares)
     assert (x.min(), x.max()) == (data["x"].min(), data["x"].max())
     assert pytest.approx(data[["x", "y"]].to_numpy()) == xy(ax, "data").T
-    assert "f = b" in note(ax)
-    x, y = xy(fit.plot.curve("x", at={"f": "c"}, ax=new()), "mean")
-    assert y == pytest.approx(10 + 40 * special.expit(-0.3 + 0.6 * x - 0.4))
+    assert "Averaged over f." in note(ax)
+    ax = fit.plot.curve("x", at={"f": "c"}, ax=new())
+    assert xy(ax, "mean")[1] == pytest.approx(10 + 40 * special.expit(-0.3 + 0.6 * x - 0.4))
+    assert note(ax).endswith("At f = c.")
 
 
 def test_factor_is_points_with_intervals():
-    fit, data = two_predictors()
-    ax = fit.plot.curve("f", level=0.8, ax=new())
-    table = fit.predict({"f": list("abc"), "x": [data["x"].median()] * 3}, level=0.8)
+    ax = two_predictors()[0].plot.curve("f", at={"x": 0.5}, level=0.8, ax=new())
+    table = two_predictors()[0].predict({"f": list("abc"), "x": [0.5] * 3}, level=0.8)
     ends = np.array(drawn(ax, "band")[0].get_segments())[:, :, 1]
     assert xy(ax, "mean")[1] == pytest.approx(table["estimate"].to_numpy())
     assert ends == pytest.approx(table[["lower", "upper"]].to_numpy())
@@ -108,7 +95,7 @@ def test_each_level_of_by_keeps_to_its_own_rows():
 
 
 def test_predictive_band_is_the_distributions_central_range():
-    ax = two_predictors()[0].plot.curve(predictive=True, ax=new())
+    ax = two_predictors()[0].plot.curve(at={"f": "b"}, predictive=True, ax=new())
     x, y = drawn(ax, "predictive")[0].get_paths()[0].vertices.T
     mean = special.expit(0.2 + 0.6 * x)
     levels = stats.beta.cdf((y - 10) / 40, 20 * mean, 20 * (1 - mean))
@@ -268,6 +255,28 @@ def test_names_are_never_typeset_or_hidden():
     for ax in (curve, fit.plot.curve("f", ax=new()), *(draw(ax=new()) for draw in others)):
         ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
         assert not any(mpl.cbook.is_math_text(t.get_text()) for t in ax.figure.findobj(Text))
+
+
+def test_names_never_reach_latex():
+    with mpl.rc_context({"text.usetex": True}):
+        axes = [draw(ax=new()) for draw in (rowers().plot.curve, rowers().plot.density)]
+        axes += [draw(ax=new()) for draw in (herds().plot.curve, herds().plot.groups)]
+        axes += [draw(ax=new()) for draw in (rowers().plot.trace, rowers().plot.check)]
+        texts = [text for ax in axes for text in ax.findobj(Text) if text.get_usetex()]
+    assert not [
+        text
+        for text in texts
+        if re.search("[A-Za-z%]{2}", text.get_text().replace("mathdefault", ""))
+    ]
+
+
+def test_a_report_looks_the_same_under_any_style(tmp_path):
+    fit = rowers(family="beta", method="ml")
+    plain = fit.report(tmp_path / "plain.html").read_text(encoding="utf-8")
+    with mpl.style.context(["dark_background", {"text.usetex": True, "font.size": 30}]):
+        before = dict(mpl.rcParams)
+        assert fit.report(tmp_path / "dark.html").read_text(encoding="utf-8") == plain
+        assert dict(mpl.rcParams) == before
 
 
 def test_without_axes_a_new_figure_is_made_and_settings_are_left_alone():

@@ -10,11 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
 
-from boundreg.analysis.averages import Sample, labelled_table, require_predictor, samples
+from boundreg.analysis.averages import (
+    Sample,
+    factor_levels,
+    labelled_table,
+    require_predictor,
+    samples,
+)
 from boundreg.analysis.blocks import Estimate
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, fraction, one_of, warn
-from boundreg.estimates import LINEAR, POSITIVE, Posterior, Scale
+from boundreg.estimates import LINEAR, POSITIVE, Posterior, Scale, median_and_spread
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 
@@ -37,14 +43,13 @@ def effective_dose(
     level: float,
 ) -> pd.DataFrame:
     require_predictor(model, variable)
-    if variable in model.design.factors:
+    if factor_levels(model, variable, model.law.regular_mean.inputs):
         raise InputError(f"{variable!r} is a factor, and a dose is a number. Use effects().")
     if by == variable:
         raise InputError(f"by must name another column than the dose {variable!r}.")
     level, share = fraction("level", level), _target_share(model, target, risk)
     seen, rows = model.design.frame[variable].to_numpy(np.float64), {}
-    for group, whole in samples(model, None, by):
-        sample = whole.distinct(variable)
+    for group, sample in samples(model, None, by, variable):
         positive = seen.min() >= 0 and not _is_defined(sample, variable, -1 - 1e4 * seen.max())
         gap = _gap(sample, variable, estimate.points, share, risk)
         edges = _edges(seen, positive, partial(_is_defined, sample, variable))
@@ -88,7 +93,8 @@ def _gap(sample: Sample, variable: str, points: Points, share: float, risk: str)
 
 def _is_defined(sample: Sample, variable: str, dose: float) -> bool:
     try:
-        sample.setting(variable, dose)
+        for part in sample.parts():
+            part.setting({variable: dose}).scenario()
     except InputError:
         return False
     return True
@@ -146,13 +152,13 @@ def _root(gap: Gap, cell: tuple[float, float], chosen: Ints, halvings: int) -> F
 
 
 def _summarise(estimate: Estimate, doses: Floats, level: float, scale: Scale) -> Floats:
-    """A dose is a ratio, whose posterior can have tails too heavy for a mean: so, the median."""
+    """A dose is a ratio, whose posterior need not have a mean or an SD."""
     if not isinstance(estimate, Posterior):
         return np.concatenate(estimate.summarise(doses[None], level, scale))
     levels = [0.5, (1 - level) / 2, (1 + level) / 2]
     median, lower, upper = np.quantile(doses, levels, method="inverted_cdf")
-    sd = doses.std(ddof=1) if np.isfinite(doses).all() else np.inf
-    return np.array([median, sd, max(lower, 0) if scale is POSITIVE else lower, upper])
+    (spread,) = median_and_spread(np.sort(doses)[None])[1]
+    return np.array([median, spread, max(lower, 0) if scale is POSITIVE else lower, upper])
 
 
 def _judge(variable: str, dose: float, seen: Floats, where: str) -> None:

@@ -9,17 +9,17 @@ import pandas as pd
 from boundreg import limits
 from boundreg.analysis.averages import (
     Sample,
-    average_over_rows,
+    compared_levels,
     labelled_table,
     require_predictor,
     samples,
 )
 from boundreg.analysis.blocks import Estimate
-from boundreg.analysis.quadrature import expected
+from boundreg.analysis.quadrature import Inputs, expected
 from boundreg.analysis.slopes import average_slope
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of
-from boundreg.estimates import LINEAR, POSITIVE, SHARE
+from boundreg.estimates import LINEAR, RATIO, SHARE
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 
@@ -39,25 +39,26 @@ def effects(
     require_predictor(model, variable)
     pairwise = one_of("contrast", contrast, ("reference", "pairwise")) == "pairwise"
     odds = one_of("scale", scale, ("response", "odds_ratio")) == "odds_ratio"
-    level, points, factor = fraction("level", level), estimate.points, model.design.factors
-    if pairwise and variable not in factor:
+    level, points = fraction("level", level), estimate.points
+    levels = compared_levels(model, variable, model.law.regular_mean.inputs)
+    if pairwise and levels is None:
         raise InputError(
             f"{variable!r} is a number, so it has a slope and no pairs of levels. Leave contrast "
             f"out, or fit it as C({variable})."
         )
-    width, rows = model.bounds[1] - model.bounds[0], {}
-    for group, sample in samples(model, data, by):
-        if variable in factor:
-            found = _contrasts(sample.distinct(variable), variable, points, pairwise, odds)
+    width, rows, flat = model.bounds[1] - model.bounds[0], {}, levels is None
+    for group, sample in samples(model, data, by, variable if levels else None):
+        if levels:
+            found = _contrasts(sample, variable, levels, points, pairwise, odds)
         else:
-            name = "per unit" if odds else "slope"
-            found = {name: average_slope(sample.distinct(), variable, points, log_odds=odds)}
+            slope = average_slope(sample, variable, points, log_odds=odds)
+            found, flat = {"per unit" if odds else "slope": slope}, flat and not slope.any()
         for name, values in found.items():
             with np.errstate(over="ignore", invalid="ignore"):
                 reported = np.exp(values[None]) if odds else width * values[None]
-                summary = estimate.summarise(reported, level, POSITIVE if odds else LINEAR)
+                summary = estimate.summarise(reported, level, RATIO if odds else LINEAR)
             rows[variable, name, group] = np.concatenate(summary)
-    if data is None and not np.any(list(rows.values())):
+    if data is None and flat:
         _refuse_steps(model, variable)
     return labelled_table(rows, ["variable", "contrast", *([] if by is None else [by])])
 
@@ -72,10 +73,14 @@ def _refuse_steps(model: Model, variable: str) -> None:
 
 
 def _contrasts(
-    sample: Sample, variable: str, points: Points, pairwise: bool, odds: bool
+    sample: Sample,
+    variable: str,
+    levels: tuple[Any, ...],
+    points: Points,
+    pairwise: bool,
+    odds: bool,
 ) -> dict[str, Floats]:
     """Differences in the mean, or in its log odds, when every row is moved between two levels."""
-    levels = sample.model.design.factors[variable]
     count = len(levels) * (len(levels) - 1) // 2 if pairwise else len(levels) - 1
     limits.enforce("contrasts", count, _MOST_CONTRASTS, "Use contrast='reference'.")
     average = _average_log_odds if odds else Sample.mean_at
@@ -85,10 +90,8 @@ def _contrasts(
 
 
 def _average_log_odds(sample: Sample, variable: str, value: Any, points: Points) -> Floats:
-    scenario, mean = sample.setting(variable, value), sample.model.law.regular_mean
-
-    def log_odds(rows: slice) -> Floats:
-        shares = expected([mean], scenario.take(rows).inputs(points))[0]
+    def log_odds(inputs: Inputs) -> Floats:
+        shares = expected([sample.model.law.regular_mean], inputs)[0]
         return SHARE.forward(np.minimum(shares, np.nextafter(1, 0)))
 
-    return average_over_rows(sample.weights, len(points), log_odds)
+    return sample.setting({variable: value}).average(log_odds, points)

@@ -10,12 +10,11 @@ import pandas as pd
 from boundreg.analysis.quadrature import REACH, Inputs
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design import Predictor, RandomBlock, as_frame
-from boundreg.design.columns import name_rows, read_column
-from boundreg.design.tables import find_column
+from boundreg.design.columns import name_rows
 from boundreg.errors import InputError, one_of, some
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
-from boundreg.model.response import MOST_TRIALS
+from boundreg.model.response import trials_of
 from boundreg.numerics.evaluate import evaluate_one
 
 GROUPS = ("known", "new", "typical", "population")
@@ -123,8 +122,8 @@ def scenario_of(model: Model, data: Any, reads: Collection[str], groups: str | N
         trials = model.observed.columns["trials"] if "trials" in reads else None
     else:
         table = as_frame(data)
-        predictors, index = model.design.encode(table), table.index
-        trials = _trials(model, table) if "trials" in reads else None
+        predictors, index = model.design.encode(table, reads), table.index
+        trials = trials_of(model.design, table) if "trials" in reads else None
     needed = {name: predictor for name, predictor in predictors.items() if name in reads}
     scenario = Scenario(model, needed, index, groups, trials)
     if groups == "known":
@@ -141,22 +140,6 @@ def in_declared_units(model: Model, shares: Floats) -> Floats:
     low, high = model.bounds
     # Rounding must not move a bound.
     return np.where(shares == 1, high, low + (high - low) * shares)
-
-
-def _trials(model: Model, table: pd.DataFrame) -> Floats:
-    name = str(model.specification.trials)
-    if name not in table.columns:
-        raise InputError(
-            f"The spread of a count depends on its trials: add the column {name!r} to the data."
-        )
-    trials = np.asarray(read_column(find_column(table, name), "numbers").values, np.float64)
-    whole = np.rint(np.clip(trials, 0, MOST_TRIALS))
-    if (bad := np.abs(trials - whole) > 1e-9).any():
-        raise InputError(
-            f"{name!r} must hold whole numbers of trials from 0 to {MOST_TRIALS:,}, and does not "
-            f"in {name_rows(table.index, bad)}. Correct those rows."
-        )
-    return whole
 
 
 def _require_known(scenario: Scenario) -> None:

@@ -42,6 +42,10 @@ class _Difference:
 
 def average_slope(sample: Sample, name: str, points: Points, *, log_odds: bool) -> Floats:
     """At each point, the slope of the mean on the unit interval, or of its log odds."""
+    return sample.in_parts(lambda part: _average_slope(part, name, points, log_odds))
+
+
+def _average_slope(sample: Sample, name: str, points: Points, log_odds: bool) -> Floats:
     model, mean = sample.model, sample.model.law.regular_mean
     moved = [
         c for c in model.family.names if c in mean.inputs and name in model.design.variables[c]
@@ -49,7 +53,7 @@ def average_slope(sample: Sample, name: str, points: Points, *, log_odds: bool) 
     if not moved:
         return np.zeros(len(points))
     x = np.asarray(read_column(sample.frame[name], "numbers").values, np.float64)
-    here, difference = sample.setting(name, x), _difference(sample, name, x, _STEP)
+    here, difference = sample.setting({name: x}).scenario(), _difference(sample, name, x, _STEP)
     rates = difference.rates(moved)
     _require_smooth(name, rates, _difference(sample, name, x, 2 * _STEP).rates(moved))
     grouped = {key[0] for key, _ in here.grouped()}
@@ -88,7 +92,8 @@ def _difference(sample: Sample, name: str, x: Floats, step: float) -> _Differenc
     # Beyond the values seen, a transform may be undefined.
     ends = (lowest, highest) if lowest < highest else (-np.inf, np.inf)
     below, above = np.clip(x - steps, *ends), np.clip(x + steps, *ends)
-    return _Difference(sample.setting(name, below), sample.setting(name, above), above - below)
+    low, high = (sample.setting({name: values}).scenario() for values in (below, above))
+    return _Difference(low, high, above - below)
 
 
 def _rate(below: Predictor, above: Predictor, widths: Floats) -> Predictor:

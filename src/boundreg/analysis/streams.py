@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.analysis.blocks import Estimate
+from boundreg.arrays import Floats
 from boundreg.errors import whole_number
 from boundreg.estimates import Posterior
 from boundreg.model.model import Model
@@ -17,6 +18,17 @@ def generator(model: Model, seed: int | None, purpose: str, piece: int = 0) -> n
     seed = model.specification.seed if seed is None else whole_number("seed", seed, 0)
     key = zlib.crc32(purpose.encode()), piece
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def stratified_normals(model: Model, count: int, seed: int | None) -> dict[str, Floats]:
+    """For each component, evenly spaced normal quantiles in a random order.
+
+    All new groups share them: a row's interval does not depend on other rows' groups.
+    """
+    from scipy.special import ndtri
+
+    rng, quantiles = generator(model, seed, "new groups"), ndtri((np.arange(count) + 0.5) / count)
+    return {name: rng.permutation(quantiles) for name in model.family.names}
 
 
 def thinned(draws: Points, most: int) -> Points:

@@ -17,8 +17,9 @@ Keywords = dict[str, Any]
 
 SIZE = (6.4, 4.2)
 # Okabe and Ito's palette. Vermilion is kept for rows that stand out.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#8C6D1F")
-BLUE, ALERT, GREY, INK = _COLOURS[0], "#D55E00", "#6B6B6B", "#222222"
+BLUE, ALERT, GREY = "#0072B2", "#D55E00", "#757575"
+# None stands for the colour of text, which shows on a dark style as black does on a light one.
+_COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", None, "#8C6D1F")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^DvP"
 MOST_SERIES = 12
@@ -34,7 +35,8 @@ class Style(NamedTuple):
 
 
 def style(number: int) -> Style:
-    return Style(*(kinds[number % len(kinds)] for kinds in (_COLOURS, _DASHES, _MARKERS)))
+    colour = _COLOURS[number % len(_COLOURS)] or rcParams["text.color"]
+    return Style(colour, _DASHES[number % len(_DASHES)], _MARKERS[number % len(_MARKERS)])
 
 
 def axes(ax: Axes | None, rows: int = 0) -> Axes:
@@ -54,7 +56,10 @@ def size_for(rows: int) -> tuple[float, float]:
 
 
 def literal(text: object, longest: int = _LONGEST_NAME) -> str:
-    """Text that matplotlib neither typesets as mathematics nor leaves out of a legend."""
+    """Text that matplotlib neither typesets as mathematics nor leaves out of a legend.
+
+    Draw it with `usetex=False`: LaTeX would read a % or a _ in it, and lacks most scripts.
+    """
     plain = "".join(c if c.isprintable() else " " for c in str(text))
     if len(plain) > longest:
         plain = f"{plain[: longest // 2]}…{plain[1 - longest // 2 :]}"
@@ -64,8 +69,8 @@ def literal(text: object, longest: int = _LONGEST_NAME) -> str:
 
 
 def label(ax: Axes, x: str, y: str = "") -> None:
-    ax.set_xlabel(literal(x, 80))
-    ax.set_ylabel(literal(y, 56))
+    ax.set_xlabel(literal(x, 80), usetex=False)
+    ax.set_ylabel(literal(y, 56), usetex=False)
 
 
 def footnote(ax: Axes, *sentences: str) -> None:
@@ -85,6 +90,7 @@ def footnote(ax: Axes, *sentences: str) -> None:
         fontsize="small",
         color=GREY,
         gid="note",
+        usetex=False,
     )
 
 
@@ -96,7 +102,7 @@ def legend(ax: Axes, title: str | None = None, *, beside: bool = False) -> None:
     place: Keywords = (
         {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best"}
     )
-    ax.legend(
+    box = ax.legend(
         handles,
         names,
         title=title and literal(title),
@@ -105,6 +111,8 @@ def legend(ax: Axes, title: str | None = None, *, beside: bool = False) -> None:
         edgecolor="none",
         **place,
     )
+    for text in (box.get_title(), *box.get_texts()):
+        text.set_usetex(False)
 
 
 def dots(count: int) -> Keywords:
@@ -123,9 +131,9 @@ def name_ticks(ax: Axes, names: list[Any]) -> None:
     """Levels along the horizontal axis, at 0, 1, 2, ..."""
     step = -(-len(names) // 30)
     shown = [literal(name, 24) for name in names[::step]]
-    crowded = len(shown) * max(map(len, shown)) > 50
+    crowded = len(shown) * (max(map(len, shown)) + 1) > 48
     slant: Keywords = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(np.arange(0, len(names), step), shown, **slant if crowded else {})
+    ax.set_xticks(np.arange(0, len(names), step), shown, usetex=False, **slant if crowded else {})
     ax.set_xlim(-0.6, len(names) - 0.4)
 
 
@@ -138,8 +146,10 @@ def interval_name(fit: Fit, level: float) -> str:
 
 
 def response_name(model: Model, *, as_share: bool = True) -> str:
-    name = " to ".join(model.design.response_names)
-    return f"{name} / {model.specification.trials}" if model.family.counts and as_share else name
+    name, trials = " to ".join(model.design.response_names), model.design.trials
+    if trials is None or not as_share or trials.label == "1":
+        return name
+    return f"{name} / ({trials.label})" if " + " in trials.label else f"{name} / {trials.label}"
 
 
 def named(things: Any, kind: type, example: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from boundreg.analysis.averages import predictors
 from boundreg.analysis.blocks import NotApplicable, require_posterior
 from boundreg.analysis.membership import row_averages
 from boundreg.analysis.scenarios import in_declared_units
@@ -24,7 +25,7 @@ _ROWS_IN_A_BIN = 25
 
 
 def residuals(fit: Fit, against: str, kind: str, seed: int | None, ax: Axes | None) -> Axes:
-    one_of("choice of against=", against, ["fitted", "normal", *typical.predictors(fit.model)])
+    one_of("choice of against=", against, ["fitted", "normal", *predictors(fit.model)])
     if against == "normal" and kind != "quantile":
         raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
     values = quick_residuals(fit, kind, seed)
@@ -141,7 +142,7 @@ def trace(fit: Fit, parameters: Sequence[str] | str | None, ax: Axes | None) -> 
     figures = [f"R-hat {rhats[name]:.3f}" if name in rhats else "" for name in names]
     if lanes:
         ticks = [f"{literal(n, 28)}\n{f}".strip() for n, f in zip(names, figures, strict=True)]
-        ax.set_yticks(-np.arange(len(names)), ticks, fontsize="small")
+        ax.set_yticks(-np.arange(len(names)), ticks, fontsize="small", usetex=False)
         ax.set_ylim(0.5 - len(names), 0.5)
     ax.margins(x=0)
     canvas.label(ax, "Draw", "" if lanes else names[0])

@@ -1,4 +1,4 @@
-"""Densities and probability functions: of a fit at one row, or of a family at given parameters."""
+"""Densities and probability functions: of a fit, or of a family at given parameters."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,33 +9,32 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from boundreg import distributions
-from boundreg.analysis.scenarios import in_declared_units, law_reads, scenario_of
-from boundreg.analysis.streams import generator, thinned
+from boundreg.analysis.curves import MEMBERS, response_mixture
+from boundreg.analysis.scenarios import in_declared_units, law_reads
+from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.distributions import Distribution
 from boundreg.errors import InputError
 from boundreg.families.law import RESPONSE
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
-from boundreg.plots import canvas, typical
+from boundreg.plots import canvas
 from boundreg.plots.canvas import ALERT, Keywords, Style, literal, style
+from boundreg.plots.settings import At, Setting
 from boundreg.result import Fit
 
-_DRAWS, _SAMPLE, _GRID = 400, 4_000, 400
+_SAMPLE, _GRID = 4_000, 400
 _MOST_STEMS = 80
 
 
-def density(fit: Fit, row: Any, at: Mapping[str, Any] | None, ax: Axes | None) -> Axes:
+def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
     model, law = fit.model, fit.model.law
     position = None if row is None else _position(model, row)
-    values, note = _values(model, position, at)
-    scenario = scenario_of(model, pd.DataFrame([values]), law_reads(model), None)
-    draws = thinned(fit.estimate.draws, _DRAWS)
-    scenario.require_precision(draws)
-    # Groups that are not named stand at 0: the typical group.
-    inputs = scenario.inputs(draws, integrated=("population",)).centres
-    many = inputs | {"size": np.zeros((_SAMPLE // len(draws), 1))}
-    trials = None if scenario.trials is None else scenario.trials[0]
+    setting, reads = Setting.of(model, at), law_reads(model)
+    setting = setting if position is None else setting.of_row(position)
+    sample = setting.sample(reads).distinct()
+    inputs, trials = response_mixture(sample, fit.estimate.draws).inputs, sample.trials
+    many = inputs | {"size": np.zeros((_SAMPLE // MEMBERS, MEMBERS))}
     y = _support(law.draw(generator(model, None, "density"), many), trials)
     parts = [p.log_weight + p.atom.log_density(RESPONSE) for p in law.spread_parts]
     formulas = [law.log_density(), *parts, *(part.log_weight for part in law.masses.values())]
@@ -56,7 +55,8 @@ def density(fit: Fit, row: Any, at: Mapping[str, Any] | None, ax: Axes | None) -
     if position is not None and not at:
         _mark_observed(ax, model, position)
     _finish(ax, canvas.response_name(model, as_share=False), law.counts, top)
-    canvas.footnote(ax, note)
+    row_name = "" if position is None else f"Row {model.design.frame.index[position]}."
+    canvas.footnote(ax, row_name, setting.note(reads))
     return ax
 
 
@@ -113,20 +113,6 @@ def _position(model: Model, row: Any) -> int:
     return int(found[0])
 
 
-def _values(model: Model, position: int | None, at: Any) -> tuple[dict[str, Any], str]:
-    values, start = typical.typical_row(model, at), ""
-    if position is not None:
-        frame = model.design.frame
-        names = [*values, *model.design.grouping_columns]
-        own = frame.iloc[[position]][list(dict.fromkeys(names))].to_dict("list")
-        values = {name: column[0] for name, column in own.items()} | dict(at or {})
-        start = f"Row {frame.index[position]}. "
-    others = typical.other_groupings(model, values)
-    return values, start + typical.held_at(values, values) + f" For a typical {others}." * bool(
-        others
-    )
-
-
 def _support(sample: Floats, trials: Any) -> Floats:
     """Where to evaluate. Random draws show where a narrow distribution lies."""
     end = 1.0 if trials is None else float(trials)
@@ -141,7 +127,12 @@ def _support(sample: Floats, trials: Any) -> Floats:
     if high - low > 0.5 * end:
         low, high = 0, end
     y = np.union1d(np.linspace(low, high, _GRID), np.quantile(inside, np.linspace(0, 1, _GRID)))
-    return np.unique(np.rint(y)) if trials is not None else np.unique(np.clip(y, 1e-6, 1 - 1e-6))
+    if trials is not None:
+        return np.unique(np.rint(y))
+    # A density may rise without limit at a bound.
+    near = np.geomspace(1e-6, 1e-2, 25)
+    y = np.concatenate([y, near[near > low], 1 - near[1 - near < high]])
+    return np.unique(np.clip(y, 1e-6, 1 - 1e-6))
 
 
 def _draw(
@@ -185,8 +176,9 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: i
             textcoords="offset points",
             ha="left" if side > 0 else "right",
             size="small",
+            usetex=False,
             color=look.colour,
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1},
+            bbox={"facecolor": ax.get_facecolor(), "edgecolor": "none", "alpha": 0.7, "pad": 1},
         )
 
 

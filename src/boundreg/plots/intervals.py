@@ -109,6 +109,7 @@ def _draw(ax: Axes, table: pd.DataFrame, places: Floats, look: Style, name: str)
             "style": "italic",
             "va": "center",
             "color": look.colour,
+            "usetex": False,
         }
         ax.text(
             0.02, place, "not pinned down by the data", transform=ax.get_yaxis_transform(), **words
@@ -120,6 +121,6 @@ def _name_lines(ax: Axes, names: list[str], count: int | None = None) -> None:
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     room = 72 * ax.bbox.height / ax.figure.dpi / count
     size: Keywords = {"fontsize": max(0.85 * room, 4)} if room < 12 else {}
-    ax.set_yticks(range(len(names)), [literal(name, 32) for name in names], **size)
+    ax.set_yticks(range(len(names)), [literal(name, 32) for name in names], usetex=False, **size)
     margin = max(0.6, 0.02 * count)
     ax.set_ylim(count - 1 + margin, -margin)

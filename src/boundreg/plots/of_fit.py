@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from boundreg.plots import checking, densities, intervals, lines, replicates
-from boundreg.plots.lines import At
+from boundreg.plots.settings import At
 from boundreg.result import Fit
 
 
@@ -15,7 +15,7 @@ from boundreg.result import Fit
 class Plots:
     """Each method draws on `ax`, or on a new figure, and returns the axes.
 
-    Predictors that a plot does not vary are held at their median or commonest level, unless `at`
+    Predictors that a plot does not vary are averaged over the rows, as in `effects`, unless `at`
     gives a value, as in `at={"sex": "male"}`.
     """
 
@@ -66,7 +66,7 @@ class Plots:
         return self.curve(variable, by, kind="icc", at=at, level=level, ax=ax)
 
     def density(self, row: Any = None, *, at: At = None, ax: Axes | None = None) -> Axes:
-        """The response's fitted distribution, at typical values or at the row with this label."""
+        """The response's fitted distribution, over all rows or at the row with this label."""
         return densities.density(self.fit, row, at, ax)
 
     def coefficients(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from boundreg.analysis.membership import outlier_probabilities
 from boundreg.analysis.scenarios import in_declared_units
 from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.plots.canvas import ALERT, GREY, INK, Keywords, dots, literal, style
+from boundreg.plots.canvas import ALERT, GREY, Keywords, dots, literal, style
 from boundreg.plots.typical import Axis
 from boundreg.result import Fit
 
@@ -34,7 +35,17 @@ class Unusual(NamedTuple):
     score_name: str = ""
 
 
+# A report draws many plots of one fit, and each rings the same rows.
+_unusual: WeakKeyDictionary[Fit, Unusual] = WeakKeyDictionary()
+
+
 def unusual_rows(fit: Fit) -> Unusual:
+    if fit not in _unusual:
+        _unusual[fit] = _find_unusual(fit)
+    return _unusual[fit]
+
+
+def _find_unusual(fit: Fit) -> Unusual:
     if fit.tuning is not None:
         weights = fit.weights()["weight"].to_numpy()
         return Unusual(weights < 0.5, "weight below 0.5", weights, "weight")
@@ -66,7 +77,7 @@ def name_rows(ax: Axes, fit: Fit, rows: Ints, x: Floats, y: Floats) -> None:
     for row in rows:
         name = literal(fit.model.design.frame.index[row], 16)
         ax.annotate(
-            name, (x[row], y[row]), (6, 3), textcoords="offset points", size="x-small", color=INK
+            name, (x[row], y[row]), (6, 3), textcoords="offset points", size="x-small", usetex=False
         )
 
 
@@ -89,9 +100,9 @@ def draw_rows(ax: Axes, fit: Fit, x: Floats, series: Ints | None = None) -> str:
     wide = high > low
     ranges = np.flatnonzero(wide)
     step = max(-(-len(ranges) // _MOST_RANGES), 1)
-    codes = np.zeros(fit.rows, int) if series is None else series
+    codes = np.full(fit.rows, -1) if series is None else series
     for code in np.unique(codes):
-        colour, _, marker = (GREY, "", "o") if series is None else style(code)
+        colour, _, marker = (GREY, "", "o") if code < 0 else style(code)
         exact, some = (codes == code) & ~wide, ranges[::step][codes[ranges[::step]] == code]
         look: Keywords = dots(fit.rows) | {"color": colour, "marker": marker, "zorder": 1}
         ax.plot(x[exact], y[exact], gid="data", **look)

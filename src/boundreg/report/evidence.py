@@ -4,15 +4,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
+from boundreg.analysis.averages import compared_levels, predictors
 from boundreg.errors import FitWarning, InputError, some
 from boundreg.estimates import PointEstimate
 from boundreg.plots.checking import quick_residuals
 from boundreg.plots.rows import Unusual, unusual_rows, with_fewer_draws
-from boundreg.plots.typical import predictors
 from boundreg.report.summary import Summary
 from boundreg.result import Fit
 
@@ -42,14 +42,16 @@ class Evidence:
     @cached_property
     def predictors(self) -> list[str]:
         """Those that move the mean."""
+        return predictors(self.fit.model, self.fit.model.law.regular_mean.inputs)
+
+    def levels(self, variable: str) -> tuple[Any, ...]:
+        """Those that its effects compare; none if it has a slope."""
         model = self.fit.model
-        sides = [model.design.variables[name] for name in model.law.regular_mean.inputs]
-        return [name for name in predictors(model) if any(name in side for side in sides)]
+        return compared_levels(model, variable, model.law.regular_mean.inputs) or ()
 
     @cached_property
     def effects(self) -> dict[str, pd.DataFrame]:
-        levels = self.fit.model.design.factors
-        names = [n for n in self.predictors if len(levels.get(n, ())) <= _MOST_LEVELS]
+        names = [n for n in self.predictors if len(self.levels(n)) <= _MOST_LEVELS]
         names = names[:_MOST_PREDICTORS]
         if rest := [name for name in self.predictors if name not in names]:
             self.omissions.append(

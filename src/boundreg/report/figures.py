@@ -6,19 +6,21 @@ from functools import partial
 from io import BytesIO
 from typing import NamedTuple
 
+from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from boundreg.analysis.averages import predictors
 from boundreg.errors import some
 from boundreg.estimates import Posterior
 from boundreg.plots import checking, lines
-from boundreg.plots.canvas import response_name
+from boundreg.plots.canvas import Keywords, response_name
 from boundreg.plots.intervals import MOST_LINES, chosen_terms
-from boundreg.plots.typical import predictors
 from boundreg.report.evidence import Evidence
 
 _WIDTH, _HEIGHT, _DPI = 5.2, 3.8, 170
 _MOST_CURVES, _MOST_GROUPINGS = 6, 4
+_FONTS = r"^font\.(family|serif|sans-serif|monospace|cursive|fantasy)$"
 
 
 class Image(NamedTuple):
@@ -35,7 +37,7 @@ class _Plan(NamedTuple):
 
 def of_estimates(evidence: Evidence) -> list[Image]:
     plans = [*_curves(evidence), *_coefficients(evidence), *_groups(evidence)]
-    where = " at typical values" * bool(predictors(evidence.fit.model))
+    where = ", over all rows" * bool(predictors(evidence.fit.model))
     plans.append(_Plan(f"The fitted distribution{where}", evidence.fit.plot.density))
     return _images(evidence, plans)
 
@@ -117,10 +119,13 @@ def _images(evidence: Evidence, plans: list[_Plan]) -> list[Image]:
 
 
 def _image(plan: _Plan) -> Image:
-    figure = Figure((_WIDTH, max(_HEIGHT, 1 + 0.15 * plan.lines)), layout="constrained")
-    ax = figure.subplots()
-    ax.spines[["top", "right"]].set_visible(False)
-    plan.draw(ax=ax)
-    file = BytesIO()
-    figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
+    # The page has its own look, whatever the user's style. Their fonts may hold the names' script.
+    fonts: Keywords = {str(key): value for key, value in rcParams.find_all(_FONTS).items()}
+    with style.context(["default", fonts]):
+        figure = Figure((_WIDTH, max(_HEIGHT, 1 + 0.15 * plan.lines)), layout="constrained")
+        ax = figure.subplots()
+        ax.spines[["top", "right"]].set_visible(False)
+        plan.draw(ax=ax)
+        file = BytesIO()
+        figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
     return Image(plan.caption, base64.b64encode(file.getvalue()).decode())

@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from boundreg.analysis.averages import Sample
+from boundreg.analysis.curves import average_curve
+from boundreg.analysis.quantities import quantities
+from boundreg.analysis.streams import within_budget
 from boundreg.errors import plural, some
 from boundreg.plots.canvas import interval_name, response_name
-from boundreg.plots.typical import Axis, typical_row
+from boundreg.plots.typical import Axis
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
 from boundreg.report.findings import reports_regular_mean
@@ -149,11 +153,11 @@ def _effects(evidence: Evidence) -> Iterator[str]:
 
 def _effect(evidence: Evidence, variable: str, table: pd.DataFrame) -> Iterator[str]:
     fit = evidence.fit
-    outcome, levels = response_name(fit.model), fit.model.design.factors.get(variable)
-    turns = levels is None and bool(
+    outcome, levels = response_name(fit.model), evidence.levels(variable)
+    turns = not levels and bool(
         evidence.attempt(f"the shape of {variable}'s effect", lambda: _turns(fit, variable))
     )
-    if levels is None:
+    if not levels:
         subjects = [f"For each unit more of {variable}"]
     else:
         subjects = [f"Where {variable} is {level} rather than {levels[0]}" for level in levels[1:]]
@@ -174,9 +178,10 @@ def _effect(evidence: Evidence, variable: str, table: pd.DataFrame) -> Iterator[
 
 
 def _turns(fit: Fit, variable: str) -> bool:
-    """Whether the typical curve both rises and falls, so that its slopes cancel in the average."""
-    _, values = Axis.of(fit.model, variable).grid()
-    grid = pd.DataFrame(typical_row(fit.model, None) | {variable: values})
-    steps = np.diff(fit.predict(grid, groups="typical")["estimate"])
+    """Whether its curve both rises and falls, so that its slopes cancel in the average."""
+    mean = quantities(fit.model)["mean"]
+    _, values = Axis.of(fit.model, variable, mean.reads).grid()
+    sample, few = Sample.used(fit.model, mean.reads), within_budget(fit.estimate, 1, 100, 100)
+    steps = np.diff(average_curve(sample, few, variable, values, mean, 0.95)[0])
     rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
     return bool(min(rise, fall) > 0.1 * max(rise, fall))
