@@ -30,6 +30,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A kernel may call those of its own folder and of the earlier ones, and is keyed on all of them.
 _KERNEL_FOLDERS = ("numerics", "model", "inference", "batch", "analysis")
 _KERNEL_MARKS = (b"@kernel", b"@inner", b"Lanes")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 # Kernels never allocate, so reference counting is off: it would make threads contend.
 _OPTIONS: dict[str, Any] = {
@@ -99,6 +100,10 @@ def _announce_compiling() -> None:
     print("boundreg: compiling for this machine; later runs skip this.", file=sys.stderr)
 
 
+def _checksum(payload: bytes) -> bytes:
+    return hashlib.sha256(payload).digest()
+
+
 class _Cache(NullCache):
     def __init__(self, name: str) -> None:
         self._name = name
@@ -109,16 +114,20 @@ class _Cache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
         try:
-            payload = pickle.loads(self._file(sig, target_context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            content = self._file(sig, target_context.codegen()).read_bytes()
+        except OSError:
+            content = b""
+        # Damaged machine code would unpickle well enough, and then crash every run.
+        payload = content[_CHECKSUM_BYTES:]
+        if content[:_CHECKSUM_BYTES] != _checksum(payload):
             _announce_compiling()
             return None
-        return CompileResult._rebuild(target_context, *payload)
+        return CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: CompileResult) -> None:
-        file = self._file(sig, cres.codegen)
+        file, payload = self._file(sig, cres.codegen), serialize.dumps(cres._reduce())
         # Without a writable cache every process compiles for itself, and is otherwise unharmed.
         with contextlib.suppress(OSError, InputError):
             file.parent.mkdir(parents=True, exist_ok=True)
             with replacing(file) as temporary:
-                temporary.write_bytes(serialize.dumps(cres._reduce()))
+                temporary.write_bytes(_checksum(payload) + payload)
