@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import FOLDER, table
@@ -46,6 +47,25 @@ def test_group_effects_are_labelled():
     effects = fit.to_arviz().posterior["(Intercept | site)"].mean(["chain", "draw"])
     np.testing.assert_allclose(effects, fit.estimate.points.effects["mean", 0][:, 0].mean(axis=1))
     assert effects["site level"][0] == "s01"
+
+
+HOURS = pd.date_range("2024-10-26", periods=58, freq="h", tz="Europe/Zurich")
+
+
+@pytest.mark.parametrize(
+    ("index", "first"),
+    [
+        (HOURS, np.datetime64("2024-10-25T22:00")),
+        (pd.period_range("2020-01", periods=58, freq="M"), "2020-01"),
+        (pd.Index(["a", *range(57)]), "a"),
+    ],
+    ids=["zoned", "periods", "mixed"],
+)
+def test_any_index_can_be_written_as_netcdf(index, first, tmp_path):
+    data = table("litters").set_axis(index)
+    fit = br.fit("R ~ 1", data, trials="N", family="beta_binomial", seed=1)
+    fit.to_arviz().to_netcdf(path := str(tmp_path / "fit.nc"))
+    assert az.from_netcdf(path).observed_data["row"].values[0] == first
 
 
 def test_a_point_estimate_is_refused():

@@ -97,8 +97,18 @@ def _rows(model: Model, *, repeated: bool) -> tuple[Ints, dict[str, Any]]:
     counts = model.observed.frequencies.astype(np.int64) if repeated else 1
     rows = np.repeat(np.arange(model.rows), counts)
     labels = model.design.frame.index[rows]
-    plain = labels.is_unique and not isinstance(labels, pd.MultiIndex)
-    return rows, {"row": labels.to_numpy() if plain else np.arange(len(rows))}
+    return rows, {"row": _coordinates(labels)}
+
+
+def _coordinates(labels: pd.Index) -> np.ndarray:
+    """In a type that netCDF has: numbers, times without a zone, or text. Failing that, 0, 1, ..."""
+    if isinstance(labels, pd.DatetimeIndex) and labels.tz is not None:
+        labels = labels.tz_convert(None)  # UTC, in which no hour comes twice
+    values = labels.to_numpy()
+    if values.dtype.kind not in "biufMm":
+        values = np.array([str(label) for label in values], object)
+    usable = pd.Index(values).is_unique and not isinstance(labels, pd.MultiIndex)
+    return values if usable else np.arange(len(values))
 
 
 def _log_likelihood(model: Model, posterior: Posterior) -> Variables:
