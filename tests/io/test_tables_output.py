@@ -61,3 +61,20 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
 def test_unwritable_destinations(tmp_path, name):
     with pytest.raises(InputError, match="Cannot write"):
         write_csv(pd.DataFrame({"y": [1]}), tmp_path / name)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_an_open_file_is_continued(tmp_path):
+    with open(tmp_path / "log", "w") as stream:
+        print("before", file=stream, flush=True)
+        (tmp_path / "link").symlink_to(f"/dev/fd/{stream.fileno()}")
+        write_csv(pd.DataFrame({"y": [1]}), tmp_path / "link")
+        print("after", file=stream)
+    assert (tmp_path / "log").read_text() == 'before\n"y"\n1\nafter\n'
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.PARQUET", "out.csv.gz"])
+def test_a_name_may_not_promise_another_format(tmp_path, name):
+    with pytest.raises(InputError, match=r"End the name in \.csv"):
+        write_csv(pd.DataFrame({"y": [1]}), tmp_path / name)
+    assert not os.listdir(tmp_path)

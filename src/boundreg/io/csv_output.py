@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any, TextIO
 
 from boundreg.io.atomic import replacing
+from boundreg.io.suffixes import CSV, refuse_other_formats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,7 @@ def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | TextIO)
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
     if isinstance(destination, str | os.PathLike):
+        refuse_other_formats(destination, CSV)
         with replacing(destination) as path, path.open("w", encoding="utf-8", newline="") as stream:
             write_csv(frame, stream)
         return

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from boundreg import __version__
 from boundreg.io.atomic import replacing
+from boundreg.io.suffixes import HTML, refuse_other_formats
 from boundreg.report import figures, listings, verdicts
 from boundreg.report.evidence import Evidence
 from boundreg.report.methods_paragraph import methods_paragraph
@@ -13,6 +14,7 @@ from boundreg.result import Fit
 
 
 def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
+    refuse_other_formats(path, HTML)
     # Opened first, so that a bad path is refused before any work is done.
     with replacing(path) as temporary:
         temporary.write_text(_render(fit), encoding="utf-8", errors="replace")
