@@ -87,3 +87,17 @@ def test_percent_formats_are_read_as_stored_and_pointed_out(workbook, number_for
     path = workbook(number_format, data=[["g", "y"], ["a", 0.125]])
     with pytest.warns(FitWarning, match="bounds are 0 and 1"):
         assert read_table(path)["y"].tolist() == [0.125]
+
+
+@pytest.mark.parametrize(
+    ("typed", "decimal", "value"),
+    [("1,5", None, 1.5), ("1.5", None, 1.5), ("1.234,5", None, 1234.5), ("1,500", ",", 1.5)],
+)
+def test_stored_numbers_are_not_parsed_again(workbook, typed, decimal, value):
+    path = workbook(data=[["x"], [1.234], [2.345], [3.125], [typed]])
+    assert read_table(path, decimal=decimal)["x"].tolist() == [1.234, 2.345, 3.125, value]
+
+
+def test_stored_numbers_do_not_settle_typed_ones_in_their_column(workbook):
+    with pytest.raises(InputError, match="--decimal"):
+        read_table(workbook(data=[["x"], [0.5], ["1,234"]]))

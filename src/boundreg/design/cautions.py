@@ -1,22 +1,22 @@
 """Signs that a table is not what its owner thinks, as sentences for warnings."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Floats
-from boundreg.design.columns import Column, factorize
+from boundreg.design.columns import LONG_INTEGER, Column, factorize, name_rows, read_column
+from boundreg.design.labels import bare, match_labels, near_matches
+from boundreg.design.matrices import RandomBlock
 from boundreg.design.rows import Rows
 from boundreg.design.tokens import spell
-from boundreg.errors import some
+from boundreg.errors import plural, some
 
-# Spaces, invisible characters, and what is left of colour codes, HTML and Markdown.
-_STRAY_MARKS = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|\*\*|[\s\u00ad\u200b-\u200f\ufeff]")
 _COLUMNS_SEARCHED = 50
 _TOTAL = re.compile(r"\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|overall)\W*", re.I)
 
@@ -41,7 +41,7 @@ def similar_levels(rows: Rows) -> Iterator[str]:
             continue
         spellings = defaultdict(list)
         for level in factorize(values)[1]:
-            spellings[_bare(str(level))].append(repr(level))
+            spellings[bare(str(level))].append(repr(level))
         if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
             yield (
                 f"Column {name!r} has levels that differ only in case or spaces, or stray marks: "
@@ -50,10 +50,50 @@ def similar_levels(rows: Rows) -> Iterator[str]:
             )
 
 
-def _bare(level: str) -> str:
-    """Signs and inner punctuation stay, since 'A+' and 'A-', or '1.5' and '15', do differ."""
-    text = _STRAY_MARKS.sub("", unicodedata.normalize("NFKC", level))
-    return text.casefold().rstrip(".,;") or level
+def rounded_labels(rows: Rows, names: Iterable[str]) -> Iterator[str]:
+    """Judge the columns that serve as labels."""
+    for name in dict.fromkeys(names):
+        values = rows.columns[name]
+        if values.dtype == np.float64 and np.abs(np.asarray(values)).max() >= LONG_INTEGER:
+            yield (
+                f"Column {name!r} holds labels as floats, which round whole numbers this long, so "
+                "different labels may have become one. Read it as text or as 'Int64'."
+            )
+
+
+def unseen_groups(
+    fitted: pd.DataFrame, table: pd.DataFrame, blocks: Iterable[RandomBlock]
+) -> Iterator[str]:
+    """The rows of a new table whose groups are not among those of the `fitted` rows."""
+    for label, block in {block.label: block for block in blocks}.items():
+        if block.codes is None or not (new := block.codes >= len(block.levels)).any():
+            continue
+        names = _columns_of(label, table)
+        columns = [read_column(table[name][new], "labels") for name in names]
+        labels = pd.DataFrame(dict(enumerate(map(_as_text, columns)))).drop_duplicates()
+        slips = "".join(map(_slips, columns, (fitted[name] for name in names)))
+        yield (
+            f"The fit has not seen {plural(len(np.unique(block.codes[new])), 'group')} of "
+            f"{label!r}, in {name_rows(table.index, new)}: "
+            f"{some(repr(':'.join(row)) for row in labels.itertuples(index=False))}. "
+            f"Such rows are predicted as from new groups.{slips}"
+        )
+
+
+def _as_text(column: Column) -> np.ndarray:
+    codes, levels = factorize(column.values)
+    texts = np.array([*map(str, levels), ""], object)[codes]
+    return texts if column.missing is None else np.where(column.missing, "", texts)
+
+
+def _slips(column: Column, fitted: pd.Series) -> str:
+    given, known = factorize(column.values)[1], factorize(fitted.array)[1]
+    found = match_labels(given, known, str(fitted.name))
+    return near_matches(compress(given, found < 0), known)
+
+
+def _columns_of(label: str, table: pd.DataFrame) -> list[str]:
+    return [label] if label in table else [name for name in label.split(":") if name in table]
 
 
 def totals_row(table: pd.DataFrame, rows: Rows, position: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """One column of a table as float64, booleans or a categorical, with nothing silently misread."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design.dates import looks_like_date
+from boundreg.design.precision import widen
 from boundreg.design.tokens import spell
 from boundreg.errors import InputError, plural, some
 
@@ -21,7 +24,9 @@ _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _DECORATED_NUMBER = re.compile(r"\s*[-+−]?[$€£]?\d[\d.,]*\s*[%€]?\s*")
 # Serial numbers, and numbering such as 1.9, 1.10, 2.1: never the 0.5 or 1.05 of measurements.
 _IDENTIFIER = re.compile(r"\d+|[1-9]\d*\.[1-9]\d*", re.ASCII)
-_LARGEST_EXACT_INTEGER = 2**53
+TRUTHS = {"true": True, "false": False}
+# From here on, floats skip whole numbers.
+LONG_INTEGER = 2**53
 
 
 @dataclass(frozen=True)
@@ -42,23 +47,37 @@ def plain_level(level: Any) -> Any:
     return int(level) if isinstance(level, float) and level.is_integer() else level
 
 
+def composed(text: str) -> str:
+    """An accent is the same, whether it is part of its letter or a character of its own."""
+    return unicodedata.normalize("NFC", text)
+
+
 def factorize(values: Values) -> tuple[Ints, list[Any]]:
     """Codes, with -1 for missing, and the levels that occur: in declared order, or else sorted."""
     codes, levels = pd.factorize(values, sort=True)
     return codes.astype(np.int64, copy=False), [plain_level(level) for level in levels.tolist()]
 
 
-def read_column(series: pd.Series, reading: Reading) -> Column:
+def read_column(series: pd.Series, reading: Reading, *, decimals: bool = False) -> Column:
+    """With `decimals`, single-precision numbers are read as the decimals that they stand for."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
+        if dtype.categories.dtype.kind == "f":
+            series = series.cat.rename_categories(_floats(dtype.categories, decimals))
         return _read_declared(series, reading)
     if dtype.kind == "b":
         return Column(series.to_numpy(bool, na_value=False), _if_any(series.isna().to_numpy()))
     if dtype.kind in "iu" and reading == "labels" and _has_long_integers(series):
         return _labels(*pd.factorize(series, sort=True))
     if dtype.kind in "iuf":
-        return _numbers(series.to_numpy(np.float64, na_value=np.nan))
+        return _numbers(_floats(series, decimals))
     return _read_cells(series, reading)
+
+
+def _floats(values: pd.Series | pd.Index, decimals: bool) -> Floats:
+    stored = getattr(values.dtype, "numpy_dtype", getattr(values.dtype, "subtype", values.dtype))
+    wanted = stored if decimals and stored.kind == "f" else np.float64
+    return widen(values.to_numpy(wanted, na_value=np.nan))
 
 
 def _if_any(flags: Flags) -> Flags | None:
@@ -66,7 +85,7 @@ def _if_any(flags: Flags) -> Flags | None:
 
 
 def _has_long_integers(series: pd.Series) -> bool:
-    return bool(series.astype("Float64").abs().ge(_LARGEST_EXACT_INTEGER).any())
+    return bool(series.astype("Float64").abs().ge(LONG_INTEGER).any())
 
 
 def _numbers(values: Floats, *, was_text: bool = False) -> Column:
@@ -102,6 +121,10 @@ def _is_number(cell: Any) -> bool:
 def _read_cells(series: pd.Series, reading: Reading) -> Column:
     """Text and mixed columns, judged by their distinct cells."""
     codes, cells = _distinct_cells(series)
+    if reading == "numbers":  # as a file with a missing cell gives them
+        cells = [
+            TRUTHS.get(cell.lower(), cell) if isinstance(cell, str) else cell for cell in cells
+        ]
     if cells and all(isinstance(cell, bool | np.bool_) for cell in cells):
         return Column(np.array([*cells, False])[codes], _if_any(codes < 0))
     has_text = any(isinstance(cell, str) for cell in cells)
@@ -109,12 +132,14 @@ def _read_cells(series: pd.Series, reading: Reading) -> Column:
         if reading != "labels":
             raise _unusable(series, cells)
     elif reading != "labels":
-        numbers = np.array([*map(_as_number, cells), np.nan])
+        numbers = np.array([*map(as_number, cells), np.nan])
         stray = np.isnan(numbers[:-1])
         if not stray.any():
             if reading == "either" and _would_merge(cells, numbers[:-1]):
                 return replace(_sorted_labels(codes, cells), was_text=True)
             return _numbers(numbers[codes], was_text=has_text)
+        if _mostly_dates(codes, cells):
+            raise _dates(series, next(cell for cell in cells if looks_like_date(str(cell))))
         if reading == "numbers" or _mostly_numbers(codes, cells):
             raise _stray_text(series, codes, cells, stray, reading)
     return _sorted_labels(codes, cells)
@@ -125,13 +150,18 @@ def _distinct_cells(series: pd.Series) -> tuple[Ints, list[Any]]:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError):
         raise _unusable(series, series.dropna().tolist()) from None
-    cells = distinct.tolist()
+    cells = [_widened(cell) for cell in distinct.tolist()]
     filled = np.array([not _is_blank(cell) for cell in cells], bool)
     renumbered = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
     return renumbered[codes], [cell for cell, keep in zip(cells, filled, strict=True) if keep]
 
 
-def _as_number(cell: Any) -> float:
+def _widened(cell: Any) -> Any:
+    return widen(np.array([cell])).item() if isinstance(cell, np.floating) else cell
+
+
+def as_number(cell: Any) -> float:
+    """NaN for a cell that is no number, nor plain text for one."""
     readable = _NUMBER.fullmatch(cell) if isinstance(cell, str) else _is_number(cell)
     return float(cell) if readable else np.nan
 
@@ -148,30 +178,48 @@ def _mostly_numbers(codes: Ints, cells: list[Any]) -> bool:
     return bool(numeric[codes[codes >= 0]].mean() > 0.5 or numeric.mean() >= 0.8)
 
 
+def _mostly_dates(codes: Ints, cells: list[Any]) -> bool:
+    dates = np.array([looks_like_date(str(cell)) for cell in cells])
+    return bool(dates[codes[codes >= 0]].mean() > 0.5)
+
+
 def _looks_like_number(cell: Any) -> bool:
-    return not np.isnan(_as_number(cell)) or bool(_DECORATED_NUMBER.fullmatch(str(cell)))
+    return not np.isnan(as_number(cell)) or bool(_DECORATED_NUMBER.fullmatch(str(cell)))
 
 
 def _sorted_labels(codes: Ints, cells: list[Any]) -> Column:
     labels: list[Any]
     if all(map(_is_number, cells)):
-        labels = [cell if isinstance(cell, Integral) else float(cell) for cell in cells]
+        labels = [_exact_label(cell) for cell in cells]
     else:
-        labels = [str(plain_level(cell)) for cell in cells]
+        spelling: dict[str, str] = {}
+        texts = (str(plain_level(cell)) for cell in cells)
+        labels = [spelling.setdefault(composed(text), text) for text in texts]
     position = {level: code for code, level in enumerate(sorted(set(labels)))}
     return _labels(np.array([*(position[label] for label in labels), -1])[codes], position)
 
 
+def _exact_label(number: Any) -> Any:
+    if isinstance(number, Decimal) and number == number.to_integral_value() and number.is_finite():
+        return int(number)
+    return number if isinstance(number, Integral) else float(number)
+
+
 def _unusable(series: pd.Series, cells: list[Any]) -> InputError:
-    name = str(series.name)
     example = next((cell for cell in cells if not _is_number(cell)), None)
     if series.dtype.kind in "Mm" or hasattr(example, "isoformat") or hasattr(example, "days"):
-        return InputError(
-            f"Column {name!r} holds dates or times, such as {example}. Convert it to a number, "
-            f"such as days since the start, or write C({spell(name)}) for one level each."
-        )
+        return _dates(series, example)
     return InputError(
-        f"Column {name!r} holds {type(example).__name__} values. Convert it to numbers or text."
+        f"Column {str(series.name)!r} holds {type(example).__name__} values. "
+        "Convert it to numbers or text."
+    )
+
+
+def _dates(series: pd.Series, example: Any) -> InputError:
+    name = str(series.name)
+    return InputError(
+        f"Column {name!r} holds dates or times, such as {example}. Convert it to a number, "
+        f"such as days since the start, or write C({spell(name)}) for one level each."
     )
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundreg import limits
 from boundreg.arrays import Floats, Ints
 from boundreg.design.columns import factorize, name_rows, plain_level
 from boundreg.design.evaluation import Labels, literal
 from boundreg.design.expressions import Expression, function_name
+from boundreg.design.labels import match_labels, match_typed, near_matches
 from boundreg.design.rows import Rows
 from boundreg.errors import InputError, one_of, some
 
@@ -38,13 +40,14 @@ class Factor:
         return self.contrast_names, self.contrasts
 
     def codes(self, labels: Labels, rows: Rows) -> Ints:
-        given, found = factorize(labels.values)
-        position = {str(level): code for code, level in enumerate(self.levels)}
-        codes = np.array([position.get(str(level), -1) for level in found], np.int64)[given]
-        if unseen := [repr(level) for level in found if str(level) not in position]:
+        given, found = pd.factorize(labels.values, sort=True)
+        positions = match_labels(found.tolist(), self.levels, self.name)
+        codes = positions[given]
+        if unseen := [plain_level(level) for level in found[positions < 0].tolist()]:
             raise InputError(
                 f"{self.name!r} has a level that the model does not know, in "
-                f"{name_rows(rows.index, codes < 0)}: {some(unseen)}. "
+                f"{name_rows(rows.index, codes < 0)}: {some(map(repr, unseen))}."
+                f"{near_matches(unseen, self.levels)} "
                 f"Use one of: {some(map(repr, self.levels), 20)}."
             )
         return codes
@@ -79,12 +82,11 @@ def _options(call: ast.Call) -> dict[str | None, ast.expr]:
 
 def _declared_levels(declared: Any, found: list[Any], expression: Expression) -> list[Any]:
     """The levels that occur, in the declared order."""
-    by_label = {str(level): level for level in found}
     listed = declared if isinstance(declared, list | tuple) else [declared]
-    order = dict.fromkeys(str(plain_level(level)) for level in listed)
-    if absent := [repr(level) for label, level in by_label.items() if label not in order]:
+    order = dict.fromkeys(match_typed(listed, found, expression.text).tolist())
+    if absent := [repr(level) for position, level in enumerate(found) if position not in order]:
         raise InputError(f"{expression.text} leaves out levels in the data. Add: {some(absent)}.")
-    return [by_label[label] for label in order if label in by_label]
+    return [found[position] for position in order if position >= 0]
 
 
 def _contrasts(
@@ -93,6 +95,9 @@ def _contrasts(
     """The reference level, the contrasts' names and their matrix."""
     try:
         contrasts = _named_contrasts(node)
+        if isinstance(base := getattr(contrasts, "base", None), str | int | float):
+            (position,) = match_typed([base], levels, expression.text)
+            contrasts.base = base if position < 0 else levels[position]
         names = contrasts.get_coding_column_names(levels, reduced_rank=True)
         with np.errstate(all="ignore"):
             coding = contrasts.get_coding_matrix(levels, reduced_rank=True)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boundreg import limits
 from boundreg.arrays import Ints
-from boundreg.design.columns import Values, factorize
+from boundreg.design.columns import Values, factorize, plain_level
+from boundreg.design.labels import match_labels
 from boundreg.errors import InputError
 
 # Two codes are packed into one integer, to look up their combination.
@@ -20,7 +22,7 @@ class Grouping:
     columns: tuple[str, ...]
     levels: tuple[str, ...]
     # For each column, its labels, and the packed combinations of it with the columns before.
-    steps: tuple[tuple[pd.Index, Ints], ...]
+    steps: tuple[tuple[list[Any], Ints], ...]
 
     @property
     def label(self) -> str:
@@ -31,7 +33,7 @@ class Grouping:
             return None
         codes = np.zeros(len(columns[self.columns[0]]), np.int64)
         for name, (labels, combinations) in zip(self.columns, self.steps, strict=True):
-            own = _column_codes(columns[name], labels)
+            own = _column_codes(columns[name], labels, name)
             codes = _look_up((codes << _SHIFT) + own, pd.Index(combinations))
         return codes
 
@@ -50,7 +52,7 @@ def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tup
         labels = [str(level) for level in found]
         pairs = (divmod(packed, 1 << _SHIFT) for packed in combinations.tolist())
         levels = [(*levels[outer], labels[inner]) for outer, inner in pairs]
-        steps.append((pd.Index(labels, dtype=object), combinations))
+        steps.append((found, combinations))
     if len(levels) < 2:
         raise InputError(
             f"The grouping {label!r} has only one level in the rows used "
@@ -59,9 +61,13 @@ def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tup
     return Grouping(names, tuple(map(":".join, levels)), tuple(steps)), codes
 
 
-def _column_codes(values: Values, known: pd.Index) -> Ints:
-    given, found = factorize(values)
-    by_level = _look_up(np.array([str(level) for level in found], object), known)
+def _column_codes(values: Values, known: list[Any], name: str) -> Ints:
+    given, found = pd.factorize(values, sort=True)
+    by_level = match_labels(found.tolist(), known, name)
+    unseen = by_level < 0
+    # In the order of their text, so that a seed's draws do not depend on the column's type.
+    texts = np.array([str(plain_level(level)) for level in found[unseen].tolist()], object)
+    by_level[unseen] = len(known) + pd.factorize(texts, sort=True)[0]
     codes = np.append(by_level, -1)[given]
     # Nothing says that two rows without a group share one, so each has its own.
     missing = given < 0

@@ -1,10 +1,13 @@
 """Any supported table as a pandas frame, and finding columns in it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from boundreg.design.columns import LONG_INTEGER, composed
 from boundreg.design.tokens import spell
 from boundreg.errors import InputError, some, unknown
 
@@ -30,12 +33,33 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     try:
-        return pd.DataFrame(dict(columns), copy=False)
+        frame = pd.DataFrame(dict(columns), copy=False)
     except (ValueError, TypeError) as error:
         sizes = some((f"{name!r} has {_length(cells)}" for name, cells in columns.items()), 10)
         raise InputError(
             f"The columns must be one-dimensional and of one length: {sizes} ({error})."
         ) from None
+    for position, cells in enumerate(columns.values()):
+        if not isinstance(cells, np.ndarray | pd.Series | Mapping) and hasattr(cells, "__len__"):
+            _restore_long_integers(frame, position, cells)
+    return frame
+
+
+def arrow_to_frame(table: Any) -> pd.DataFrame:
+    frame = table.to_pandas(split_blocks=True)
+    sources = dict(zip(table.column_names, table.columns, strict=True))
+    for position, name in enumerate(frame.columns):
+        if name in sources and sources[name].null_count:
+            _restore_long_integers(frame, position, sources[name])
+    return frame
+
+
+def _restore_long_integers(frame: pd.DataFrame, position: int, cells: Any) -> None:
+    """Beside a missing cell pandas makes integers floats, in which long labels would merge."""
+    column = frame.iloc[:, position]
+    if column.dtype == np.float64 and column.abs().max() >= LONG_INTEGER:
+        exact = cells.to_pylist() if hasattr(cells, "to_pylist") else list(cells)
+        frame.isetitem(position, pd.array(exact))
 
 
 def _length(cells: Any) -> int | str:
@@ -51,7 +75,7 @@ def _from_arrow(data: Any) -> pd.DataFrame:
     try:
         # Polars' own export turns its string views into types that pandas can take.
         table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
-        frame = table.to_pandas(split_blocks=True)
+        frame = arrow_to_frame(table)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"Cannot convert the table: {error}. Pass a pandas frame.") from None
     if table.schema.pandas_metadata:
@@ -62,6 +86,33 @@ def _from_arrow(data: Any) -> pd.DataFrame:
             in_order = dtype.categories.sort_values()
             frame.isetitem(position, frame.iloc[:, position].cat.reorder_categories(in_order))
     return frame
+
+
+def respelt(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """The frame with headers such as `Dose` written as they are in `names`, such as `dose`."""
+    new_names = header_spellings(frame.columns, names)
+    return frame.rename(columns=new_names) if new_names else frame
+
+
+def header_spellings(headers: Collection[str], names: Collection[str]) -> dict[str, str]:
+    """For each name that is no header, the one header that differs only in case, and the name.
+
+    `names` must be all that the model reads, so that its `n` is never taken for its `N`.
+    """
+    absent = _by_folded_case(name for name in set(names) if name not in headers)
+    spare = _by_folded_case(h for h in headers if h not in names) if absent else {}
+    return {
+        spare[key][0]: wanted[0]
+        for key, wanted in absent.items()
+        if len(wanted) == len(spare.get(key, ())) == 1
+    }
+
+
+def _by_folded_case(names: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[composed(str(name)).casefold()].append(name)
+    return found
 
 
 def find_column(frame: pd.DataFrame, name: str) -> pd.Series:

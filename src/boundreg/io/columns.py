@@ -3,10 +3,13 @@
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boundreg.design.columns import composed
+from boundreg.design.tables import arrow_to_frame, header_spellings
 from boundreg.errors import InputError, warn
 from boundreg.io.layout import Grid
 from boundreg.io.numerals import PROBED_CELLS, all_match, readings
@@ -26,8 +29,9 @@ Readings = dict[str, pa.ChunkedArray]
 def to_frame(grid: Grid, decimal: str | None, text: Collection[str] = ()) -> pd.DataFrame:
     """The grid's columns, typed. One stray text cell keeps its whole column text."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        options = dict(zip(grid.columns, pool.map(_readings, grid.columns.values()), strict=True))
-    options |= {name: {} for name in text}
+        found = pool.map(_readings, grid.columns.values(), map(grid.stored.get, grid.columns))
+        options = dict(zip(grid.columns, found, strict=True))
+    options |= {name: {} for name in (*text, *header_spellings(grid.columns, text))}
     # A workbook's stored numbers say nothing of the mark in those that were typed as text.
     shown = {mark for one in options.values() if len(one) == 1 and grid.separator for mark in one}
     typed = {}
@@ -40,10 +44,19 @@ def to_frame(grid: Grid, decimal: str | None, text: Collection[str] = ()) -> pd.
             typed[name] = _text_or_booleans(cells)
         else:
             typed[name] = numbers
-    return pa.table(typed).to_pandas()
+    return arrow_to_frame(pa.table(typed))
 
 
-def _readings(cells: pa.ChunkedArray) -> Readings:
+def _readings(cells: pa.ChunkedArray, stored: np.ndarray | None) -> Readings:
+    """The mark is in doubt only for typed cells: stored numbers are the same under either."""
+    if stored is None or not stored.any():
+        return _text_readings(cells)
+    with_commas = pc.if_else(pa.array(stored), pc.replace_substring(cells, ".", ","), cells)
+    found = {".": _text_readings(cells).get("."), ",": _text_readings(with_commas).get(",")}
+    return {mark: numbers for mark, numbers in found.items() if numbers is not None}
+
+
+def _text_readings(cells: pa.ChunkedArray) -> Readings:
     def read(some_cells: pa.ChunkedArray) -> Readings:
         return readings(_with_missing(some_cells, _MISSING_AMONG_NUMBERS))
 
@@ -124,8 +137,10 @@ def _twins(labels: pa.ChunkedArray, numbers: pa.ChunkedArray) -> list[str]:
 
 def _text_or_booleans(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     encoded = cells.dictionary_encode().combine_chunks()
-    # NFC, since an accent typed as its own character looks like the same level.
-    levels = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFC")
+    levels = pc.utf8_trim_whitespace(encoded.dictionary)
+    # Not Arrow's own normalisation, which in some releases decomposes when asked to compose.
+    if not pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
+        levels = pa.array(map(composed, levels.to_pylist()), levels.type)
     levels = _with_missing(levels.cast(pa.large_string()), _MISSING)
     if not levels.null_count and all_match(levels, "TRUE|True|true|FALSE|False|false"):
         levels = levels.cast(pa.bool_())

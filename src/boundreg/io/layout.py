@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,6 +16,10 @@ from boundreg.io.numerals import looks_like_number
 
 ROWS_SEARCHED = 200
 GIVE_HEADER_ROW = "give the row of column names with header_row= (--header-row)"
+
+
+class StoredNumber(str):
+    """A cell that a workbook holds as a number, written with a point and without grouping."""
 
 
 class Row(NamedTuple):
@@ -42,6 +46,8 @@ class Grid:
     columns: dict[str, pa.ChunkedArray]
     rows: np.ndarray
     separator: str | None
+    # For a workbook's columns, which cells are stored numbers.
+    stored: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def find_header(rows: Sequence[Row], header_row: int | None) -> Row:
@@ -143,7 +149,14 @@ def grid_of_rows(names: Sequence[str], rows: Sequence[Row], separator: str | Non
         pa.chunked_array([[row.cells[at] if at < len(row.cells) else "" for row in rows]], "string")
         for at in range(len(names))
     ]
-    return grid_of_columns(names, columns, np.array([row.number for row in rows]), separator)
+    grid = grid_of_columns(names, columns, np.array([row.number for row in rows]), separator)
+    if separator is not None:
+        return grid
+    stored = {
+        name: np.array([isinstance(row.cells[at], StoredNumber) for row in rows])
+        for at, name in enumerate(column_names(names))
+    }
+    return replace(grid, stored=stored)
 
 
 def grid_of_columns(

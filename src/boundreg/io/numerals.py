@@ -73,7 +73,7 @@ def _are_digits(cells: pa.ChunkedArray) -> bool:
 
 
 def _cast(plain: pa.ChunkedArray) -> pa.ChunkedArray:
-    whole = not plain.null_count and _first_cells_match(plain, "-?[0-9]+")
+    whole = _first_cells_match(plain, "-?[0-9]+")
     # Every cell is checked, since the cast to integers would accept hexadecimal.
     if whole and (_are_digits(plain) or _are_digits(pc.ascii_ltrim(plain, "-"))):
         with suppress(pa.ArrowInvalid):

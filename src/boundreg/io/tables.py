@@ -88,20 +88,21 @@ def _read_content(
     if content.startswith(_PARQUET_SIGNATURE):
         return _read_parquet(content)
     if content.startswith(_WORKBOOK_SIGNATURES):
-        return to_frame(read_workbook(content, sheet, header_row, decimal), decimal, text)
+        return to_frame(read_workbook(content, sheet, header_row), decimal, text)
     return to_frame(read_delimited(content, encoding, separator, header_row), decimal, text)
 
 
 def _read_parquet(content: bytes) -> pd.DataFrame:
     import pyarrow.parquet
 
+    from boundreg.design.tables import arrow_to_frame
     from boundreg.io.csv_output import with_named_index_as_columns
     from boundreg.io.layout import column_names
 
     try:
         table = pyarrow.parquet.ParquetFile(BytesIO(content)).read()
         table.validate(full=True)
-        frame = with_named_index_as_columns(table.to_pandas())
+        frame = with_named_index_as_columns(arrow_to_frame(table))
     except Exception as error:  # damaged metadata can raise nearly anything
         raise InputError(f"It is a damaged Parquet file ({error}). Save it again.") from error
     if frame.empty:

@@ -9,7 +9,7 @@ from typing import Any
 
 from boundreg.errors import InputError, some, unknown, warn
 from boundreg.io import layout
-from boundreg.io.layout import Grid, Row
+from boundreg.io.layout import Grid, Row, StoredNumber
 
 _STYLES_BYTES = 10_000_000
 _PERCENT_STYLE = re.compile(
@@ -17,9 +17,7 @@ _PERCENT_STYLE = re.compile(
 )
 
 
-def read_workbook(
-    content: bytes, sheet: str | int | None, header_row: int | None, decimal: str | None
-) -> Grid:
+def read_workbook(content: bytes, sheet: str | int | None, header_row: int | None) -> Grid:
     """The cells of the sheet asked for, or else of the only sheet that holds data."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -30,7 +28,7 @@ def read_workbook(
             names = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
         else:
             names = [_sheet_name(sheet, [one.name for one in sheets])]
-        rows = _only_table({name: _rows(book, name, decimal) for name in names})
+        rows = _only_table({name: _rows(book, name) for name in names})
         has_percent_cells = _has_percent_style(content)
     if has_percent_cells:
         warn(
@@ -63,21 +61,21 @@ def _sheet_name(sheet: str | int, names: list[str]) -> str:
     return name
 
 
-def _rows(book: Any, name: str, decimal: str | None) -> list[Row]:
+def _rows(book: Any, name: str) -> list[Row]:
     """A sheet's rows that are not empty."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     first = sheet.start[0] + 1 if sheet.start else 1
     rows = (
-        Row(number, number, [_as_text(value, decimal or ".") for value in values])
+        Row(number, number, [_as_text(value) for value in values])
         for number, values in enumerate(sheet.to_python(preserve_errors=True), first)
     )
     return [row for row in rows if any(row.cells)]
 
 
-def _as_text(value: Any, decimal: str) -> str:
+def _as_text(value: Any) -> str:
     """A cell as a CSV file would hold it, so that both are read by the same rules."""
     if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
+        return StoredNumber(repr(value).removesuffix(".0"))
     return str(getattr(value, "value", value)).strip()  # an error's value is like '#DIV/0!'
 
 
