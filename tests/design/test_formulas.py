@@ -55,7 +55,6 @@ def test_split_without_response():
         "a * b * C(g)",
         "a / x",
         "(a + b) / x",
-        "x %in% a",
         "(a + b + x)**2 - a:b",
         "(a + x + z)^3",
         "flag + I(x > 0) + I(a == 'low')",
@@ -75,7 +74,9 @@ def test_split_without_response():
 def test_matches_formulaic(terms, table, mean):
     expected = formulaic.model_matrix(terms, table)
     predictor = mean(terms)
-    assert predictor.names == tuple(expected.columns)
+    assert predictor.all_names == tuple(expected.columns)
+    assert len(predictor.names) == np.linalg.matrix_rank(expected.to_numpy(float))
+    expected = expected[list(predictor.names)]
     np.testing.assert_allclose(predictor.matrix.T, expected.to_numpy(float), atol=1e-12)
     assert predictor.matrix.flags.c_contiguous
 

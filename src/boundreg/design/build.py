@@ -178,7 +178,7 @@ def build_design(
     outcomes, outcome_names = evaluate_response(model.response, rows)
     components, predictors = {}, {}
     for name, side in model.sides.items():
-        components[name], predictors[name] = learn_component(side, rows)
+        components[name], predictors[name] = learn_component(name, side, rows)
     frame = _own_frame(rows, model, predictors)
     return Design(
         predictors=predictors,
@@ -189,12 +189,16 @@ def build_design(
         frame=frame,
         positions=positions,
         rows_given=len(table),
-        variables={name: side.variables for name, side in model.sides.items()},
+        variables={
+            name: tuple(variable for variable in side.variables if variable in readings)
+            for name, side in model.sides.items()
+        },
         factors=_factor_levels(components.values(), frame),
         grouping_columns=model.grouping_columns,
         warnings=(
             *dropped,
             *_idle_removals(model),
+            *chain(*(component.warnings for component in components.values())),
             *cautions.numbers_stored_as_text(columns),
             *cautions.similar_levels(rows),
             *cautions.totals_row(table, rows, int(positions[-1])),
@@ -251,7 +255,7 @@ def _factor_levels(
     # Text and booleans that are only compared have no slope either.
     for component in components:
         for name in component.side.variables:
-            if name not in levels and frame[name].dtype != np.float64:
+            if name not in levels and name in frame.columns and frame[name].dtype != np.float64:
                 levels[name] = tuple(factorize(frame[name].values)[1])
     return levels
 

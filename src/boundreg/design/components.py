@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design.aliasing import Aliasing, explain, find_aliasing
 from boundreg.design.columns import Values
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.factors import Factor
@@ -15,7 +16,7 @@ from boundreg.design.groups import Grouping, learn_grouping
 from boundreg.design.matrices import Predictor, RandomBlock
 from boundreg.design.rows import Rows, refuse_infinities
 from boundreg.design.smooths import SmoothTerm, learn_smooth
-from boundreg.design.terms import RandomTerm, RightSide
+from boundreg.design.terms import RandomTerm, RightSide, term_label
 from boundreg.errors import InputError
 
 
@@ -46,6 +47,8 @@ class Component:
     fixed: FixedTerms
     smooths: tuple[SmoothTerm, ...]
     random: tuple[_RandomEffect, ...]
+    aliasing: Aliasing | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -64,6 +67,8 @@ class Component:
         complete = rows if positions is None else rows.take(positions)
         refuse_infinities(complete)
         predictor = self.assemble(complete, evaluate_terms(self.side.fixed, complete), codes)
+        if self.aliasing is not None:
+            predictor = self.aliasing.reduce(predictor)
         return predictor if positions is None else _with_gaps(predictor, positions, len(rows))
 
     def assemble(self, rows: Rows, values: Evaluated, codes: list[Ints | None]) -> Predictor:
@@ -87,7 +92,7 @@ class Component:
         return np.sum(amounts, axis=0) if amounts else None
 
 
-def learn_component(side: RightSide, rows: Rows) -> tuple[Component, Predictor]:
+def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Component, Predictor]:
     values = evaluate_terms(side.fixed, rows)
     fixed = learn_fixed(side.fixed, values, rows)
     spanned = {frozenset(term) for term in side.fixed}
@@ -104,7 +109,14 @@ def learn_component(side: RightSide, rows: Rows) -> tuple[Component, Predictor]:
             codes.append(own)
     component = Component(side, fixed, smooths, tuple(random))
     _refuse_repeats(component)
-    return component, component.assemble(rows, values, codes)
+    whole = component.assemble(rows, values, codes)
+    interactions = {term_label(term) for term in side.fixed if len(term) > 1}
+    aliasing = find_aliasing(whole, interactions) if interactions else None
+    if not aliasing or not rows.choices.answer(f"{name} leaves out aliased columns", lambda: True):
+        return component, whole
+    cause = explain(aliasing, whole, side.fixed, fixed, values, rows)
+    warning = f"In the formula of the {name}, {cause}"
+    return replace(component, aliasing=aliasing, warnings=(warning,)), aliasing.reduce(whole)
 
 
 def _refuse_repeats(component: Component) -> None:

@@ -2,18 +2,18 @@
 
 import ast
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Flags, Floats
-from boundreg.design.columns import Values, plain_level, read_column
+from boundreg.design.columns import Values, factorize, plain_level, read_column
 from boundreg.design.expressions import Expression, column_name, function_name, named_number
-from boundreg.design.functions import ELEMENTWISE, FACTOR_MAKERS, OPERATORS
+from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
 from boundreg.design.rows import Rows
-from boundreg.design.transforms import LEARNERS, Basis
+from boundreg.design.transforms import LEARNERS, Basis, learn
 from boundreg.errors import InputError, unknown
 
 _REMEDY = "Look for a logarithm or root of zero or less, a division by zero, or an overflow."
@@ -47,10 +47,31 @@ def evaluate_numbers(expression: Expression, rows: Rows) -> Floats:
     return _as_numbers(evaluate(expression, rows), expression.tree, rows)
 
 
+def as_labels(expression: Expression, value: Floats | Basis | Labels, rows: Rows) -> Labels | None:
+    """A factor's values. A boolean is a factor too, though it is evaluated as 0 and 1."""
+    if isinstance(value, Labels):
+        return value
+    question = f"{expression.text} is a boolean"
+    if rows.choices.answer(question, lambda: _is_boolean(expression.tree, rows)):
+        return Labels(np.asarray(value == 1))
+    return None
+
+
+def _is_boolean(node: ast.expr, rows: Rows) -> bool:
+    match node:
+        case ast.Call(ast.Name("I"), [inner]):
+            return _is_boolean(inner, rows)
+        case ast.Name():
+            return getattr(rows.columns.get(column_name(node)), "dtype", None) == np.bool_
+    return isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", 0), ast.Not)
+
+
 def literal(node: ast.expr) -> Any:
     """An option, such as the 3 in poly(x, 3)."""
     if function_name(node) == "c" and isinstance(node, ast.Call):
         return [literal(item) for item in node.args]
+    if isinstance(node, ast.Name) and node.id in ("T", "F"):
+        return node.id == "T"
     try:
         return ast.literal_eval(node)
     except ValueError:
@@ -63,8 +84,10 @@ def literal(node: ast.expr) -> Any:
 def _value(node: ast.expr, rows: Rows) -> Any:
     match node:
         case ast.Name():
-            number = named_number(node)
-            return rows.columns[column_name(node)] if number is None else number
+            if (number := named_number(node)) is not None:
+                return number
+            name = column_name(node)
+            return rows.columns[name] if name in rows.columns else BARE_NUMBERS[name]
         case ast.BinOp(left, operator, right):
             return OPERATORS[type(operator)](_numbers(left, rows), _numbers(right, rows))
         case ast.UnaryOp(operator, operand):
@@ -142,15 +165,54 @@ def _call(node: ast.Call, rows: Rows) -> Any:
         place = "be the whole response" if name == "interval" else "be a term of its own"
         raise InputError(f"{ast.unparse(node)} must {place} in the formula.")
     if name not in LEARNERS and function_name(node) not in FACTOR_MAKERS:
-        raise unknown("function", name, ["I", "C", "s", "offset", *LEARNERS, *ELEMENTWISE])
+        raise unknown(
+            "function", name, ["I", *FACTOR_MAKERS, "s", "offset", *LEARNERS, *ELEMENTWISE]
+        )
     if not node.args:
         raise InputError(f"{ast.unparse(node)} needs a column first, as in {name}(x).")
     value = _value(node.args[0], rows)
+    if name == "relevel":
+        return _relevel(node, value, rows)
     if name in LEARNERS:
         return _transform(name, node, _finite(value, node.args[0], rows), rows)
     if not (isinstance(value, pd.Categorical) or getattr(value, "dtype", None) == np.bool_):
         value = _finite(value, node.args[0], rows)
     return Labels(value, node)
+
+
+def _relevel(node: ast.Call, value: Any, rows: Rows) -> Labels:
+    """As the call of C() that has this reference."""
+    text = ast.unparse(node)
+    given = [*node.args[1:], *(option.value for option in node.keywords if option.arg == "ref")]
+    if len(given) != 1 or len(node.args) + len(node.keywords) != 2:
+        raise InputError(f"Cannot compute {text}: write it as relevel(x, ref='level').")
+    if isinstance(value, Labels):
+        labels = value
+    else:
+        is_factor = getattr(value, "dtype", None) in (np.bool_, "category")
+        labels = Labels(value if is_factor else _finite(value, node.args[0], rows))
+    if text not in rows.learnt:
+        inner = labels.call or ast.Call(ast.Name("C"), node.args[:1], [])
+        reference = ast.Constant(_reference(literal(given[0]), labels, text))
+        contrasts = ast.Call(ast.Name("contr.treatment"), [reference], [])
+        levels = [option for option in inner.keywords if option.arg == "levels"]
+        rows.learnt[text] = ast.Call(ast.Name("C"), [inner.args[0], contrasts], levels)
+    return Labels(labels.values, rows.learnt[text])
+
+
+def _reference(given: Any, labels: Labels, text: str) -> Any:
+    """A level by its label. R reads a number as a position, so that must not be in doubt."""
+    levels = factorize(labels.values)[1]
+    named = [level for level in levels if str(level) == str(plain_level(given))]
+    placed = levels[given - 1 : given] if type(given) is int and given > 0 else []
+    if named and placed and named != placed:
+        raise InputError(
+            f"{text} could mean the level {given} or, as in R, level number {given}, which is "
+            f"{placed[0]}. Write the level in quotes."
+        )
+    if not (named or placed):
+        raise unknown(f"level in {text}:", given, [str(level) for level in levels])
+    return (named or placed)[0]
 
 
 def _require_arguments(node: ast.Call, count: int) -> None:
@@ -165,7 +227,8 @@ def _transform(name: str, node: ast.Call, x: Floats, rows: Rows) -> Any:
         if text not in rows.learnt:
             arguments = [literal(argument) for argument in node.args[1:]]
             options = {str(option.arg): literal(option.value) for option in node.keywords}
-            rows.learnt[text] = LEARNERS[name](rows.repeated(x), *arguments, **options)
+            settle = partial(rows.choices.answer, f"knots of {text}")
+            rows.learnt[text] = learn(name, rows.repeated(x), arguments, options, settle)
         return rows.learnt[text](x)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"Cannot compute {text}. {error}") from None

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.design.evaluation import Labels, evaluate
+from boundreg.design.evaluation import Labels, as_labels, evaluate
 from boundreg.design.expressions import Expression
 from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.rows import Rows
@@ -45,7 +45,10 @@ class FixedTerms:
         if isinstance(value, Labels):
             factor = self.factors[part]
             return np.take(factor.coding(full=full)[1], factor.codes(value, rows), axis=1)
-        return value.matrix if isinstance(value, Basis) else value[np.newaxis]
+        if isinstance(value, Basis):
+            return value.matrix
+        # Of numbers, only a boolean is ever coded in full.
+        return np.array([1 - value, value]) if full else value[np.newaxis]
 
 
 def _multiply(target: Floats, others: Sequence[Floats], label: str, rows: Rows) -> None:
@@ -66,9 +69,9 @@ def evaluate_terms(terms: Sequence[Term], rows: Rows) -> Evaluated:
 
 def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTerms:
     factors = {
-        part: learn_factor(part, value)
+        part: learn_factor(part, labels)
         for part, value in values.items()
-        if isinstance(value, Labels)
+        if (labels := as_labels(part, value, rows))
     }
     names: list[str] = []
     owners: list[str] = []
@@ -99,7 +102,7 @@ def _names(
     part: Expression, full: bool, values: Evaluated, factors: Mapping[Expression, Factor]
 ) -> list[str]:
     value = values[part]
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not (full and part in factors):
         return [part.label]
     suffixes = value.names if isinstance(value, Basis) else factors[part].coding(full=full)[0]
     return [f"{part.label}[{suffix}]" for suffix in suffixes]

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-FACTOR_MAKERS = ("C", "factor", "as.factor")
+FACTOR_MAKERS = ("C", "factor", "as.factor", "relevel")
+# Unlike np.pi, a bare name is a constant only where the table has no such column.
+BARE_NUMBERS = {"pi": np.pi}
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: np.add,
@@ -35,11 +37,23 @@ _FROM_NUMPY = (
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh"),
 )
 
+
+def _logit(p: Any) -> Any:
+    return np.log(p) - np.log1p(-p)
+
+
 # Each with its number of arguments, as NumPy would write its result into one more.
 ELEMENTWISE: dict[str, tuple[Callable[..., Any], int]] = {
     **{name: (getattr(np, name), getattr(np, name).nin) for name in _FROM_NUMPY},
     "exp10": (lambda x: 10.0**x, 1),
-    "logit": (lambda p: np.log(p) - np.log1p(-p), 1),
+    "logit": (_logit, 1),
+    "qlogis": (_logit, 1),
+    "plogis": (lambda x: 1 / (1 + np.exp(-x)), 1),
+    "asin": (np.arcsin, 1),
+    "acos": (np.arccos, 1),
+    "atan": (np.arctan, 1),
+    "ceiling": (np.ceil, 1),
+    "as.numeric": (np.positive, 1),
     "round": (np.rint, 1),
     "clip": (np.clip, 3),
     "where": (np.where, 3),

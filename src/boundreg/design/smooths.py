@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.design.evaluation import Labels, evaluate, evaluate_numbers
+from boundreg.design.evaluation import Labels, as_labels, evaluate, evaluate_numbers
 from boundreg.design.expressions import Expression
 from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.matrices import RandomBlock
@@ -73,7 +73,7 @@ def learn_smooth(smooth: Smooth, spanned: set[frozenset[Expression]], rows: Rows
     """`spanned` holds the terms that the fixed columns cover so far, and gains this one's."""
     x = evaluate_numbers(smooth.variable, rows)
     factor = None
-    if smooth.by and isinstance(labels := evaluate(smooth.by, rows), Labels):
+    if smooth.by and (labels := as_labels(smooth.by, evaluate(smooth.by, rows), rows)):
         factor = learn_factor(smooth.by, labels)
     label = _label(smooth)
     names = [f"{label}[{level}]" for level in factor.levels] if factor else [label]
@@ -110,7 +110,8 @@ def _multipliers(smooth: Smooth, factor: Factor | None, rows: Rows) -> Iterator[
         codes = factor.codes(labels, rows)
         yield from ((codes == code).astype(np.float64) for code in range(len(factor.levels)))
     else:
-        yield evaluate_numbers(smooth.by, rows)
+        by = evaluate_numbers(smooth.by, rows)
+        yield from (1 - by, by) if factor else (by,)  # A boolean has a curve for each value.
 
 
 def _unpenalised_parts(

@@ -8,6 +8,7 @@ from numbers import Real
 
 from boundreg.design.columns import Reading
 from boundreg.design.expressions import Expression
+from boundreg.design.functions import BARE_NUMBERS
 from boundreg.design.responses import Response, parse_response
 from boundreg.design.terms import RightSide, parse_right_side
 from boundreg.design.tokens import require_text
@@ -21,6 +22,8 @@ class Specification:
     # By role: the trials and the weights; the clusters.
     numbers: Mapping[str, Expression]
     groups: Mapping[str, str]
+    # Names such as pi that stand for numbers here.
+    constants: frozenset[str]
 
     @property
     def grouping_columns(self) -> tuple[str, ...]:
@@ -37,7 +40,7 @@ class Specification:
                 readings[name] = readings.get(name, "labels") if as_labels else "either"
         numeric = [name for part in amounts for name, labels in part.uses if not labels]
         readings.update(dict.fromkeys(numeric, "numbers"))
-        return readings
+        return {name: reading for name, reading in readings.items() if name not in self.constants}
 
 
 def specify(
@@ -63,7 +66,11 @@ def specify(
     sides |= {
         name: parse_right_side(text, others) for name, text in formulas.items() if "." in text
     }
-    return Specification(outcome, sides, amounts, groups)
+    alone = {part.column for side in sides.values() for part in side.expressions()}
+    alone |= {part.column for part in (*outcome.parts, *amounts.values())}
+    alone.update(groups.values(), *(s.grouping_columns for s in sides.values()))
+    constants = frozenset(BARE_NUMBERS.keys() - {*columns, *alone})
+    return Specification(outcome, sides, amounts, groups, constants)
 
 
 def _columns_of(expressions: Iterable[Expression]) -> set[str]:

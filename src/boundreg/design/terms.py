@@ -8,6 +8,7 @@ from itertools import chain
 
 from boundreg import limits
 from boundreg.design.expressions import Expression, parse_expression
+from boundreg.design.functions import FACTOR_MAKERS
 from boundreg.design.tokens import OPENING, Token, tokenize
 from boundreg.errors import InputError, whole_number
 
@@ -105,12 +106,26 @@ def _distinct(products: Iterable[_Product]) -> list[_Product]:
     return list(first.values())
 
 
+def _grouping(*parts: ast.expr) -> tuple[str, ...]:
+    """The columns that define groups, which are factors anyway; "" for anything else."""
+    names: list[str] = []
+    for part in parts:
+        match part:
+            case ast.Call(ast.Name(function), [inner], []) if function in FACTOR_MAKERS:
+                names += _grouping(inner)
+            case ast.Call(ast.Name("interaction"), inners, []):
+                names += _grouping(*inners)
+            case _:
+                names.append(Expression.of(part).column or "")
+    return tuple(dict.fromkeys(names))
+
+
 def _limit_terms(count: int) -> None:
     limits.enforce("terms in the formula", count, limits.DESIGN_COLUMNS, "Use fewer interactions.")
 
 
 class _Parser:
-    """Recursive descent. From the loosest binding: + and -, then * and /, then :, then **."""
+    """Recursive descent. From the loosest binding: + and -; * and /; %in%; :; **."""
 
     def __init__(self, text: str, others: tuple[str, ...]) -> None:
         self.text = text
@@ -167,15 +182,20 @@ class _Parser:
         self.idle_removals.append(term_label(_fixed(product)))
 
     def product(self) -> list[_Product]:
-        left = self.interaction()
-        while operator := self.accept("*", "/", "%in%"):
-            right = self.interaction()
+        left = self.nested()
+        while operator := self.accept("*", "/"):
+            right = self.nested()
             if operator == "*":
                 left = _distinct(left + right + self.cross(left, right))
             else:
-                outer, inner = (left, right) if operator == "/" else (right, left)
-                left = _distinct(outer + self.cross([tuple(chain(*outer))], inner))
+                left = _distinct(left + self.cross([tuple(chain(*left))], right))
         return left
+
+    def nested(self) -> list[_Product]:
+        inner = self.interaction()
+        while self.accept("%in%"):
+            inner = self.cross(inner, [tuple(chain(*self.interaction()))])
+        return inner
 
     def interaction(self) -> list[_Product]:
         left = self.power()
@@ -259,7 +279,7 @@ class _Parser:
         if not (bar := self.accept("|", "||")):
             raise self.unexpected("'|'")
         groups = self.product()
-        groupings = tuple(tuple(part.column or "" for part in _fixed(group)) for group in groups)
+        groupings = tuple(_grouping(*(part.tree for part in _fixed(group))) for group in groups)
         if not groupings or not all(grouping and all(grouping) for grouping in groupings):
             raise self.error("groups are named by columns, as in (1 | a), (1 | a:b) or (1 | a/b)")
         return RandomTerm(_by_degree(effects), groupings, correlated=bar == "|")

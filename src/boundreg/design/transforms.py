@@ -13,6 +13,7 @@ import numpy as np
 
 from boundreg import limits
 from boundreg.arrays import Floats
+from boundreg.design.knots import Options, b_spline_knots, cycle_knots, natural_spline_knots
 from boundreg.errors import InputError, one_of, whole_number
 
 
@@ -60,26 +61,39 @@ def _poly(x: Floats, degree: int = 1, raw: bool = False) -> Transform:
     return _learn_basis("poly", x, degree=degree, raw=raw)
 
 
-def _b_spline(x: Floats, df: int | None = None, **options: Any) -> Transform:
-    whole_number("The degree", options.get("degree", 3), 0, 10)
-    return _spline("bs", x, df, **options)
-
-
-def _cubic_spline(name: str, x: Floats, df: int | None = None, **options: Any) -> Transform:
+def _cubic_spline(name: str, x: Floats, **options: Any) -> Transform:
     # Uncentred, the columns would add up to the intercept.
-    return _spline(name, x, df, **{"constraints": "center", **options})
+    return _spline(name, x, **{"constraints": "center", **options})
 
 
-def _spline(
-    name: str, x: Floats, df: int | None, extrapolation: str = "extend", **options: Any
-) -> Transform:
+def _spline(name: str, x: Floats, extrapolation: str = "extend", **options: Any) -> Transform:
     one_of("extrapolation", extrapolation, ("extend", "clip", "raise"))
-    if df is not None:
-        whole_number("df", df, 1, limits.SPLINE_COLUMNS)
-    knots = np.size(options.get("knots", ()))
-    limits.enforce("knots", knots, limits.SPLINE_COLUMNS, "Use fewer, or s(x).")
-    _require_distinct(x, 2)
-    return _learn_basis(name, x, df=df, extrapolation=extrapolation, **options)
+    if "df" in options:
+        whole_number("df", options["df"], 1, limits.SPLINE_COLUMNS)
+    return _learn_basis(name, x, extrapolation=extrapolation, **options)
+
+
+def _natural_spline(
+    x: Floats,
+    knots: list[float],
+    lower_bound: float,
+    upper_bound: float,
+    include_intercept: bool = False,
+) -> Transform:
+    """The cubic B-splines' combinations that have no curvature at the ends. The basis is R's."""
+    from scipy.interpolate import BSpline
+
+    ends = np.array([lower_bound, upper_bound])
+    padded = np.concatenate([[lower_bound] * 4, knots, [upper_bound] * 4])
+    used = np.eye(len(knots) + 4)[:, 0 if include_intercept else 1 :]
+    straight = np.linalg.qr(BSpline(padded, used, 3)(ends, 2).T, mode="complete")[0][:, 2:]
+    return partial(_continued_straight, BSpline(padded, used @ straight, 3), ends)
+
+
+def _continued_straight(spline: Any, ends: Floats, x: Floats) -> Basis:
+    inside = np.clip(x, *ends)
+    matrix = spline(inside).T + spline(inside, 1).T * (x - inside)
+    return Basis(tuple(str(column + 1) for column in range(len(matrix))), matrix)
 
 
 def _require_distinct(x: Floats, least: int) -> None:
@@ -111,7 +125,8 @@ LEARNERS: dict[str, Callable[..., Transform]] = {
     "center": _center,
     "standardize": _standardize,
     "poly": _poly,
-    "bs": _b_spline,
+    "bs": partial(_spline, "bs"),
+    "ns": _natural_spline,
     "cr": partial(_cubic_spline, "cr"),
     "cs": partial(_cubic_spline, "cr"),
     "cc": partial(_cubic_spline, "cc"),
@@ -122,3 +137,43 @@ LEARNERS: dict[str, Callable[..., Transform]] = {
     "std": _summary(np.std),
     "sd": _summary(lambda x: np.sqrt(np.var(x) * len(x) / max(len(x) - 1, 1))),
 }
+
+_KNOT_RULES: dict[str, Callable[[Floats, Options], Options]] = {
+    "bs": b_spline_knots,
+    "ns": natural_spline_knots,
+    "cc": cycle_knots,
+    # These sort their knots, and place them among the distinct values.
+    "cr": lambda x, options: {},
+    "cs": lambda x, options: {},
+}
+
+
+def learn(
+    name: str,
+    x: Floats,
+    arguments: list[Any],
+    options: Options,
+    settle: Callable[[Callable[[], Options]], Options | None],
+) -> Transform:
+    """`settle` applies a rule for a spline's knots, or gives what a saved model has for them."""
+    if name not in _KNOT_RULES:
+        return LEARNERS[name](x, *arguments, **options)
+    options = _spline_options(arguments, options)
+    _require_distinct(x, 2)
+    settled = options | (settle(lambda: _KNOT_RULES[name](x, options)) or {})
+    given = {option: value for option, value in settled.items() if value is not None}
+    limits.enforce("knots", np.size(given.get("knots", ())), limits.SPLINE_COLUMNS, "Use s(x).")
+    whole_number("The degree", given.get("degree", 3), 0, 10)
+    return LEARNERS[name](x, **given)
+
+
+def _spline_options(arguments: list[Any], named: Options) -> Options:
+    """Under formulaic's names, from those or R's."""
+    if len(arguments) > ("df" not in named):
+        raise InputError("Name its options after df, as in knots=[1, 2].")
+    options = dict(zip(["df"], arguments, strict=False)) | named
+    if "intercept" in options:
+        options["include_intercept"] = options.pop("intercept")
+    if "Boundary.knots" in options:
+        options["lower_bound"], options["upper_bound"] = sorted(options.pop("Boundary.knots"))
+    return {option: value for option, value in options.items() if value is not None}

@@ -1,9 +1,11 @@
 """Rewrites the record of an earlier format as today's, so that it stands for the same model."""
 
+from itertools import takewhile
+
 from boundreg.design import split_formula
 from boundreg.design.expressions import parse_expression
 from boundreg.design.responses import added_columns, as_ratio
-from boundreg.design.tokens import tokenize
+from boundreg.design.tokens import CLOSING, OPENING, Token, tokenize
 from boundreg.io.saved_frame import Record
 
 
@@ -24,6 +26,8 @@ def _design_of_format_1(model: Record) -> None:
     # It took booleans as numbers and splines' options as written, and kept every column.
     model["design"]["choices"] = {}
     given = model["specification"]
+    given["formula"] = _with_outer_terms(given["formula"])
+    given["submodels"] = {n: _with_outer_terms(side) for n, side in given["submodels"].items()}
     if given["trials"] is not None:
         given["formula"] = _with_computed_counts(given["formula"])
 
@@ -35,3 +39,39 @@ def _with_computed_counts(formula: str) -> str:
     if added_columns(response):
         return formula.replace(left, f"I({left})", 1)
     return formula.replace(left, f"I(1 * ({left}))", 1) if as_ratio(response) else formula
+
+
+def _with_outer_terms(formula: str) -> str:
+    """Among terms, `x %in% a` stood for `a / x`, and it bound as loosely as `*` does."""
+    tokens = tokenize(formula)
+    if (at := _first_nesting(tokens)) is None:
+        return formula
+    enders = ("+", "-", "|", "||", "~")
+    inner = _operand(tokens[:at][::-1], tokens[at].depth, enders)[::-1]
+    outer = _operand(tokens[at + 1 :], tokens[at].depth, (*enders, "*", "/", "%in%"))
+
+    def whole(part: list[Token]) -> str:
+        text = formula[part[0].start : part[-1].end]
+        return text if len(part) == 1 else f"({text})"
+
+    before, after = formula[: inner[0].start], formula[outer[-1].end :]
+    return _with_outer_terms(f"{before}{whole(outer)} / {whole(inner)}{after}")
+
+
+def _first_nesting(tokens: list[Token]) -> int | None:
+    """In a function's brackets or in braces, and on the left side, `%in%` is a comparison."""
+    start = next((at for at, t in enumerate(tokens) if t.text == "~" and not t.depth), 0)
+    computing: list[bool] = []
+    for at, token in enumerate(tokens[start:], start):
+        if token.text in OPENING:
+            called = at > 0 and tokens[at - 1].kind in ("name", "quoted")
+            computing.append(called or token.text == "{")
+        elif token.text in CLOSING:
+            computing.pop()
+        elif token.text == "%in%" and not any(computing):
+            return at
+    return None
+
+
+def _operand(tokens: list[Token], depth: int, enders: tuple[str, ...]) -> list[Token]:
+    return list(takewhile(lambda t: t.depth - (t.text in enders) >= depth, tokens))

@@ -1,11 +1,13 @@
 """Centres and scales predictors, so that neither the engines nor the priors depend on units."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.design import Predictor, RandomBlock
+from boundreg.design.aliasing import dependent_columns
 from boundreg.errors import InputError, some
 from boundreg.numerics.compile import kernel
 
@@ -120,17 +122,9 @@ def _is_well_conditioned(design: Floats, weights: Floats) -> bool:
 
 def _collinear(names: tuple[str, ...], weighted: Floats) -> tuple[str, ...]:
     compact = np.asarray(np.linalg.qr(weighted.T, mode="r"))
-    basis, kept = np.empty((len(compact), 0)), []
-    found: list[str] = []
-    for j, column in enumerate(compact.T):
-        rest = column - basis @ (basis.T @ column)
-        rest -= basis @ (basis.T @ rest)
-        if np.linalg.norm(rest) > _COLLINEAR * np.linalg.norm(column):
-            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
-            kept.append(j)
-        elif len(found) < 6:
-            shares = np.linalg.lstsq(compact[:, kept], column)[0]
-            partners = [repr(names[k]) for k, s in zip(kept, shares, strict=True) if abs(s) > 1e-6]
-            cause = f"is collinear with {some(partners)}" if partners else "is constant"
-            found.append(f"{names[j]!r} {cause}")
+    found = []
+    for j, shares in islice(dependent_columns(compact, _COLLINEAR), 6):
+        partners = [repr(names[k]) for k in np.flatnonzero(shares)]
+        cause = f"is collinear with {some(partners)}" if partners else "is constant"
+        found.append(f"{names[j]!r} {cause}")
     return tuple(found)
