@@ -25,7 +25,7 @@ def fit(
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
     priors: str | Prior | Mapping[Any, Any] | None = None,
-    method: str = "bayes",
+    method: str | None = None,
     sampler: str | None = None,
     chains: int | None = None,
     draws: int | None = None,
@@ -56,7 +56,8 @@ def fit(
         submodels: Formulas of other components, such as `{"zero": "x"}`.
         links: Such as `{"mean": "probit", "dispersion": "sqrt"}`.
         priors: `"hierarchical_t"`, `"vague"`, or a mapping from components or terms to priors.
-        method: `"bayes"`, `"ml"`, `"mdpde"` or `"lmdpde"`.
+        method: `"bayes"` (the default), `"ml"`, `"mdpde"` or `"lmdpde"`. The family `"fractional"`
+            has its own.
         sampler: `"auto"`, `"metropolis"` or `"nuts"`.
         chains: Four by default.
         draws: For each chain. By default, enough for R-hat < 1.01 and 1,000 effective draws.

@@ -97,7 +97,7 @@ def no_optimum(model: Model) -> ConvergenceError:
 
 def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
     """Whether a continuous density has become a spike on rows that the formula happens to fit."""
-    if model.family.counts:
+    if model.family.counts or not model.family.has_distribution:
         return False
 
     def by_row(formula: Expression) -> Floats:

@@ -20,6 +20,8 @@ def migrated(record: Record) -> Record:
 def _specification_of_format_1(given: Record) -> None:
     """State what format 1 did by default, where today's default differs."""
     given |= {"resolution": None, "integration": None, "p_values": None}
+    if given["method"] != "bayes":
+        given["p_values"] = "wald"
 
 
 def _design_of_format_1(model: Record) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock, as_frame, build_design
-from boundreg.families import FAMILIES, Family, Law
+from boundreg.families import Family, Law, find_family
 from boundreg.model.response import Observed, observe
 from boundreg.model.specification import COLUMN_ROLES, Specification
 from boundreg.numerics.expression import Expression
@@ -92,11 +92,11 @@ def build_model(
     specification: Specification, data: Any, choices: Mapping[str, Any] | None = None
 ) -> Model:
     """`choices` are those of a saved design, whose rows are all that is left of its table."""
-    family, numbers, table = FAMILIES[specification.family], specification.columns(), as_frame(data)
+    family, table = find_family(specification.family), as_frame(data)
     design = build_design(
         table,
         *specification.formulas(),
-        numbers=numbers,
+        numbers=specification.columns(),
         groups={} if specification.cluster is None else {"cluster": specification.cluster},
         skip_zero=COLUMN_ROLES,
         repeats="frequency_weights",

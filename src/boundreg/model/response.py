@@ -10,6 +10,7 @@ from boundreg.design import Design
 from boundreg.design.columns import name_rows
 from boundreg.errors import InputError, plural, some
 from boundreg.families import Family
+from boundreg.families.fractional import no_distribution
 from boundreg.model.specification import Specification
 
 # Nearer to a bound than this, a float keeps fewer than four digits of its distance from it.
@@ -55,6 +56,8 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
     if family.counts:
         return Observed(_counts(specification, family, design), frequencies, sampling_weights)
     ends = _on_unit_interval(specification, design)
+    if not family.has_distribution:
+        return Observed(_fractions(design, ends), frequencies, sampling_weights)
     notes: tuple[str, ...] = ()
     if specification.squeeze:
         if len(ends) == 2:
@@ -165,6 +168,18 @@ def _on_unit_interval(specification: Specification, design: Design) -> Floats:
         fix = "Write interval(lower, upper), and correct those rows."
         _refuse(design, design.response_names[0], ends[0] > ends[1], ends[0], fault, fix)
     return ends if specification.bounds is None else (ends - low) / (high - low)
+
+
+def _fractions(design: Design, ends: Floats) -> dict[str, Floats]:
+    """For a model of the mean alone, in which a value on or near a bound is like any other."""
+    if len(ends) == 2:
+        raise no_distribution("interval()", "Give one value for each row.")
+    if ends.min() == ends.max():
+        raise InputError(
+            f"{design.response_names[0]!r} has only one value, so it has no standard errors. "
+            "Check the column, or add data."
+        )
+    return {"response": ends[0]}
 
 
 def _check_bounds_are_allowed(

@@ -13,6 +13,7 @@ from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import FAMILIES, Family, find_family
 from boundreg.families.divergence import beta_shapes
+from boundreg.families.fractional import no_distribution
 from boundreg.priors import Prior
 
 DIVERGENCE_METHODS = ("mdpde", "lmdpde")
@@ -70,7 +71,7 @@ class Specification:
     def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str]]:
         """The response, and a right-hand side for every component."""
         left, mean, dispersion = split_formula(self.formula, response=response)
-        family = FAMILIES[self.family]
+        family = find_family(self.family)
         sides = dict.fromkeys(family.names, "1") | dict(self.submodels) | {"mean": mean}
         if dispersion is not None:
             if "dispersion" not in family.names:
@@ -99,6 +100,9 @@ def specify(formula: Any, **given: Any) -> Specification:
         raise InputError(
             f"The formula comes first, and is text such as 'y ~ x', not {type(formula).__name__}."
         )
+    if "family" in given and not find_family(given["family"]).has_distribution:
+        _check_mean_only(given)
+        given["method"] = "ml"
     method = one_of("method", given.setdefault("method", "bayes"), METHODS)
     for name, methods in _METHODS_OF_ARGUMENT.items():
         if name in given and method not in methods:
@@ -126,6 +130,21 @@ def specify(formula: Any, **given: Any) -> Specification:
 def checked_seed(seed: Any) -> int:
     """The seed, or a fresh one that can be reported."""
     return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
+
+
+def _check_mean_only(given: dict[str, Any]) -> None:
+    """Refuse what only a distribution gives a meaning to."""
+    allowed: dict[str, list[Any]] = {
+        "method": ["ml"],
+        "covariance": ["sandwich", "cluster"],
+        "p_values": ["small_sample", "wald"],
+        "resolution": [0],
+    }
+    for name, values in allowed.items():
+        if name in given and given[name] not in values:
+            raise no_distribution(f"{name}={given[name]!r}", f"Leave {name} out.")
+    for name in given.keys() & {"priors", "sampler", "chains", "draws", "tuning", "integration"}:
+        raise no_distribution(name, f"Leave {name} out.")
 
 
 def refuse_weights(weights: Any) -> None:
