@@ -1,4 +1,4 @@
-"""Columns of interactions that the rows cannot estimate, as where a cell of a × b is empty."""
+"""Columns of interactions that the rows cannot estimate, as where a cell of a * b is empty."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace

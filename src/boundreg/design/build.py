@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from types import MappingProxyType
 from typing import Any
@@ -11,17 +12,17 @@ import pandas as pd
 
 from boundreg.arrays import Floats, Ints
 from boundreg.design import cautions
-from boundreg.design.choices import Choices
-from boundreg.design.columns import Column, Values, factorize, read_column
+from boundreg.design.choices import DECIMALS, NARROW_COLUMNS, Choices
+from boundreg.design.columns import Column, Reading, Values, factorize, read_column
 from boundreg.design.components import Component, learn_component
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import Expression
 from boundreg.design.matrices import Predictor
-from boundreg.design.responses import Trials, evaluate_response
+from boundreg.design.responses import Trials, evaluate_response, refuse_worded_outcome
 from boundreg.design.rows import Rows, any_missing, rows_of
 from boundreg.design.selection import select_rows
 from boundreg.design.specification import Specification, specify
-from boundreg.design.tables import as_frame, find_column
+from boundreg.design.tables import as_frame, find_column, respelt
 from boundreg.design.tokens import backtick_hint
 from boundreg.errors import InputError, some
 
@@ -74,19 +75,21 @@ class Design:
                 f"({some(self.frame.columns, 20)}), so it has no {name!r}. Choose one of those or, "
                 "in effects(), pass a table that holds it as data=."
             )
-        return find_column(self._table, name).iloc[self.positions]
+        return find_column(respelt(self._table, [*self.frame.columns, name]), name).iloc[
+            self.positions
+        ]
 
     def encode(self, data: Any, components: Collection[str] | None = None) -> dict[str, Predictor]:
         """The predictors of new rows, for all components or for those named.
 
         A row has NaN where it lacks what a component reads, or where the fit cannot estimate it.
         """
-        table = as_frame(data)
+        table = respelt(as_frame(data), self.frame.columns)
         asked = {n: c for n, c in self._components.items() if components is None or n in components}
         needed = dict.fromkeys(variable for name in asked for variable in self.variables[name])
         columns = {name: self._read_as_trained(table, name) for name in needed}
         groups = {
-            name: _group_values(read_column(find_column(table, name), "labels"))
+            name: _group_values(self._read(table, name, "labels"))
             for name in dict.fromkeys(chain(*(c.side.grouping_columns for c in asked.values())))
             if name in table.columns
         }
@@ -101,6 +104,7 @@ class Design:
         """The trials of new rows, unchecked, with NaN where a row lacks them."""
         assert self.trials is not None
         expression, column = self.trials.expression, self.trials.column
+        table = respelt(table, self.frame.columns)
         sources = [name for name, _ in expression.uses]
         if not all(name in table.columns for name in sources):
             if column not in table.columns:
@@ -110,7 +114,7 @@ class Design:
                     f"{column!r}{others} to the data."
                 )
             expression, sources = Expression.of_column(column), [column]
-        columns = {name: read_column(find_column(table, name), "numbers") for name in sources}
+        columns = {name: self._read(table, name, "numbers") for name in sources}
         missing, trials = any_missing(columns.values()), np.full(len(table), np.nan)
         present = np.arange(len(table)) if missing is None else np.flatnonzero(~missing)
         rows = self._new_rows(columns, table.index).take(present)
@@ -120,12 +124,15 @@ class Design:
     def _new_rows(self, columns: Mapping[str, Column], index: pd.Index) -> Rows:
         return replace(rows_of(columns, index), learnt=self._learnt, choices=Choices(self.choices))
 
+    def _read(self, table: pd.DataFrame, name: str, reading: Reading) -> Column:
+        return read_column(find_column(table, name), reading, decimals=DECIMALS in self.choices)
+
     def _read_as_trained(self, table: pd.DataFrame, name: str) -> Column:
-        series, trained = find_column(table, name), self.frame[name].dtype
+        trained = self.frame[name].dtype
         if isinstance(trained, pd.CategoricalDtype):
-            column = read_column(series, "labels")
+            column = self._read(table, name, "labels")
             return replace(column, values=pd.Categorical(column.values))
-        column = read_column(series, "numbers")
+        column = self._read(table, name, "numbers")
         values = np.asarray(column.values, np.float64)
         is_flag = trained.kind == "b" and (np.isin(values, (0, 1)) | np.isnan(values)).all()
         return replace(column, values=values == 1 if is_flag else values)
@@ -162,17 +169,28 @@ def build_design(
     table = as_frame(data)
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file or the filter that produced it.")
-    names = table.columns.tolist()
+    parse = partial(specify, response, formulas, numbers, groups, counts=counts)
     try:
-        model = specify(response, formulas, numbers, groups, names, counts=counts)
+        model = parse(table.columns.tolist())
+        if not all(name in table.columns for name in model.readings()):
+            table = respelt(table, parse([]).readings())
+            model = parse(table.columns.tolist())
         readings = model.readings()
         found = {name: find_column(table, name) for name in readings}
     except InputError as error:
-        hint = backtick_hint(map(str, [response or "", *formulas.values()]), names)
-        raise InputError(f"{error}{hint}") from None
-    columns = {name: read_column(found[name], readings[name]) for name in names if name in found}
-    rows, positions, dropped = select_rows(columns, table.index, model, skip_zero)
-    rows = replace(rows, choices=Choices(choices))
+        texts = [response or "", *filter(None, formulas.values())]
+        raise InputError(f"{error}{backtick_hint(map(str, texts), table.columns)}") from None
+    decided = Choices(choices)
+    decimals = decided.answer(DECIMALS, lambda: True) is not None
+    decided.answer(NARROW_COLUMNS, lambda: _narrow_types(found))
+    refuse_worded_outcome(model.response, found)
+    columns = {
+        name: read_column(found[name], readings[name], decimals=decimals)
+        for name in table.columns.tolist()
+        if name in found
+    }
+    rows = replace(rows_of(columns, table.index), choices=decided)
+    rows, positions, dropped = select_rows(rows, columns, model, skip_zero)
     amounts = {role: np.array(evaluate_numbers(n, rows)) for role, n in model.numbers.items()}
     rows = replace(rows, repeats=_valid_repeats(amounts.get(repeats or "")))
     outcomes, outcome_names = evaluate_response(model.response, rows)
@@ -201,6 +219,7 @@ def build_design(
             *chain(*(component.warnings for component in components.values())),
             *cautions.numbers_stored_as_text(columns),
             *cautions.similar_levels(rows),
+            *cautions.rounded_labels(rows, (n for n, how in readings.items() if how == "labels")),
             *cautions.totals_row(table, rows, int(positions[-1])),
         ),
         trials=_trials(model.response.trials, readings),
@@ -208,6 +227,12 @@ def build_design(
         _components=components,
         _learnt=rows.learnt,
     )
+
+
+def _narrow_types(columns: Mapping[str, pd.Series]) -> dict[str, int]:
+    """The bytes in a number of each column that is held in less than double precision."""
+    sizes = {n: getattr(c.dtype, "itemsize", 8) for n, c in columns.items() if c.dtype.kind == "f"}
+    return {name: size for name, size in sizes.items() if size < 8}
 
 
 def _trials(expression: Expression | None, used: Collection[str]) -> Trials | None:

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+DECIMALS = "single-precision numbers are read as decimals"
+NARROW_COLUMNS = "bytes in a number of a narrow column"
+
 
 class Choices:
     """Such as a cycle's period, or that a term is a boolean. Each answer is plain JSON.

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Flags, Floats
-from boundreg.design.columns import Values, factorize, plain_level, read_column
+from boundreg.design.choices import NARROW_COLUMNS
+from boundreg.design.columns import Values, factorize, read_column
 from boundreg.design.expressions import Expression, column_name, function_name, named_number
 from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
+from boundreg.design.labels import is_among, match_typed
 from boundreg.design.rows import Rows
 from boundreg.design.transforms import LEARNERS, Basis, learn
 from boundreg.errors import InputError, unknown
@@ -139,7 +141,17 @@ def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Rows) -
             return _is_among(value, [text], node, rows) ^ isinstance(operator, ast.NotEq)
         if isinstance(a, pd.Categorical) and isinstance(b, pd.Categorical):
             return (np.asarray(a) == np.asarray(b)) ^ isinstance(operator, ast.NotEq)
-    return OPERATORS[type(operator)](_finite(a, left, rows), _finite(b, right, rows))
+    held = _precision(rows, left, right)
+    sides = _finite(a, left, rows), _finite(b, right, rows)
+    return OPERATORS[type(operator)](*(np.asarray(side, held) for side in sides))
+
+
+def _precision(rows: Rows, *sides: ast.expr) -> str:
+    """That of the columns compared, as in pandas: a float32 third is not above 1 / 3."""
+    if not (narrow := rows.choices.answers.get(NARROW_COLUMNS)):
+        return "f8"
+    names = [name for side in sides for name, _ in Expression.of(side).uses if name in rows.columns]
+    return f"f{max((narrow.get(name, 8) for name in names), default=8)}"
 
 
 def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
@@ -147,9 +159,10 @@ def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
         options = [options]
     if not isinstance(value, pd.Categorical):
         value = _finite(value, node, rows)
-    codes, levels = pd.factorize(value)
-    wanted = {str(plain_level(option)) for option in options}
-    return np.array([str(plain_level(level)) in wanted for level in levels.tolist()], bool)[codes]
+        if all(isinstance(option, float) for option in options):
+            held = _precision(rows, node)
+            return np.isin(np.asarray(value, held), np.asarray(options, held))
+    return is_among(value, options, ast.unparse(node))
 
 
 def _call(node: ast.Call, rows: Rows) -> Any:
@@ -203,7 +216,7 @@ def _relevel(node: ast.Call, value: Any, rows: Rows) -> Labels:
 def _reference(given: Any, labels: Labels, text: str) -> Any:
     """A level by its label. R reads a number as a position, so that must not be in doubt."""
     levels = factorize(labels.values)[1]
-    named = [level for level in levels if str(level) == str(plain_level(given))]
+    named = [levels[place] for place in match_typed([given], levels, text) if place >= 0]
     placed = levels[given - 1 : given] if type(given) is int and given > 0 else []
     if named and placed and named != placed:
         raise InputError(

@@ -1,16 +1,19 @@
 """The left side of a formula, and the ways in which it can state counts and their trials."""
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
 from boundreg.arrays import Floats
+from boundreg.design.columns import TRUTHS, as_number
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import Expression, parse_expression
 from boundreg.design.rows import Rows
-from boundreg.design.tokens import split_formula, tokenize
+from boundreg.design.tokens import spell, split_formula, tokenize
 from boundreg.errors import InputError
 
 # A share that was written with six decimals, or kept in single precision, is this near its k / n.
@@ -123,6 +126,19 @@ def as_ratio(response: Expression) -> tuple[Expression, Expression] | None:
         ):
             return Expression.of(above), Expression.of(below)
     return None
+
+
+def refuse_worded_outcome(response: Response, columns: Mapping[str, pd.Series]) -> None:
+    """Which of two words is the success is for the user to say."""
+    name = response.parts[0].column if response.parts else None
+    if name is None or columns[name].dtype.kind in "biuf":
+        return
+    words = columns[name].dropna().astype(str).unique()
+    if len(words) == 2 and all(w.lower() not in TRUTHS and np.isnan(as_number(w)) for w in words):
+        raise InputError(
+            f"The response {name!r} holds the words {words[0]!r} and {words[1]!r}. Say which is a "
+            f"success, as in I({spell(name)} == {max(words)!r}), with family='binomial'."
+        )
 
 
 def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str, ...]]:

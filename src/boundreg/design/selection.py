@@ -3,29 +3,28 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
-import pandas as pd
 
 from boundreg.arrays import Flags, Ints
 from boundreg.design.columns import Column, name_rows
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.responses import as_ratio
-from boundreg.design.rows import Rows, any_missing, refuse_infinities, rows_of
+from boundreg.design.rows import Rows, any_missing, refuse_infinities
 from boundreg.design.specification import Specification
 from boundreg.errors import InputError, some
 
 
 def select_rows(
-    columns: Mapping[str, Column], index: pd.Index, model: Specification, skip_zero: Collection[str]
+    rows: Rows, columns: Mapping[str, Column], model: Specification, skip_zero: Collection[str]
 ) -> tuple[Rows, Ints, list[str]]:
     """The rows to use, their positions, and sentences on those left out."""
-    rows, positions, notes = rows_of(columns, index), np.arange(len(index), dtype=np.int64), []
+    positions, notes = np.arange(len(rows), dtype=np.int64), []
     if (missing := any_missing(columns.values())) is not None:
         counts = _missing_counts(columns)
         if missing.all():
             raise InputError(
                 f"Every row has a missing value: {counts}. Fill them, or leave the columns out."
             )
-        notes.append(f"Dropped {name_rows(index, missing)} with missing values: {counts}.")
+        notes.append(f"Dropped {name_rows(rows.index, missing)} with missing values: {counts}.")
         positions = np.flatnonzero(~missing)
         rows = rows.take(positions)
     # Weights go first, as the response of a row without weight need not be computable.

@@ -52,10 +52,10 @@ def _explanation(model: Model, component: Component, terms: str, first: float) -
         )
     if component.kind == "precision" and first < 0:
         return (
-            "The dispersion is at its boundary: ρ (rho) is 0, so it has no standard error. The "
+            "The dispersion is at its boundary: rho is 0, so it has no standard error. The "
             "data vary no more than the rest of the model allows, and its estimates hold."
         )
-    label = "ρ (rho)" if component.kind == "precision" else repr(name)
+    label = "rho" if component.kind == "precision" else repr(name)
     return (
         f"{label} is at its boundary, {int(first > 0)}, so it has no standard error. "
         "The other estimates are those with it fixed there."

@@ -13,6 +13,7 @@ from boundreg.io.atomic import replacing
 from boundreg.io.migration import migrated
 from boundreg.io.saved_model import DesignMismatch, model_from_record, model_to_record
 from boundreg.io.saved_outcome import outcome_from_record, outcome_to_record
+from boundreg.io.suffixes import SAVED_FIT, refuse_other_formats
 from boundreg.result import Fit
 
 FORMAT = "boundreg model"
@@ -24,6 +25,7 @@ _NOT_A_MODEL = "It is not a saved boundreg model, or it was cut short. Write one
 def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
     """Write the fit to `path`, which is replaced only once the new file is complete."""
     file = _checked_path(path)
+    refuse_other_formats(file, SAVED_FIT)
     with replacing(file) as temporary, temporary.open("wb") as stream:
         _enforce_size(_write(fit, stream), "Fit with fewer draws, or fewer rows.")
     return file

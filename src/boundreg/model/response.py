@@ -7,7 +7,9 @@ import pandas as pd
 
 from boundreg.arrays import Flags, Floats
 from boundreg.design import Design
+from boundreg.design.choices import DECIMALS
 from boundreg.design.columns import name_rows
+from boundreg.design.precision import onto_bounds
 from boundreg.errors import InputError, plural, some
 from boundreg.families import Family
 from boundreg.families.fractional import no_distribution
@@ -148,7 +150,10 @@ def _counts(specification: Specification, family: Family, design: Design) -> dic
 
 def _on_unit_interval(specification: Specification, design: Design) -> Floats:
     low, high = specification.bounds or (0.0, 1.0)
-    for name, values in zip(design.response_names, design.response, strict=True):
+    ends = design.response
+    if specification.bounds and DECIMALS in design.choices:
+        ends = onto_bounds(ends, (low, high))
+    for name, values in zip(design.response_names, ends, strict=True):
         if (excess := max(low - values.min(), values.max() - high)) <= 0:
             continue
         if excess < 1e-6 * (high - low):
@@ -162,7 +167,6 @@ def _on_unit_interval(specification: Specification, design: Design) -> Floats:
             )
         outside = (values < low) | (values > high)
         _refuse(design, name, outside, values, f"outside the bounds {low:g} and {high:g}", fix)
-    ends = design.response
     if len(ends) == 2:
         fault = f"above the upper end in {design.response_names[1]!r}"
         fix = "Write interval(lower, upper), and correct those rows."
