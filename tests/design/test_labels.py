@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from boundreg import InputError, read_table
+from boundreg import InputError, fit, read_table
 from boundreg.design import build_design
 from boundreg.design.cautions import unseen_groups
 from boundreg.design.precision import onto_bounds, widen
@@ -149,9 +149,34 @@ def test_single_precision_gives_back_the_decimal():
     np.testing.assert_array_equal(widen(anything).astype(np.float32), anything)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "float16"])
+def test_single_precision_compares_as_in_pandas(dtype):
+    doses = pd.Series([0.1, 0.3, 0.7]).astype(dtype)
+    matrix = built("0 + I(1 * (g > 0.3)) + I(1 * (g == 0.1))", doses).predictors["mean"].matrix
+    assert matrix.tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
 @pytest.mark.parametrize("low", [-0.594, 1 / 3, float(np.float32(-0.594))])
 def test_a_bound_in_single_precision_is_the_bound(low):
     assert onto_bounds(widen(np.float32([low, 0.5])), (low, 1)).tolist() == [low, 0.5]
+
+
+def test_a_single_precision_response_on_its_bound_is_known_as_such():
+    table = {"y": np.float32([-0.594, 0.1, 0.3, 0.5])}
+    with pytest.raises(InputError, match=r"1 value of exactly -0\.594"):
+        fit("y ~ 1", table, bounds=(-0.594, 1), family="beta", method="ml")
+
+
+def test_long_labels_that_arrive_as_floats_are_pointed_out():
+    assert "may have become one" in built("(1 | g)", np.array(LONG, float)).warnings[0]
+
+
+@pytest.mark.parametrize(("terms", "names"), [("log(z) + a + (1 | g)", "yzagn"), (".", "yn")])
+def test_headers_may_be_in_another_case(terms, names, table, design, assert_same):
+    shouted = table.rename(columns={name: name.upper() for name in names})
+    wanted, found = (design(terms, data, numbers={"trials": "n"}) for data in (table, shouted))
+    assert_same(found.predictors["mean"], wanted.predictors["mean"])
+    assert_same(wanted.encode(shouted)["mean"], wanted.predictors["mean"])
 
 
 def test_a_header_in_another_case_must_be_the_only_one():

@@ -58,7 +58,7 @@ def factorize(values: Values) -> tuple[Ints, list[Any]]:
     return codes.astype(np.int64, copy=False), [plain_level(level) for level in levels.tolist()]
 
 
-def read_column(series: pd.Series, reading: Reading, *, decimals: bool = False) -> Column:
+def read_column(series: pd.Series, reading: Reading, *, decimals: bool = True) -> Column:
     """With `decimals`, single-precision numbers are read as the decimals that they stand for."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
