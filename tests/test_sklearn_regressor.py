@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from simulated import simulated
 from support import table
@@ -101,3 +102,27 @@ def test_bounds_are_never_inferred():
         plain().fit(rowers[["LBM"]], rowers.Bfat)
     with pytest.raises(br.InputError, match="no left side"):
         plain("Bfat ~ LBM").fit(rowers[["LBM"]], rowers.Bfat / 100)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "fractional"},
+        {"family": "beta", "method": "ml", "resolution": 0.01, "p_values": "wald"},
+    ],
+)
+def test_options_reach_the_fit(options):
+    data = pd.DataFrame({"x": np.arange(8.0), "y": [0.11, 0.3, 0.22, 0.45, 0.4, 0.61, 0.5, 0.83]})
+    found = BoundedRegressor(**options).fit(data[["x"]], data.y).fit_
+    pd.testing.assert_frame_equal(
+        found.coefficients(), br.fit("y ~ x", data, **options).coefficients()
+    )
+
+
+def test_one_number_of_trials():
+    X, y = np.arange(6.0)[:, None], np.array([1, 4, 3, 9, 8, 15]) / 20
+    plain = {"family": "binomial", "method": "ml"}
+    np.testing.assert_array_equal(
+        BoundedRegressor(trials=20, **plain).fit(X, y).coef_,
+        BoundedRegressor(**plain).fit(X, y, trials=[20] * 6).coef_,
+    )

@@ -1,7 +1,7 @@
 """A scikit-learn regressor. It needs the `sklearn` extra."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +17,13 @@ except ImportError as error:
 
 from boundreg.arrays import Floats
 from boundreg.design import as_frame
-from boundreg.design.tables import find_column
+from boundreg.design.precision import widen
+from boundreg.design.tables import find_column, respelt
 from boundreg.errors import InputError
 from boundreg.fitting import fit
+
+# Single precision stays, until it is read as the decimals that it stands for.
+_FLOATS = [np.float64, np.float32]
 
 
 class BoundedRegressor(RegressorMixin, BaseEstimator):
@@ -29,9 +33,10 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         formula: A right-hand side such as `"x0 + s(x1) | x0"`. By default every column, as it is.
             An array's columns are `x0`, `x1`, ...
         family: By default `"robust_beta"` or, with trials, `"flexible_beta_binomial"`.
+        method: `"bayes"` by default. The family `"fractional"` has no posterior, and takes `"ml"`.
         bounds: The target's scale, by default `(0, 1)`. It is never taken from the data.
-        trials: The column of X that holds each row's n. It is not a predictor, and y is then the
-            share of successes. Trials can also be passed to `fit`.
+        trials: The column of X that holds each row's n, or one n for all. The column is not a
+            predictor, and y is then the share of successes. Trials can also be passed to `fit`.
         random_state: The seed of a Bayesian fit.
 
     The other arguments are those of `boundreg.fit`.
@@ -47,9 +52,10 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         *,
         family: str | None = None,
         bounds: tuple[float, float] | None = None,
-        trials: str | None = None,
+        trials: str | int | None = None,
         method: str = "bayes",
         squeeze: bool = False,
+        resolution: float | None = None,
         submodels: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         priors: Any = None,
@@ -57,6 +63,8 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         chains: int | None = None,
         draws: int | None = None,
         tuning: float | None = None,
+        integration: str | None = None,
+        p_values: str | None = None,
         random_state: Any = None,
     ) -> None:
         self.formula = formula
@@ -65,6 +73,7 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         self.trials = trials
         self.method = method
         self.squeeze = squeeze
+        self.resolution = resolution
         self.submodels = submodels
         self.links = links
         self.priors = priors
@@ -72,6 +81,8 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         self.chains = chains
         self.draws = draws
         self.tuning = tuning
+        self.integration = integration
+        self.p_values = p_values
         self.random_state = random_state
 
     def fit(
@@ -86,7 +97,7 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             raise InputError("BoundedRegressor requires y to be passed, but the target y is None.")
         target = _vector(y, "y", table)
-        arguments = self.get_params(deep=False)
+        arguments = self.get_params(deep=False) | {"method": self._method()}
         del arguments["formula"], arguments["random_state"]
         added = {}
         if (totals := self._trials(table, trials)) is not None:
@@ -131,7 +142,7 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
                 raise InputError("X contains NaN. Fill or drop those rows, as with SimpleImputer.")
         else:
             fewest = 2 if reset else 1
-            values = validate_data(self, X, reset=reset, dtype=float, ensure_min_samples=fewest)
+            values = validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_min_samples=fewest)
             table = pd.DataFrame(values)
         numbered = [f"x{number}" for number in range(self.n_features_in_)]
         return table.set_axis(getattr(self, "feature_names_in_", numbered), axis="columns")
@@ -139,16 +150,21 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
     def _trials(self, table: pd.DataFrame, given: ArrayLike | None) -> Floats | None:
         if given is not None and self.trials is not None:
             raise InputError("Give the trials once: as a column of X, or to fit.")
-        if self.trials is not None:
-            given = find_column(table, self.trials)
+        if isinstance(self.trials, str):
+            given = find_column(respelt(table, [self.trials]), self.trials)
+        elif self.trials is not None:
+            given = self.trials
         return None if given is None else _vector(given, "trials", table)
+
+    def _method(self) -> str:
+        return "ml" if (self.family, self.method) == ("fractional", "bayes") else self.method
 
     def _role_of(self, weights: Floats) -> str:
         if not weights.any():
             raise InputError("sample_weight is zero in every row, which leaves no data.")
         if (weights == np.rint(weights)).all():
             return "frequency_weights"
-        if self.method == "bayes":
+        if self._method() == "bayes":
             raise InputError(
                 "A Bayesian fit needs whole numbers in sample_weight, which count repeated rows. "
                 "For other weights use method='ml'."
@@ -172,11 +188,11 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
 
 
 def _vector(values: Any, name: str, table: pd.DataFrame) -> Floats:
-    if isinstance(values, int | float):
+    if isinstance(values, Real):
         values = np.full(len(table), values)
-    checked = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    checked = check_array(values, ensure_2d=False, dtype=_FLOATS, input_name=name)
     check_consistent_length(table, checked)
-    return column_or_1d(checked, warn=True)
+    return widen(column_or_1d(checked, warn=True))
 
 
 def _successes(shares: Floats, trials: Floats) -> Floats:
