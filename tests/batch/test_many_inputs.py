@@ -133,7 +133,10 @@ def test_every_kind_of_table(convert):
         ({"responses": COUNTS[::-1]}, "another order"),
         ({"trials": COUNTS[list("zyxwv")]}, "another order"),
         ({"trials": COUNTS[["v"]]}, "one shape"),
-        ({"trials": 200}, "column of the data"),
+        ({"trials": [200] * 10}, "one shape"),
+        ({"trials": np.full(10, 200)}, "column of the data"),
+        ({"trials": 2.5}, "whole number"),
+        ({"trials": COUNTS.rename(columns={"z": "Z"})}, "Should 'Z' be 'z'"),
         ({"executor": "spark"}, "threads"),
         ({"executor": 4}, "Client"),
     ],
@@ -142,3 +145,68 @@ def test_refusals(changes, message):
     arguments = {"formula": "~ group", "data": DATA, "responses": COUNTS, "trials": "n"}
     with pytest.raises(br.InputError, match=message):
         br.fit_many(**arguments | changes)
+
+
+NAMES = [f"S{number}" for number in range(10)]
+SWAPPED = [1, 0, *range(2, 10)]
+
+
+def labelled(table, place, labels):
+    if place == "index":
+        return table.set_axis(labels)
+    if place == "level":
+        return table.set_axis(pd.MultiIndex.from_arrays([["run"] * 10, labels]))
+    return pd.concat([pd.Series(labels, name="sample"), table], axis="columns")
+
+
+@pytest.mark.parametrize("in_data", ["index", "level", "column"])
+@pytest.mark.parametrize("in_responses", ["index", "level", "column"])
+def test_labels_must_agree_wherever_they_are(in_data, in_responses):
+    data, responses = labelled(DATA, in_data, NAMES), labelled(COUNTS, in_responses, NAMES)
+    found = br.fit_many("~ group", data, responses, trials="n")
+    pd.testing.assert_frame_equal(found, br.fit_many("~ group", DATA, COUNTS, trials="n"))
+    for labels, message in [
+        ([NAMES[i] for i in SWAPPED], "another order: .*'S1'.* stands where"),
+        ([*NAMES[:9], "s09"], "lacks 's09'. Should 's09' be 'S9'"),
+    ]:
+        with pytest.raises(br.InputError, match=message):
+            br.fit_many("~ group", data, labelled(COUNTS, in_responses, labels), trials="n")
+
+
+@pytest.mark.parametrize("place", ["index", "column"])
+def test_numbers_are_labels_too(place):
+    data = DATA.assign(sample=[f"{number:03}" for number in range(11, 21)])
+    with pytest.raises(br.InputError, match="another order"):
+        br.fit_many("~ group", data, labelled(COUNTS, place, np.add(SWAPPED, 11)), trials="n")
+
+
+def test_trials_must_be_labelled_as_the_responses():
+    responses = COUNTS.set_axis(NAMES)
+    with pytest.raises(br.InputError, match="another order"):
+        br.fit_many("~ group", DATA, responses, trials=(responses + 9).iloc[SWAPPED])
+
+
+def test_unrelated_labels_are_pointed_out():
+    responses = SHARES.set_axis([f"run_{number}" for number in range(10)])
+    with pytest.warns(br.FitWarning, match="paired by position"):
+        br.fit_many("~ group", DATA.assign(sample=NAMES), responses)
+
+
+def test_row_numbers_left_by_a_filter_are_no_labels():
+    wanted, gaps = br.fit_many("~ age", DATA, SHARES), [0, 1, 2, 3, 4, 5, 6, 8, 9, 12]
+    for data, responses in [(DATA.set_axis(gaps), SHARES), (DATA, SHARES.set_axis(gaps))]:
+        pd.testing.assert_frame_equal(br.fit_many("~ age", data, responses), wanted)
+
+
+def test_one_number_of_trials():
+    found, wanted = (br.fit_many("~ group", DATA, COUNTS, trials=n) for n in (200, "n"))
+    pd.testing.assert_frame_equal(found, wanted)
+
+
+@pytest.mark.parametrize("low", [-0.594, -1 / 3])
+@pytest.mark.parametrize("convert", [pd.DataFrame, np.asarray])
+def test_a_single_precision_bound_is_on_the_bound(low, convert):
+    cells = SHARES.astype(np.float32)
+    cells.loc[0, "v"] = np.float32(low)
+    table = br.fit_many("~ group", DATA, convert(cells), bounds=(low, 1))
+    assert table.status[0] == statuses.ON_A_BOUND

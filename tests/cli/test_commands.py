@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from support import table
 
 import boundreg as br
@@ -112,6 +113,9 @@ def test_json_has_null_for_nan_and_warnings_are_plain_lines(run):
         (["fit", *ROWERS, "--save", "absent/model"], "no folder"),
         (["fit", *ROWERS, "--save", "same", "--report", "./same"], "would overwrite"),
         (["fit", *ROWERS, "--draws", "many"], "--draws"),
+        (["fit", *ROWERS, "--report", "page.docx"], "End the name in .html"),
+        (["fit", *ROWERS, "--save", "table.xlsx"], "End the name in .boundreg"),
+        (["fit", *ROWERS, "--weights", "LBM"], "frequency"),
         (["compare", "rowers.csv", "Bfat ~ LMB"], "Did you mean 'LBM'"),
         (["compare", *ROWERS, "--submodel", "zeor=LBM"], "Unknown component"),
         (["predict", "rowers.csv", "rowers.csv"], "not a saved boundreg model"),
@@ -208,7 +212,62 @@ def test_fit_many_reads_either_layout(run):
         np.testing.assert_allclose(
             found[["estimate", "p_value"]], expected[["estimate", "p_value"]]
         )
+    unmatched = ["samples.csv", "~ group", "counts.csv", "--transpose", "--trials", "40"]
+    assert "--id" in run("fit-many", *unmatched, status=2).err
     assert "--transpose" in run("fit-many", "samples.csv", "~ group", "counts.csv", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [("fit", ["--family", "beta_binomial"]), ("compare", ["--family", "binomial"])],
+)
+def test_one_number_of_trials(run, command, flags):
+    table("litters").assign(n=20, f=lambda t: 20 - t.R).to_csv("litters.csv", index=False)
+
+    def printed(formula, *trials):
+        found = strict(
+            run(command, "litters.csv", formula, *trials, *flags, *PLAIN[:2], "--json").out
+        )
+        return found.get("coefficients") or found["ranking"]
+
+    assert printed("R ~ hb", "--trials", "20") == printed("R ~ hb", "--trials", "n")
+    assert printed("cbind(R, f) ~ hb") == printed("R ~ hb", "--trials", "n")
+
+
+def test_the_fractional_family_needs_no_method(run):
+    found = strict(
+        run("fit", "reading.csv", "accuracy1 ~ iq", "--family", "fractional", "--json").out
+    )
+    fit = br.fit("accuracy1 ~ iq", table("reading"), family="fractional")
+    assert found["coefficients"] == fit.coefficients().reset_index().to_dict("records")
+
+
+def test_windows_does_not_expand_a_formula(monkeypatch):
+    from boundreg.cli import app
+
+    seen = []
+    command = typer.main.get_command(app.app)
+    monkeypatch.setattr(typer.main, "get_command", lambda _: command)
+    monkeypatch.setattr(command, "make_context", lambda _, args, **__: sys.exit(seen.extend(args)))
+    monkeypatch.setattr(sys, "argv", ["boundreg", "fit-many", "~", "*"])
+    with monkeypatch.context() as windows, pytest.raises(SystemExit):  # noqa: PT012
+        windows.setattr(os, "name", "nt")
+        main()
+    assert seen == ["fit-many", "~", "*"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_not_bad_input(run):
+    result = run("example", "food", "-o", "/dev/full", status=1)
+    assert result.err == "Error: Cannot write /dev/full: No space left on device.\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout")
+def test_output_to_a_redirected_stdout_keeps_what_is_there():
+    with open("log", "w") as stream:
+        print("before", file=stream, flush=True)
+        subprocess.run([*PROGRAM, "example", "food", "-o", "/dev/stdout"], stdout=stream)
+    assert Path("log").read_text() == "before\n" + br.datasets.path("food").read_text()
 
 
 def test_examples_and_the_version(run):

@@ -28,6 +28,7 @@ def fit_many(
     p_values: str = "small_sample",
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
+    resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
     priors: str | Prior | Mapping[Any, Any] | None = None,
@@ -35,6 +36,7 @@ def fit_many(
     chains: int | None = None,
     draws: int | None = None,
     tuning: float | None = None,
+    integration: str | None = None,
     seed: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
@@ -45,8 +47,10 @@ def fit_many(
         formula: Without a left side: `"~ group + age"`, or `"~ group | group"`.
         data: The predictors: a pandas, polars or Arrow table, or a dict of columns.
         responses: A table, an array or a Dask array, with a row for each row of `data` and a
-            column for each feature. Missing cells are left out, feature by feature.
-        trials: For counts: a table or array like `responses`, or the name of a column of `data`.
+            column for each feature. Missing cells are left out, feature by feature. Where both
+            label their rows, in an index or a column, the labels must agree.
+        trials: For counts: a table or array like `responses`, the name of a column of `data`, or
+            one n for all.
         family: By default `"beta"` or, with `trials`, `"beta_binomial"`.
         test: A term whose coefficients are tested jointly, by likelihood ratio, in a row named
             after it. Also a (component, term) pair, or a list of terms and pairs.

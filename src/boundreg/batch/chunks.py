@@ -12,6 +12,7 @@ from boundreg.batch.job import Job
 from boundreg.batch.results import Results
 from boundreg.batch.screening import may_be_censored, screen
 from boundreg.batch.significance import judge
+from boundreg.design.precision import onto_bounds
 from boundreg.numerics.threads import slices
 
 # Enough to spread Python's overhead thin, and few enough to stay in cache.
@@ -39,6 +40,8 @@ class Fitter:
         job = self._job
         if (shared := job.design.numbers.get("trials")) is not None:
             trials = np.broadcast_to(shared, responses.shape)
+        if job.specification.bounds is not None:
+            responses = onto_bounds(responses, job.specification.bounds)
         results = Results.blank(len(responses), len(job.lines))
         cells, faults = screen(job, responses, trials)
         for reason, features in faults.items():

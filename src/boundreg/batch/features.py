@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Floats
+from boundreg.batch.pairing import Labels, paired_with, require_agreement
 from boundreg.design import as_frame
 from boundreg.design.columns import read_column
-from boundreg.errors import InputError, plural, some
+from boundreg.design.precision import widen
+from boundreg.errors import InputError, plural, some, whole_number
+from boundreg.model.response import MOST_TRIALS
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +38,9 @@ def is_dask(table: Any) -> bool:
 
 
 def read_features(data: Any, responses: Any, trials: Any) -> Features:
-    samples = as_frame(data).index
-    responses = _as_table("responses", responses, samples)
+    """`trials` is a table, one number for every cell, or None."""
+    data = as_frame(data)
+    responses = _as_table("responses", responses, data)
     is_named = isinstance(responses, pd.DataFrame)
     names = responses.columns.to_flat_index() if is_named else pd.RangeIndex(responses.shape[1])
     if names.empty:
@@ -45,54 +50,52 @@ def read_features(data: Any, responses: Any, trials: Any) -> Features:
         raise InputError(
             f"Each feature needs a name of its own. Rename: {some(map(repr, faulty))}."
         )
-    if trials is not None:
-        trials = _as_table("trials", trials, samples)
+    if isinstance(trials, Real):
+        given = round(trials) if float(trials).is_integer() else trials
+        trials = np.broadcast_to(whole_number("trials", given, 1, MOST_TRIALS), responses.shape)
+    elif trials is not None:
+        trials = _as_table("trials", trials, data)
         if trials.shape != responses.shape:
             raise InputError(
                 f"trials has {plural(trials.shape[1], 'column')} and responses has {len(names):,}. "
                 "Give them one shape, or name a column of the data that holds each row's trials."
             )
         if is_named and isinstance(trials, pd.DataFrame):
-            _refuse_another_order("columns of trials", trials.columns, "responses", names)
+            for axis, place in (("index", "the index"), ("columns", "the header")):
+                require_agreement(
+                    Labels(f"{place} of trials", getattr(trials, axis).to_flat_index()),
+                    Labels(f"{place} of responses", getattr(responses, axis).to_flat_index()),
+                )
     return Features(responses, trials, names)
 
 
-def _as_table(what: str, table: Any, samples: pd.Index) -> Any:
-    if isinstance(table, pd.DataFrame):
-        _refuse_another_order(f"rows of {what}", table.index, "the data", samples)
-    elif isinstance(table, Mapping) or hasattr(table, "schema"):
+def _as_table(what: str, table: Any, data: pd.DataFrame) -> Any:
+    if isinstance(table, Mapping) or hasattr(type(table), "schema"):
         table = as_frame(table)
     elif hasattr(table, "tocsc"):
         table = table.tocsc()
     elif isinstance(table, list):
         table = pd.DataFrame(table).to_numpy()
-    elif len(getattr(table, "shape", ())) != 2 or not hasattr(table, "dtype"):
+    elif not isinstance(table, pd.DataFrame) and not _is_matrix(table):
         raise InputError(
             f"{what} must be a table or a two-dimensional array, with a column for each feature, "
             f"not this {type(table).__name__}."
-            + " Trials that all features share go in a column of the data: name it."
+            + " Trials that all features share are one number, or a named column of the data."
             * (what == "trials")
         )
     if np.isnan(table.shape).any():
         raise InputError(f"The size of {what} is unknown. Call its compute_chunk_sizes() first.")
-    if table.shape[0] != len(samples):
-        turned = " Features go in columns: transpose it." * (table.shape[1] == len(samples))
+    if table.shape[0] != len(data):
+        turned = " Features go in columns: transpose it." * (table.shape[1] == len(data))
         raise InputError(
-            f"{what} has {plural(table.shape[0], 'row')} and the data have {len(samples):,}. "
+            f"{what} has {plural(table.shape[0], 'row')} and the data have {len(data):,}. "
             f"It needs one for each row of the data.{turned}"
         )
-    return table
+    return paired_with(data, what, table) if isinstance(table, pd.DataFrame) else table
 
 
-def _refuse_another_order(what: str, labels: pd.Index, other: str, wanted: pd.Index) -> None:
-    """Tables are matched by position, which labels that moved would contradict."""
-    if len(labels) != len(wanted) or labels.equals(wanted):
-        return
-    if labels.isin(wanted).all() and wanted.isin(labels).all():
-        raise InputError(
-            f"The {what} have the labels of those of {other}, in another order. Put them in the "
-            "same order or, to match them by position, pass an array."
-        )
+def _is_matrix(table: Any) -> bool:
+    return len(getattr(table, "shape", ())) == 2 and hasattr(table, "dtype")
 
 
 def _cut(table: Any, columns: slice) -> Any:
@@ -109,9 +112,13 @@ def as_numbers(block: Any) -> Floats:
         block = block.toarray()
     if not isinstance(block, pd.DataFrame):
         if block.dtype.kind in "biuf":
-            return np.asarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))
+            numbers = widen(np.asarray(block))
+            return np.where(block.mask, np.nan, numbers) if np.ma.is_masked(block) else numbers
         block = pd.DataFrame(block)
-    if all(dtype.kind in "biuf" for dtype in set(block.dtypes.to_numpy())):
+    dtypes = set(block.dtypes.to_numpy())
+    if dtypes == {np.dtype(np.float32)}:
+        return widen(block.to_numpy())
+    if all(dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize == 8) for dtype in dtypes):
         return block.to_numpy(np.float64, na_value=np.nan)
     return np.array([_column_as_numbers(series) for _, series in block.items()]).T
 

@@ -12,6 +12,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         from boundreg.cli.app import app
 
-        app(args=arguments, prog_name="boundreg")
+        # On Windows a formula's ~ and * would be expanded, as if it named files.
+        app(args=arguments, prog_name="boundreg", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

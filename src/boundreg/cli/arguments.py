@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 from boundreg.errors import InputError, one_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from boundreg.priors import Prior
 
 _READING = ("separator", "decimal", "header_row", "sheet", "encoding")
 _AS_GIVEN = (
     *("family", "trials", "bounds", "squeeze", "method", "sampler", "chains", "draws", "seed"),
     *("frequency_weights", "sampling_weights", "covariance", "cluster", "tuning", "progress"),
+    *("resolution", "integration", "p_values", "weights"),
 )
 
 
@@ -31,6 +34,12 @@ def model_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
         "links": _by_component("--link", flags["links"], "mean"),
         "priors": _priors(flags["priors"] or []),
     }
+
+
+def trials_in(data: pd.DataFrame, given: str | None) -> str | int | None:
+    """`--trials 20` is a number, unless a column has that name."""
+    is_number = given is not None and given.isdecimal() and given not in data.columns
+    return int(str(given)) if is_number else given
 
 
 def term_name(text: str) -> str | tuple[str, str]:

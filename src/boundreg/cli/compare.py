@@ -6,7 +6,7 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments
+from boundreg.cli.arguments import model_arguments, reading_arguments, trials_in
 from boundreg.cli.output import emit_json, records
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def compare(
     trials: o.Trials = None,
     bounds: o.Bounds = None,
     squeeze: o.Squeeze = False,
+    resolution: o.Resolution = None,
     submodels: o.Submodels = None,
     links: o.Links = None,
     priors: o.Priors = None,
@@ -33,6 +34,7 @@ def compare(
     seed: o.Seed = None,
     frequency_weights: o.FrequencyWeights = None,
     sampling_weights: o.SamplingWeights = None,
+    integration: o.Integration = None,
     criterion: Annotated[
         str | None,
         Option(metavar="NAME", help="loo, waic, aic, bic or kfold. By default loo, or aic for ml."),
@@ -51,6 +53,7 @@ def compare(
 
     arguments = model_arguments(flags)
     data = br.read_table(file, **reading_arguments(flags))
+    arguments["trials"] = trials_in(data, trials)
     ranking, failures, used_seed = hold_contest(formula, data, families, criterion, arguments)
     if json:
         failed = [{"family": name, "reason": reason} for name, reason in failures.items()]

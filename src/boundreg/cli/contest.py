@@ -7,6 +7,7 @@ import pandas as pd
 
 from boundreg.cli.terminal import tell
 from boundreg.comparison import CRITERIA, compare
+from boundreg.design import states_trials
 from boundreg.errors import FitWarning, InputError, one_of
 from boundreg.families import FAMILIES, Family, find_family
 from boundreg.fitting import fit
@@ -44,7 +45,7 @@ def hold_contest(
 
 def _suitable(formula: str, data: Any, given: dict[str, Any]) -> list[Family]:
     """Those that can produce every response, and have no mass that no row would inform."""
-    counts = given["trials"] is not None
+    counts = given["trials"] is not None or states_trials(formula)
     families = [family for family in FAMILIES.values() if family.counts == counts]
     tolerant = next(
         family

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -10,7 +11,8 @@ import boundreg as br
 from boundreg.cli import options as o
 from boundreg.cli.output import check_outputs
 from boundreg.errors import InputError
-from boundreg.io.atomic import replacing
+from boundreg.io.atomic import open_descriptor, replacing
+from boundreg.io.suffixes import CSV
 
 
 def example(
@@ -29,10 +31,11 @@ def example(
     if output is None:
         sys.stdout.write(source.read_text("utf-8"))
         return
-    check_outputs({"--output": output}, [source])
+    check_outputs({"--output": (output, CSV)}, [source])
     content = source.read_bytes()
     # Unlike a result, a file of this name may well be the user's own data.
-    if os.path.isfile(existing := os.path.expanduser(output)):
+    existing = Path(os.path.expanduser(output))
+    if os.path.isfile(existing) and open_descriptor(existing) is None:
         with open(existing, "rb") as stream:
             if stream.read(len(content) + 1) not in (content, b""):
                 raise InputError(f"{output} exists, with other content. Choose another name.")

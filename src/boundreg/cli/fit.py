@@ -7,9 +7,10 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments
+from boundreg.cli.arguments import model_arguments, reading_arguments, trials_in
 from boundreg.cli.output import check_outputs, emit_json, records
 from boundreg.errors import fraction
+from boundreg.io.suffixes import HTML, SAVED_FIT
 
 if TYPE_CHECKING:
     from boundreg.result import Fit
@@ -22,10 +23,13 @@ def fit(
     trials: o.Trials = None,
     bounds: o.Bounds = None,
     squeeze: o.Squeeze = False,
+    resolution: o.Resolution = None,
     submodels: o.Submodels = None,
     links: o.Links = None,
     priors: o.Priors = None,
-    method: o.Method = "bayes",
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="bayes (the default), ml, mdpde or lmdpde.")
+    ] = None,
     sampler: o.Sampler = None,
     chains: o.Chains = None,
     draws: o.Draws = None,
@@ -39,6 +43,9 @@ def fit(
         str | None, Option(metavar="COLUMN", help="For cluster-robust standard errors.")
     ] = None,
     tuning: o.Tuning = None,
+    integration: o.Integration = None,
+    p_values: o.PValues = None,
+    weights: Annotated[str | None, Option(hidden=True)] = None,  # refused, with the kinds to use
     level: o.Level = 0.95,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the fit, for predict.")] = None,
@@ -52,10 +59,11 @@ def fit(
 ) -> None:
     """Fit a model, and print its summary."""
     flags = dict(locals())
-    check_outputs({"--save": save, "--report": report}, [file])
+    check_outputs({"--save": (save, SAVED_FIT), "--report": (report, HTML)}, [file])
     fraction("--level", level)
     arguments = model_arguments(flags)
-    result = br.fit(formula, br.read_table(file, **reading_arguments(flags)), **arguments)
+    data = br.read_table(file, **reading_arguments(flags))
+    result = br.fit(formula, data, **arguments | {"trials": trials_in(data, trials)})
     # Files first: a reader that closes the pipe ends the command.
     if save is not None:
         result.save(save)

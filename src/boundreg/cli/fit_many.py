@@ -7,13 +7,16 @@ from typer import Argument, Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments, term_name
+from boundreg.cli.arguments import model_arguments, reading_arguments, term_name, trials_in
 from boundreg.cli.output import check_outputs, emit_csv
 from boundreg.cli.terminal import tell
 from boundreg.errors import InputError, some, unknown
+from boundreg.io.suffixes import CSV
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from boundreg.arrays import Ints
 
 
 def fit_many(
@@ -40,11 +43,10 @@ def fit_many(
     test: Annotated[
         list[str] | None, Option(metavar="TERM", help="Test a term as a whole. Repeatable.")
     ] = None,
-    p_values: Annotated[
-        str, Option(metavar="NAME", help="small_sample, likelihood_ratio or wald.")
-    ] = "small_sample",
+    p_values: o.PValues = "small_sample",
     bounds: o.Bounds = None,
     squeeze: o.Squeeze = False,
+    resolution: o.Resolution = None,
     submodels: o.Submodels = None,
     links: o.Links = None,
     priors: o.Priors = None,
@@ -54,6 +56,7 @@ def fit_many(
     draws: o.Draws = None,
     seed: o.Seed = None,
     tuning: o.Tuning = None,
+    integration: o.Integration = None,
     output: o.Output = None,
     progress: o.Progress = None,
     separator: o.Separator = None,
@@ -64,20 +67,21 @@ def fit_many(
 ) -> None:
     """Fit one design to many responses, and write the results as CSV."""
     flags = dict(locals())
-    check_outputs({"--output": output}, [file, responses, trials_file])
+    check_outputs({"--output": (output, CSV)}, [file, responses, trials_file])
     if trials is not None and trials_file is not None:
         raise InputError("Give the trials once: with --trials, or with --trials-file.")
     arguments = model_arguments(flags)
     reading = reading_arguments(flags) | {"text": id_column or ()}
     data = br.read_table(file, **reading)
+    arguments["trials"] = trials_in(data, trials)
     samples = None if id_column is None else _labels(data, id_column, file)
     features = _read_features(responses, reading, samples, transpose)
     if trials_file is not None:
         totals = _read_features(trials_file, reading, samples, transpose)
-        _require(features.columns, totals.columns, "features", trials_file)
-        arguments["trials"] = totals[features.columns]
+        columns = _positions(features.columns, totals.columns, "features", trials_file)
+        arguments["trials"] = totals.iloc[:, columns].set_axis(features.columns, axis="columns")
     tests = [term_name(term) for term in test] if test else None
-    found = br.fit_many(formula, data, features, test=tests, p_values=p_values, **arguments)
+    found = br.fit_many(formula, data, features, test=tests, **arguments)
     if seed is None and "seed" in found.attrs:
         tell(f"Seed {found.attrs['seed']}.")
     emit_csv(found, output)
@@ -87,21 +91,23 @@ def _read_features(
     path: Path, reading: dict[str, Any], samples: "pd.Index | None", transpose: bool
 ) -> "pd.DataFrame":
     """A column for each feature, and a row for each sample in the order of the predictors."""
+    from boundreg.design.tables import respelt
+
     table = br.read_table(path, **reading)
     first = table.columns[0]
     if transpose:
-        table = table.drop(columns=first).set_axis(_labels(table, first, path)).T
+        table = table.drop(columns=first).set_axis(_labels(table, first, path).astype(str)).T
     elif samples is not None:
+        table = respelt(table, [str(samples.name)])
         table = table.set_axis(_labels(table, str(samples.name), path)).drop(columns=samples.name)
     elif table[first].dtype.kind == "O" and not any(map(_is_digits, table[first])):
         raise InputError(
             f"The first column of {path}, {first!r}, holds names. If they are those of samples, "
             f"give --id {first}; if they are those of features, give --transpose."
         )
-    if samples is not None:
-        _require(samples, table.index, "samples", path)
-        table = table.loc[samples]
-    return table.reset_index(drop=True)
+    if samples is None:
+        return table  # fit_many refuses labels that contradict the order
+    return table.iloc[_positions(samples, table.index, "samples", path)].reset_index(drop=True)
 
 
 def _is_digits(cell: Any) -> bool:
@@ -109,6 +115,9 @@ def _is_digits(cell: Any) -> bool:
 
 
 def _labels(table: "pd.DataFrame", name: str, path: Path) -> "pd.Index":
+    from boundreg.design.tables import respelt
+
+    table = respelt(table, [name])
     if name not in table.columns:
         raise InputError(f"In {path}: {unknown('column', name, table.columns.tolist())}")
     labels = table.set_index(name).index
@@ -120,11 +129,16 @@ def _labels(table: "pd.DataFrame", name: str, path: Path) -> "pd.Index":
     if not labels.is_unique:
         repeated = some(map(repr, labels[labels.duplicated()].unique()))
         raise InputError(f"{rule}. These are repeated: {repeated}.")
-    return labels.astype(str)
+    return labels
 
 
-def _require(wanted: "pd.Index", found: "pd.Index", what: str, path: Path) -> None:
-    if len(absent := wanted[~wanted.isin(found)]):
+def _positions(wanted: "pd.Index", found: "pd.Index", what: str, path: Path) -> "Ints":
+    from boundreg.design.labels import match_labels, near_matches
+
+    positions = match_labels(wanted.tolist(), found.tolist(), str(path))
+    if absent := wanted[positions < 0].tolist():
         raise InputError(
             f"{path} lacks the {what} {some(map(repr, absent))}. Check their spelling."
+            f"{near_matches(absent, found.tolist())}"
         )
+    return positions

@@ -16,12 +16,18 @@ Family = Annotated[
         metavar="NAME", help="By default robust_beta or, with --trials, flexible_beta_binomial."
     ),
 ]
-Trials = Annotated[str | None, Option(metavar="COLUMN", help="For counts: each row's n.")]
+Trials = Annotated[
+    str | None, Option(metavar="COLUMN|N", help="For counts: each row's n, or one n for all.")
+]
 Bounds = Annotated[
     tuple[float, float] | None,
     Option(metavar="LOW HIGH", help="The response's scale, such as 0 100. By default 0 1."),
 ]
 Squeeze = Annotated[bool, Option("--squeeze", help="Move the response inward, off its bounds.")]
+Resolution = Annotated[
+    float | None,
+    Option(metavar="STEP", help="To which the responses were rounded, such as 0.01; 0 if exact."),
+]
 Submodels = Annotated[
     list[str] | None,
     Option(
@@ -42,6 +48,12 @@ Priors = Annotated[
     ),
 ]
 Method = Annotated[str, Option(metavar="NAME", help="bayes, ml, mdpde or lmdpde.")]
+Integration = Annotated[
+    str | None, Option(metavar="NAME", help="Of random effects under ml: quadrature or laplace.")
+]
+PValues = Annotated[
+    str | None, Option(metavar="NAME", help="small_sample (the default), likelihood_ratio or wald.")
+]
 Sampler = Annotated[str | None, Option(metavar="NAME", help="auto, metropolis or nuts.")]
 Chains = Annotated[int | None, Option(metavar="N", help="Four by default.")]
 Draws = Annotated[int | None, Option(metavar="N", help="For each chain. By default, enough.")]

@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from boundreg.errors import InputError
 from boundreg.io.csv_output import write_csv
+from boundreg.io.suffixes import Format, refuse_other_formats
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
+def check_outputs(
+    outputs: Mapping[str, tuple[Path | None, Format]], inputs: Iterable[Path | None]
+) -> None:
     """Before any work: each flag's file can be written, and is no input and no other output."""
     taken = [(path, "an input") for path in inputs if path is not None]
-    for flag, path in outputs.items():
+    for flag, (path, written) in outputs.items():
         if path is None:
             continue
         for other, role in taken:
@@ -32,6 +35,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
             raise InputError(f"{flag} needs the name of a file, and {path} is a folder.")
         if not os.path.isdir(folder):
             raise InputError(f"{flag} cannot write {path}: there is no folder {folder}.")
+        refuse_other_formats(path, written)
         taken.append((path, f"the file of {flag}"))
 
 

@@ -10,6 +10,7 @@ from boundreg.cli import options as o
 from boundreg.cli.arguments import reading_arguments
 from boundreg.cli.output import check_outputs, emit_csv
 from boundreg.errors import InputError, one_of, warn
+from boundreg.io.suffixes import CSV
 
 if TYPE_CHECKING:
     from boundreg.result import Fit
@@ -40,17 +41,23 @@ def predict(
     """Predict each row of a file from a saved fit, as CSV."""
     flags = dict(locals())
     from boundreg.design.columns import name_rows
+    from boundreg.design.tables import respelt
 
-    check_outputs({"--output": output}, [model, file])
+    check_outputs({"--output": (output, CSV)}, [model, file])
     fit, kept = br.load(model), list(dict.fromkeys(keep or []))
     # Labels are matched and copied as they are written: 007 is not 7.
-    unused = [name for name in kept if name not in fit.model.design.frame]
+    used = fit.model.design.frame.columns
+    unused = [name for name in kept if name not in used]
     data = br.read_table(file, **reading_arguments(flags), text=[*_text_columns(fit), *unused])
+    data = respelt(data, [*used, *kept])
     for name in kept:
         one_of("column", name, data.columns.tolist())
     found = fit.predict(data, kind, level=level, quantile=quantile, groups=groups, seed=seed)
     if (empty := found["estimate"].isna().to_numpy()).any():
-        warn(f"No prediction for {name_rows(data.index, empty)} with missing values.")
+        warn(
+            f"No prediction for {name_rows(data.index, empty)} with missing values, or with a "
+            "combination of levels that the fit has not seen."
+        )
     for position, name in enumerate(kept):
         if name in found:
             raise InputError(f"The predictions have their own column {name!r}. Rename yours.")

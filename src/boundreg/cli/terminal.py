@@ -17,7 +17,7 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _KEYWORDS = (
     "family|trials|bounds|squeeze|submodels|links|priors|method|sampler|chains|draws|seed|"
     "frequency_weights|sampling_weights|covariance|cluster|tuning|kind|quantile|groups|criterion|"
-    "test|p_values|separator|decimal|header_row|sheet|encoding"
+    "test|p_values|separator|decimal|header_row|sheet|encoding|resolution|integration"
 )
 _KEYWORD = re.compile(
     rf"(?<![\w(-])({_KEYWORDS})=('[^']*'|\([^()]*\)|True|[\d.]*\d)?(?: \((--[^()]*)\))?"
@@ -85,7 +85,7 @@ def _status(work: Callable[[], None]) -> int:
     except BrokenPipeError:
         _discard(sys.stdout)  # the reader, such as `head`, has all that it wants
     except (OSError, MemoryError) as error:
-        tell(f"Error: {str(error) or 'Out of memory'}.")
+        tell(f"Error: {getattr(error, 'strerror', None) or str(error) or 'Out of memory'}.")
         _discard(sys.stdout)
         return FAILED
     return 0

@@ -40,12 +40,12 @@ def _way_to(given: Path) -> AbstractContextManager[Path]:
         raise InputError(f"Cannot write {given}: it is a folder. Give the name of a file.")
     if given.exists() and not given.is_file():
         return nullcontext(given)  # a pipe or a device is written to, never replaced
-    if (descriptor := _descriptor(given)) is not None:
+    if (descriptor := open_descriptor(given)) is not None:
         return _continuing(descriptor)
     return _swapping(Path(os.path.realpath(given)))  # a symbolic link stays a link
 
 
-def _descriptor(path: Path) -> int | None:
+def open_descriptor(path: Path) -> int | None:
     """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
     if not path.exists():
         return None

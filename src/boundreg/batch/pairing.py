@@ -1,0 +1,136 @@
+"""Tables are paired by position, so whatever labels they carry must not say otherwise."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from boundreg.design.columns import as_number
+from boundreg.design.labels import match_labels, near_matches
+from boundreg.errors import InputError, some, warn
+
+# Labels stand among a table's first columns, and a table of features may have a million.
+_COLUMNS_SEARCHED = 50
+
+
+class Labels(NamedTuple):
+    place: str  # in words
+    values: pd.Index
+
+
+def paired_with(data: pd.DataFrame, what: str, table: pd.DataFrame) -> pd.DataFrame:
+    """`table`, whose rows are labelled as those of `data`, less any column that names them."""
+    if not table.index.equals(data.index):
+        own = Labels("the index of the data", data.index)
+        _refuse_moved(Labels(f"the index of {what}", table.index), own)
+        for labels in _index_levels(table, what):
+            _find_among(labels, data)
+    for position, (name, column) in enumerate(table.iloc[:, :_COLUMNS_SEARCHED].items()):
+        labels = Labels(f"the column {name!r} of {what}", pd.Index(column))
+        if _are_names(labels.values) and column.is_unique:
+            if _find_among(labels, data) or position == 0:
+                return table.drop(columns=name)
+        elif str(name) in data and column.dtype.kind != "f" and _count(column) == len(column):
+            for namesake in _columns(data[[str(name)]]):
+                require_agreement(labels, namesake)
+    return table
+
+
+def require_agreement(labels: Labels, wanted: Labels) -> None:
+    """Labels may be unrelated, as 'counts_1' and 'trials_1' are, but may not conflict."""
+    if len(labels.values) == len(wanted.values) and not labels.values.equals(wanted.values):
+        _refuse_moved(labels, wanted)
+        if not (_is_numbering(labels.values) or _is_numbering(wanted.values)):
+            _agree_with_one(labels, [wanted])
+
+
+def _is_numbering(index: pd.Index) -> bool:
+    return index.equals(pd.RangeIndex(len(index)))
+
+
+def _index_levels(table: pd.DataFrame, what: str) -> Iterator[Labels]:
+    for level in range(table.index.nlevels):
+        if not _is_numbering(values := table.index.get_level_values(level)):
+            yield Labels(f"the index of {what}", values)
+
+
+def _columns(data: pd.DataFrame) -> Iterator[Labels]:
+    for name, column in data.items():
+        yield Labels(f"the column {name!r} of the data", pd.Index(column))
+
+
+def _are_names(values: pd.Index) -> bool:
+    return values.dtype.kind in "OU" and all(
+        isinstance(label, str) and np.isnan(as_number(label)) for label in values
+    )
+
+
+def _find_among(labels: Labels, data: pd.DataFrame) -> bool:
+    """Whether the data have these labels, in this order. Refuses them in any other."""
+    wanted = (np.arange(data.shape[1]) < _COLUMNS_SEARCHED) | (data.columns == labels.values.name)
+    places = [*_index_levels(data, "the data"), *_columns(data.loc[:, wanted])]
+    # A place with more or fewer different values, such as a covariate, labels something else.
+    count = labels.values.nunique()
+    places = [place for place in places if abs(_count(place.values) - count) <= count // 4]
+    if _agree_with_one(labels, places):
+        return True
+    if _are_names(labels.values) and (named := [p for p in places if _are_names(p.values)]):
+        warn(
+            f"Rows were paired by position, though {labels.place} ({some(labels.values, 2)}) and "
+            f"{named[0].place} ({some(named[0].values, 2)}) label them differently. Label them "
+            "alike or, if the order is right, pass an array."
+        )
+    return False
+
+
+def _count(values: pd.Index | pd.Series) -> int:
+    try:
+        return values.nunique()
+    except (TypeError, NotImplementedError):  # cells such as lists label nothing
+        return 0
+
+
+def _agree_with_one(labels: Labels, places: list[Labels]) -> bool:
+    """False if no place has these labels. If one has most of them, it must have them in order."""
+    codes, distinct = pd.factorize(labels.values, use_na_sentinel=False)
+    most_shared, conflict = len(distinct) / 2, None
+    for place in places:
+        own, found = pd.factorize(place.values, use_na_sentinel=False)
+        try:
+            positions = match_labels(found.tolist(), distinct.tolist(), place.place)
+        except InputError:  # numbers that cannot tell these labels apart
+            continue
+        if (same := positions[own] == codes).all():
+            return True
+        if (shared := (positions >= 0).sum()) > most_shared:
+            most_shared, conflict = shared, _conflict(labels, place, int(np.argmin(same)))
+    if conflict is not None:
+        raise conflict
+    return False
+
+
+def _refuse_moved(labels: Labels, wanted: Labels) -> None:
+    """Even the numbers from 0 label rows, where the other table has them in another order."""
+    given, others = labels.values.to_flat_index(), wanted.values.to_flat_index()
+    if given.isin(others).all() and others.isin(given).all() and (moved := given != others).any():
+        raise _conflict(labels, wanted, int(np.argmax(moved)))
+
+
+def _conflict(labels: Labels, wanted: Labels, position: int) -> InputError:
+    given: list[Any] = labels.values.tolist()
+    others: list[Any] = wanted.values.tolist()
+    found = match_labels(given, list(dict.fromkeys(others)), wanted.place)
+    if strangers := [label for label, at in zip(given, found, strict=True) if at < 0]:
+        fault = f"The second lacks {some(map(repr, strangers))}.{near_matches(strangers, others)}"
+        remedy = "Correct the labels"
+    else:
+        fault = (
+            f"The first has them in another order: {given[position]!r} stands where the second "
+            f"has {others[position]!r}."
+        )
+        remedy = "Put them in the same order, with .loc (--id on the command line),"
+    return InputError(
+        f"The labels in {labels.place} are not those in {wanted.place}. {fault} {remedy} or, to "
+        "pair by position, pass an array."
+    )
