@@ -27,7 +27,7 @@ def tail_size(model: Model, posterior: Posterior) -> int:
         effective_size(split_chains(values.reshape(posterior.chains, -1)))
         for values in posterior.points.labelled(model).values()
     ]
-    efficiency = max(float(np.mean(sizes)), 1.0) / draws
+    efficiency = max(float(np.mean(sizes or draws)), 1.0) / draws
     return min(math.ceil(draws / 5), tail_length(round(draws / efficiency)))
 
 

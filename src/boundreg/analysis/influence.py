@@ -57,7 +57,7 @@ def influence(model: Model, estimate: Estimate, max_refits: int = 10) -> pd.Data
 
 
 def _coefficients(model: Model, estimate: Estimate) -> Floats:
-    return np.array(list(estimate.points.labelled_coefficients(model).values()))
+    return estimate.points.stacked(estimate.points.labelled_coefficients(model))
 
 
 def _by_importance(model: Model, posterior: Posterior) -> tuple[Floats, Floats]:

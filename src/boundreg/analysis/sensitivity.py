@@ -53,7 +53,7 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def _table(model: Model, estimate: Estimate) -> pd.DataFrame:
     """The priors' own parameters, such as ν, are left out: they are meant to move."""
     labelled = replace(estimate.points, hyperparameters={}).labelled(model)
-    summary = estimate.summarise(np.array(list(labelled.values())))
+    summary = estimate.summarise(estimate.points.stacked(labelled))
     index = pd.MultiIndex.from_tuples(labelled, names=["component", "term"])
     return pd.DataFrame(summary._asdict(), index=index)
 

@@ -27,15 +27,15 @@ class Convergence:
 
     @property
     def least_ess(self) -> float:
-        return float(min(self.bulk_ess.min(), self.tail_ess.min()))
+        return float(min(self.bulk_ess.min(initial=np.inf), self.tail_ess.min(initial=np.inf)))
 
     def reaches(self, ess: float) -> bool:
-        return bool(self.rhat.max() < GOOD_RHAT and self.least_ess >= ess)
+        return bool(self.rhat.max(initial=1) < GOOD_RHAT and self.least_ess >= ess)
 
 
 def assess(draws: Floats) -> Convergence:
     """`draws` is (quantities, chains, draws of a chain)."""
-    return Convergence(*np.array([_assess_one(split_chains(chains)) for chains in draws]).T)
+    return Convergence(*np.reshape([_assess_one(split_chains(c)) for c in draws], (-1, 3)).T)
 
 
 def split_chains(chains: Floats) -> Floats:

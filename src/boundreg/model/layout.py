@@ -88,8 +88,10 @@ class Layout:
                 else:
                     grouped.append((values, owner, first + j + pad(codes) * entry.shape[1]))
             first += entry.size
-        owners, positions, design = zip(*sorted(dense, key=lambda row: row[0]), strict=True)
-        linear = Linear.dense(fixed.names, fixed.constant, np.array(design), owners, positions)
+        dense.sort(key=lambda row: row[0])
+        owners, positions, rows = ([row[part] for row in dense] for part in range(3))
+        design = np.reshape(rows, (len(dense), fixed.design.shape[1]))
+        linear = Linear.dense(fixed.names, fixed.constant, design, owners, positions)
         if not grouped:
             return linear
         parts = [np.array(part) for part in zip(*grouped, strict=True)]

@@ -69,6 +69,10 @@ class Model:
     def has_blocks(self) -> bool:
         return any(predictor.blocks for predictor in self.design.predictors.values())
 
+    @property
+    def has_parameters(self) -> bool:
+        return any(p.names or p.blocks for p in self.design.predictors.values())
+
     def with_frequencies(self, frequencies: Floats) -> "Model":
         """The same design with rows counted differently. A row with 0 is held out."""
         return replace(self, observed=replace(self.observed, frequencies=frequencies))

@@ -1,6 +1,6 @@
 """Parameter vectors in the user's units: posterior draws, or points around an estimate."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -72,6 +72,10 @@ class Points:
                 model.design.predictors[c.name].names, self.coefficients[c.name], strict=True
             )
         }
+
+    def stacked(self, labelled: Mapping[Label, Floats]) -> Floats:
+        """As (quantities, points), even where there are none."""
+        return np.reshape(list(labelled.values()), (len(labelled), len(self)))
 
     def labelled(self, model: Model) -> dict[Label, Floats]:
         """The columns of `Fit.draws()`: every parameter but the effects of single groups."""

@@ -46,7 +46,9 @@ def find(model: Model, outcome: Outcome, parameters: pd.DataFrame) -> Findings:
     unconverged = ["NOT CONVERGED.", *outcome.unconverged] * bool(outcome.unconverged)
     return Findings(
         alerts=tuple(filter(None, (" ".join(unconverged), subgroup))),
-        convergence=_convergence(outcome),
+        convergence=_convergence(outcome)
+        if model.has_parameters
+        else "There is nothing to estimate.",
         outliers=outliers,
         warnings=(*model.design.warnings, *model.observed.warnings, *outcome.warnings),
         notes=(
