@@ -62,7 +62,7 @@ def test_a_dispersion_link_only_renames_a_constant_precision(link, forward):
 
 
 def test_dispersion_at_zero_is_named_and_leaves_the_binomial_error():
-    with pytest.warns(br.FitWarning, match="ρ .* is 0"):
+    with pytest.warns(br.FitWarning, match="rho is 0"):
         fit = ml("y ~ 1", {"y": [5] * 20, "n": [10] * 20}, family="beta_binomial", trials="n")
     assert fit.coefficients().se["mean", "Intercept"] == pytest.approx(0.1414, abs=1e-4)
     assert fit.parameters().estimate["rho"] < 1e-8
@@ -239,3 +239,14 @@ def test_a_mixture_on_clean_data_is_never_far_surer_than_the_true_model(family):
         assert fits[0].log_likelihood > fits[1].log_likelihood - 1e-6
         errors = [fit.coefficients().se["mean", "x"] for fit in fits]
         assert errors[0] > 0.4 * errors[1]
+
+
+@pytest.mark.filterwarnings("ignore::boundreg.FitWarning")
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+def test_a_coefficient_of_an_empty_cell_is_listed_as_missing(method):
+    data = {"a": list("ppqqpp"), "b": list("uuuuvv"), "k": [3, 5, 6, 8, 2, 1], "n": [10] * 6}
+    fit = br.fit("k ~ a * b", data, trials="n", family="binomial", method=method, seed=0)
+    missing = fit.coefficients().isna().all(axis=1)
+    assert missing[missing].index.tolist() == [("mean", "a[T.q]:b[T.v]")]
+    assert fit.covariance().isna().all(axis=1).equals(missing)
+    assert "a[T.q]:b[T.v]" in fit.summary()

@@ -15,7 +15,7 @@ def fitted(case, **changes):
 
 @pytest.mark.parametrize("case", by_name(POINT_CASES))
 def test_point_estimates(case):
-    fit = fitted(case)
+    fit = fitted(case, **({"integration": "laplace"} if "group_sd" in case else {}))
     found = fit.coefficients()
     for component, expected in case["estimate"].items():
         assert (

@@ -33,7 +33,7 @@ def coefficients(
     model: Model, estimate: Estimate, level: float, interval: str | None
 ) -> pd.DataFrame:
     labelled = estimate.points.labelled_coefficients(model)
-    values = np.array(list(labelled.values()))
+    values = np.reshape(list(labelled.values()), (-1, len(estimate.points)))
     columns = estimate.summarise(values, level, hdi=_is_hdi(estimate, interval))._asdict()
     if isinstance(estimate, Posterior):
         convergence = estimate.convergence
@@ -51,7 +51,18 @@ def coefficients(
             columns["lower"], columns["upper"] = profile_intervals(
                 model, estimate, list(labelled), level
             )
-    return pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
+    table = pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
+    return _with_aliased(model, table, "index")
+
+
+def _with_aliased(model: Model, table: pd.DataFrame, *axes: str) -> pd.DataFrame:
+    """Coefficients that the design cannot estimate are listed in their places, as NaN."""
+    predictors = model.design.predictors
+    if not any(predictor.aliased for predictor in predictors.values()):
+        return table
+    listed = (c.name for c in model.family.components if c.kind != "cutpoint")
+    labels = [(name, term) for name in listed for term in predictors[name].all_names]
+    return table.reindex(**dict.fromkeys(axes, pd.MultiIndex.from_tuples(labels, names=_LEVELS)))
 
 
 def parameters(
@@ -113,7 +124,7 @@ def draws(model: Model, estimate: Estimate) -> pd.DataFrame:
 
 def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:
     labelled = estimate.points.labelled_coefficients(model)
-    values = np.array(list(labelled.values()))
+    values = np.reshape(list(labelled.values()), (-1, len(estimate.points)))
     if isinstance(estimate, Posterior):
         matrix = np.atleast_2d(np.cov(values))
     else:
@@ -121,7 +132,7 @@ def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:
         slopes[np.isnan(estimate.summarise(values).se)] = np.nan
         matrix = slopes @ slopes.T
     index = pd.MultiIndex.from_tuples(labelled, names=_LEVELS)
-    return pd.DataFrame(matrix, index=index, columns=index)
+    return _with_aliased(model, pd.DataFrame(matrix, index, index), "index", "columns")
 
 
 def require_distribution(model: Model, what: str, instead: str = "") -> None:

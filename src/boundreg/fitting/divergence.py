@@ -99,8 +99,9 @@ def _require_defined(model: Model, layout: Layout, tuning: float, starts: list[F
     least = min(row_objective(model, layout.linear, shape).by_row(x, 0).min() for shape in shapes)
     if least <= tuning / (1 + tuning):
         raise ConvergenceError(
-            f"method='mdpde' at tuning={tuning:g} needs both shapes above α / (1 + α) in every "
-            f"row, but these data have one of {least:.2g}. Use method='lmdpde', or a lower tuning."
+            f"method='mdpde' at tuning={tuning:g} needs shapes above tuning / (1 + tuning) in "
+            f"every row, but these data have one of {least:.2g}. Use method='lmdpde', or a lower "
+            "tuning."
         )
 
 
@@ -126,8 +127,8 @@ def _chosen(
     calmest = path[int(np.argmin(runs)) if runs else 0]
     caution = "" if calmest.tuning else ": that is maximum likelihood, which outliers sway"
     return calmest, (
-        f"The estimates do not settle at any α up to {path[-1].tuning:g}. This fit uses "
-        f"α = {calmest.tuning:g}, where they change least{caution}. "
+        f"The estimates do not settle at any alpha up to {path[-1].tuning:g}. This fit uses "
+        f"alpha = {calmest.tuning:g}, where they change least{caution}. "
         "Compare a few values of tuning, or use family='robust_beta' with method='bayes'.",
     )
 

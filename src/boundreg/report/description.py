@@ -83,8 +83,8 @@ def _distribution(part: Part) -> str:
 
 def _response(model: Model) -> str:
     names, (low, high) = model.design.response_names, model.bounds
-    if model.family.counts:
-        return f"{names[0]} out of {model.specification.trials}"
+    if model.design.trials is not None:
+        return f"{names[0]} out of {model.design.trials.label}"
     what = names[0] if len(names) == 1 else f"known to lie between {names[0]} and {names[1]}"
     return f"{what}, on a scale from {low:g} to {high:g}"
 
