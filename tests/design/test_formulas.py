@@ -93,6 +93,9 @@ def test_matches_formulaic(terms, table, mean):
         ("I(g %in% c(9, 10))", lambda t: t.g < 11),
         ("np.where(x > 0, log(x), 0)", lambda t: np.log(t.x.where(t.x > 0, 1))),
         ("I((x - mean(x)) / sd(x))", lambda t: (t.x - t.x.mean()) / t.x.std()),
+        ("I(g %% 3 + g %/% 2 + as.integer(x))", lambda t: t.g % 3 + t.g // 2 + t.x.astype(int)),
+        ("I(log(z, 2) + base::log(z, base=10))", lambda t: np.log2(t.z) + np.log10(t.z)),
+        ("asin(sqrt(y))", lambda t: np.arcsin(np.sqrt(t.y))),
         ("sin(2 * np.pi * z)", lambda t: np.sin(2 * np.pi * t.z)),
     ],
 )

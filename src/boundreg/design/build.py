@@ -12,7 +12,7 @@ import pandas as pd
 
 from boundreg.arrays import Floats, Ints
 from boundreg.design import cautions
-from boundreg.design.choices import DECIMALS, NARROW_COLUMNS, Choices
+from boundreg.design.choices import DECIMALS, KNOTS_OF, NARROW_COLUMNS, Choices
 from boundreg.design.columns import Column, Reading, Values, factorize, read_column
 from boundreg.design.components import Component, learn_component
 from boundreg.design.evaluation import evaluate_numbers
@@ -58,6 +58,16 @@ class Design:
     def with_table(self, table: pd.DataFrame) -> "Design":
         """Keep the table's unused columns for `column`. A large table is shared, not copied."""
         return replace(self, _table=table.copy(deep=table.size <= _COPIED_CELLS))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The choices that a reader needs, to know what was fitted."""
+        return tuple(
+            f"{question.removeprefix(KNOTS_OF)} repeats with a period of "
+            f"{knots['upper_bound'] - knots['lower_bound']:g}, which period= sets."
+            for question, knots in self.choices.items()
+            if question.startswith(KNOTS_OF) and "period" in knots
+        )
 
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""
@@ -172,8 +182,8 @@ def build_design(
     parse = partial(specify, response, formulas, numbers, groups, counts=counts)
     try:
         model = parse(table.columns.tolist())
-        if not all(name in table.columns for name in model.readings()):
-            table = respelt(table, parse([]).readings())
+        if not all(name in table.columns for name in model.mentions()):
+            table = respelt(table, parse([]).mentions())
             model = parse(table.columns.tolist())
         readings = model.readings()
         found = {name: find_column(table, name) for name in readings}

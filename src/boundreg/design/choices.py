@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 DECIMALS = "single-precision numbers are read as decimals"
+KNOTS_OF = "knots of "
 NARROW_COLUMNS = "bytes in a number of a narrow column"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Flags, Floats
-from boundreg.design.choices import NARROW_COLUMNS
+from boundreg.design.choices import KNOTS_OF, NARROW_COLUMNS
 from boundreg.design.columns import Values, factorize, read_column
 from boundreg.design.expressions import Expression, column_name, function_name, named_number
 from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
@@ -167,6 +167,9 @@ def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
 
 def _call(node: ast.Call, rows: Rows) -> Any:
     name = str(function_name(node)).removeprefix("np.").removeprefix("numpy.")
+    match name, [*node.args, *(o.value if o.arg == "base" else o for o in node.keywords)]:
+        case "log", [ast.expr() as x, ast.Constant() as base]:
+            return np.log(_numbers(x, rows)) / np.log(_numbers(base, rows))
     if name in ELEMENTWISE:
         function, count = ELEMENTWISE[name]
         _require_arguments(node, count)
@@ -240,7 +243,7 @@ def _transform(name: str, node: ast.Call, x: Floats, rows: Rows) -> Any:
         if text not in rows.learnt:
             arguments = [literal(argument) for argument in node.args[1:]]
             options = {str(option.arg): literal(option.value) for option in node.keywords}
-            settle = partial(rows.choices.answer, f"knots of {text}")
+            settle = partial(rows.choices.answer, KNOTS_OF + text)
             rows.learnt[text] = learn(name, rows.repeated(x), arguments, options, settle)
         return rows.learnt[text](x)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:

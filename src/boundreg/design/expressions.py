@@ -22,6 +22,8 @@ _TRANSLATIONS = {
     "!": "not",
     "~": "not",
     "%in%": "in",
+    "%%": "%",
+    "%/%": "//",
     "TRUE": "True",
     "FALSE": "False",
 }

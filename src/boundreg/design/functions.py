@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-FACTOR_MAKERS = ("C", "factor", "as.factor", "relevel")
+FACTOR_MAKERS = ("C", "factor", "as.factor", "as.character", "relevel")
 # Unlike np.pi, a bare name is a constant only where the table has no such column.
 BARE_NUMBERS = {"pi": np.pi}
 
@@ -54,6 +54,7 @@ ELEMENTWISE: dict[str, tuple[Callable[..., Any], int]] = {
     "atan": (np.arctan, 1),
     "ceiling": (np.ceil, 1),
     "as.numeric": (np.positive, 1),
+    "as.integer": (np.trunc, 1),
     "round": (np.rint, 1),
     "clip": (np.clip, 3),
     "where": (np.where, 3),

@@ -10,6 +10,8 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError, whole_number
 
 Options = dict[str, Any]
+# Hours and degrees, where both names of the starting point occur.
+_CLOSED_CYCLES = ((0, 24), (0, 360), (-180, 180))
 
 
 def b_spline_knots(x: Floats, options: Options) -> Options:
@@ -49,8 +51,9 @@ def cycle_knots(x: Floats, options: Options) -> Options:
         if "upper_bound" in options or not 0 < period < math.inf:
             raise InputError("Its period must be above 0, and takes the place of upper_bound.")
         high = low + period
-    elif "upper_bound" not in options and (distinct == np.rint(distinct)).all():
-        high += math.gcd(*(int(gap) for gap in np.diff([low, *distinct])))
+    elif "upper_bound" not in options and (low, high) not in _CLOSED_CYCLES:
+        is_whole = (distinct == np.rint(distinct)).all()
+        high += math.gcd(*map(int, np.diff(distinct))) if is_whole else 0
     chosen: Options = {"period": None, "lower_bound": low, "upper_bound": float(high)}
     if "knots" in options:
         knots = np.ravel(options["knots"])

@@ -29,6 +29,10 @@ class Specification:
     def grouping_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(chain(*(s.grouping_columns for s in self.sides.values()))))
 
+    def mentions(self) -> list[str]:
+        """The columns used, and those subtracted to no effect."""
+        return [*self.readings(), *chain(*(side.idle_removals for side in self.sides.values()))]
+
     def readings(self) -> dict[str, Reading]:
         """Every column used. Where uses differ, the stricter reading wins."""
         readings: dict[str, Reading] = dict.fromkeys(

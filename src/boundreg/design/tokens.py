@@ -15,10 +15,11 @@ _NOT_ASCII = r"[^\x00-\x7f\s]"
 _NAME = re.compile(rf"(?:[A-Za-z_]|{_NOT_ASCII})(?:[A-Za-z0-9_.]|{_NOT_ASCII})*")
 _TOKEN = re.compile(
     r"(?P<quoted>`[^`]+`)"
+    r"|(?P<package>(?:splines|stats|base)::)"
     r"""|(?P<text>"[^"]*"|'[^']*')"""
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     rf"|(?P<name>{_NAME.pattern})"
-    r"|(?P<symbol>\*\*|//|\|\||&&|[<>=!]=|%in%|\S)"
+    r"|(?P<symbol>\*\*|//|\|\||&&|[<>=!]=|%in%|%%|%/%|\S)"
 )
 
 
@@ -36,6 +37,8 @@ def tokenize(text: str) -> list[Token]:
     limits.enforce("characters in the formula", len(text), limits.FORMULA_CHARACTERS, remedy)
     tokens, depth = [], 0
     for match in _TOKEN.finditer(text):
+        if match.lastgroup == "package":  # as in R's splines::ns(x, 3)
+            continue
         depth = max(depth - (match[0] in CLOSING), 0)
         tokens.append(Token(str(match.lastgroup), match[0], match.start(), match.end(), depth))
         depth += match[0] in OPENING

@@ -162,8 +162,8 @@ def _on_unit_interval(specification: Specification, design: Design) -> Floats:
             fix = "Correct those rows, or the bounds."
         else:
             fix = (
-                "Declare the scale with bounds=, such as bounds=(0, 100) for percentages, name the "
-                "trials of counts with trials=, or correct those rows."
+                "Declare the scale with bounds=, such as bounds=(0, 100) for percentages; give "
+                "counts with trials= or as cbind(successes, failures); or correct those rows."
             )
         outside = (values < low) | (values > high)
         _refuse(design, name, outside, values, f"outside the bounds {low:g} and {high:g}", fix)
@@ -194,6 +194,8 @@ def _check_bounds_are_allowed(
     refused = [name for name in met if not family.allows(float(name == "one"))]
     if not refused:
         return
+    if np.logical_or(*at.values()).all():
+        _check_variation(design, ends)  # Yes-or-no outcomes need other advice.
     bounds = dict(zip(at, specification.bounds or (0, 1), strict=True))
     inner = family.name.removeprefix("zero_inflated_").removeprefix("one_inflated_")
     _refuse(

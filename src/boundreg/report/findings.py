@@ -52,6 +52,7 @@ def find(model: Model, outcome: Outcome, parameters: pd.DataFrame) -> Findings:
         outliers=outliers,
         warnings=(*model.design.warnings, *model.observed.warnings, *outcome.warnings),
         notes=(
+            *model.design.notes,
             *model.observed.notes,
             *outcome.notes,
             *_skewed_posteriors(parameters),
