@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from numbers import Real
@@ -49,11 +50,16 @@ def effective_dose(
         raise InputError(f"by must name another column than the dose {variable!r}.")
     level, share = fraction("level", level), _target_share(model, target, risk)
     seen, rows = model.design.frame[variable].to_numpy(np.float64), {}
+    # The search copies points again and again, and single groups' effects play no part in it.
+    smooths = [key for key, block in model.blocks() if block.structure == "smooth"]
+    points = replace(
+        estimate.points, effects={key: estimate.points.effects[key] for key in smooths}
+    )
     for group, sample in samples(model, None, by, variable):
         positive = seen.min() >= 0 and not _is_defined(sample, variable, -1 - 1e4 * seen.max())
-        gap = _gap(sample, variable, estimate.points, share, risk)
+        gap = _gap(sample, variable, points, share, risk)
         edges = _edges(seen, positive, partial(_is_defined, sample, variable))
-        doses = _crossings(gap, edges, len(estimate.points))
+        doses = _crossings(gap, edges, len(points))
         summary = _summarise(estimate, doses, level, POSITIVE if positive else LINEAR)
         _judge(variable, summary[0], seen, "" if by is None else f" where {by} is {group!r}")
         rows[variable, float(target), group] = summary

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundreg import limits
+from boundreg import limits, memory
 from boundreg.analysis.blocks import Estimate, NotApplicable, over_rows
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
 from boundreg.analysis.streams import generator
@@ -30,12 +30,11 @@ def simulate(
     draws, seed = whole_number("draws", draws, 1), checked_seed(seed)
     scenario = scenario_of(model, data, law_reads(model), groups)
     size = sum(a.size for a in estimate.draws.take(slice(1)).effects.values()) + len(scenario)
+    remedy = "Ask for fewer draws at a time."
     limits.enforce(
-        "values to simulate",
-        max(size, 1) * draws,
-        limits.DRAWS_TIMES_PARAMETERS,
-        "Ask for fewer draws at a time.",
+        "values to simulate", max(size, 1) * draws, limits.DRAWS_TIMES_PARAMETERS, remedy
     )
+    memory.require_room("data sets to simulate", draws, size, remedy)
     rng = generator(model, seed, "simulated parameters")
     points = _parameters(model, estimate, draws, prior, rng)
     positions = np.flatnonzero(scenario.complete())

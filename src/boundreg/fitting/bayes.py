@@ -4,17 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from boundreg import limits
+from boundreg import limits, memory
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
 from boundreg.fitting.ties import ceiling_faults
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
 from boundreg.inference.modes import find_peaks
-from boundreg.inference.sampling import FIRST_DRAWS, Plan, Sample, sample
+from boundreg.inference.sampling import (
+    FIRST_DRAWS,
+    LONGEST_WINDOW,
+    MOST_DRAWS,
+    Plan,
+    Sample,
+    sample,
+)
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
-from boundreg.model.posterior import bayesian_model
+from boundreg.model.posterior import LogPosterior, bayesian_model
 from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
@@ -27,12 +34,7 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     layout = lay_out(model.design, model.observed.weights)
     bayesian = bayesian_model(model, layout)
     log_posterior = bayesian.log_posterior
-    limits.enforce(
-        "draws × parameters",
-        (chains * given.draws if given.draws else FIRST_DRAWS) * log_posterior.size,
-        limits.DRAWS_TIMES_PARAMETERS,
-        "Ask for fewer draws or chains, or use method='ml'.",
-    )
+    most_draws = _most_draws(log_posterior, chains, given.draws)
     starts = starting_points(model, layout, resistant=model.family.is_mixture)
     extra = np.zeros(log_posterior.shared - layout.coefficients)
     starts = [np.concatenate([start, extra]) for start in starts]
@@ -47,7 +49,8 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
         return np.array(list(bayesian.points(parameters, factors).labelled(model).values()))
 
     rng = np.random.default_rng(given.seed)
-    found = sample(log_posterior, peaks, Plan(sampler, chains, given.draws, rng, watch, report))
+    plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
+    found = sample(log_posterior, peaks, plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     warnings = []
     if layout.collinearity:
@@ -61,6 +64,23 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
         *_faults(found, fixed_length=given.draws is not None),
     )
     return Outcome(posterior, tuple(warnings), tuple(notes), faults)
+
+
+def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> int:
+    """How many draws sampling may go on to. It is refused if those asked for cannot be held."""
+    size, shared = log_posterior.size, log_posterior.shared
+    asked, allowed = chains * draws if draws else FIRST_DRAWS, limits.DRAWS_TIMES_PARAMETERS
+    remedy = (
+        f"With {asked:,} draws that allows {allowed // asked:,} parameters and group effects, and "
+        f"this model has {size:,}. Use method='ml', or ask for fewer draws or chains."
+    )
+    limits.enforce("draws × parameters", asked * size, allowed, remedy)
+    # Peak floats for each draw, as measured: diagnostics and tables copy the shared parameters.
+    each, what = 2 * size + 3 * shared + 16, f"draws of {size:,} parameters"
+    memory.require_room(what, asked, each, "Use method='ml', or ask for fewer draws or chains.")
+    remedy = "Use method='ml', or fewer chains."
+    memory.require_room(f"warm-up {what}", chains * LONGEST_WINDOW, 3 * size, remedy)
+    return memory.room_for(min(MOST_DRAWS, allowed // size), each)
 
 
 def _faults(found: Sample, *, fixed_length: bool) -> Iterator[str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundreg import limits
 from boundreg.arrays import Floats
 from boundreg.inference import metropolis, nuts
 from boundreg.inference.adaptation import Metric
@@ -19,6 +18,8 @@ from boundreg.progress import Report
 
 FIRST_DRAWS = 4_000
 MOST_DRAWS = 40_000
+# The most draws of a chain that warm-up holds at once.
+LONGEST_WINDOW = 300
 # With more rows than this, spare draws are not cheap, so convergence is first judged on half.
 _COSTLY_ROWS = 5_000
 # Beyond this many coordinates no proposal is close enough, unless the user asks for a try.
@@ -42,6 +43,8 @@ class Plan:
     chains: int
     # For each chain; None to go on until R-hat and the effective sample sizes are good.
     draws: int | None
+    # For all chains together, where sampling goes on by itself.
+    most_draws: int
     rng: np.random.Generator
     # From the model's parameters and factors to the quantities to assess, one in each row.
     watch: Callable[[Floats, Floats], Floats]
@@ -166,7 +169,7 @@ def _with_effects(log_posterior: LogPosterior, peak: Peak, plan: Plan) -> Ensemb
 def _by_nuts(ensemble: Ensemble, plan: Plan) -> Sample:
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
-        ensemble.warm_up(acceptance, (60, 140, 80) if first else (300, 150))
+        ensemble.warm_up(acceptance, (60, 140, 80) if first else (LONGEST_WINDOW, 150))
         found = _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1])
         if found is not None:
             return found
@@ -176,7 +179,7 @@ def _by_nuts(ensemble: Ensemble, plan: Plan) -> Sample:
 def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample | None:
     """None after a divergence or poor progress, unless `patient`."""
     size = ensemble.log_posterior.size
-    most = min(MOST_DRAWS, limits.DRAWS_TIMES_PARAMETERS // size) // plan.chains
+    most = plan.most_draws // plan.chains
     costly = ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
     first = FIRST_DRAWS // 2 if costly else FIRST_DRAWS
     wanted = plan.draws or min(most, max(first // plan.chains, 250))

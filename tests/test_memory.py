@@ -1,0 +1,74 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import simulated
+
+import boundreg as br
+from boundreg import memory
+
+
+@pytest.fixture
+def free(monkeypatch):
+    """Sets how many bytes the process can get."""
+
+    def leave(size):
+        monkeypatch.setattr(memory, "_SMALL", 0)
+        monkeypatch.setattr(memory, "_container_rooms", lambda: [size])
+
+    return leave
+
+
+def grouped(groups):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"y": rng.beta(5, 5, 2 * groups), "g": np.arange(2 * groups) // 2})
+
+
+def test_too_many_groups_to_sample_are_refused_with_the_number_that_can_be():
+    with pytest.raises(br.InputError, match=r"allows 62,500 parameters and group effects.*'ml'"):
+        br.fit("y ~ (1 | g)", grouped(69_000))
+
+
+def test_draws_that_cannot_be_held_are_refused_with_the_number_that_can(free):
+    data = simulated("beta", rows=40)[0]
+    free(6_000_000_000)
+    with pytest.raises(br.InputError, match=r"draws of 3 parameters.* 80,000,000, .* 6\.0 GB"):
+        br.fit("y ~ x", data, family="beta", draws=20_000_000)
+    with pytest.raises(br.InputError, match=r"warm-up draws of 300,003 parameters"):
+        br.fit("y ~ (1 | g)", grouped(300_000), family="beta", draws=100)
+
+
+def test_the_limit_that_a_refusal_states_is_allowed(free):
+    free(8_000_000)
+    most = memory.room_for(10**6, 100)
+    assert 8_000 < most < 10_000
+    memory.require_room("rows", most, 100, "")
+    with pytest.raises(br.InputError, match=f"the limit is {most:,}"):
+        memory.require_room("rows", most + 1, 100, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and macOS ignores the limit")
+def test_a_limit_on_the_address_space_is_found():
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    with open("/proc/self/statm") as file:
+        used = int(file.read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 500_000_000, before[1]))
+    try:
+        granted = memory._granted(10**12)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+    assert granted == pytest.approx(500_000_000, rel=0.02)
+
+
+def test_a_containers_limit_is_found_at_any_level(tmp_path, monkeypatch):
+    (tmp_path / "membership").write_text("0::/job/step\n")
+    for folder, limit in [("job", "600000000"), ("job/step", "max")]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "memory.max").write_text(f"{limit}\n")
+        (tmp_path / folder / "memory.stat").write_text("anon 200000000\nfile 300000000\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "_CONTROL_GROUPS", tmp_path)
+    assert memory._granted(10**12) == 400_000_000
