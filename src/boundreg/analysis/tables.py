@@ -33,7 +33,7 @@ def coefficients(
     model: Model, estimate: Estimate, level: float, interval: str | None
 ) -> pd.DataFrame:
     labelled = estimate.points.labelled_coefficients(model)
-    values = np.reshape(list(labelled.values()), (-1, len(estimate.points)))
+    values = estimate.points.stacked(labelled)
     columns = estimate.summarise(values, level, hdi=_is_hdi(estimate, interval))._asdict()
     if isinstance(estimate, Posterior):
         convergence = estimate.convergence
@@ -45,7 +45,7 @@ def coefficients(
         with np.errstate(divide="ignore", invalid="ignore"):
             z = np.abs(columns["estimate"] / columns["se"])
         columns["p_value"] = np.array([math.erfc(value / math.sqrt(2)) for value in z])
-        if interval == "profile":
+        if interval == "profile" and labelled:
             from boundreg.fitting.profile import profile_intervals
 
             columns["lower"], columns["upper"] = profile_intervals(
@@ -116,7 +116,7 @@ def draws(model: Model, estimate: Estimate) -> pd.DataFrame:
     labelled = posterior.points.labelled(model)
     lengths = range(posterior.chains), range(len(posterior.points) // posterior.chains)
     return pd.DataFrame(
-        np.array(list(labelled.values())).T,
+        posterior.points.stacked(labelled).T,
         index=pd.MultiIndex.from_product(lengths, names=["chain", "draw"]),
         columns=pd.MultiIndex.from_tuples(labelled, names=_LEVELS),
     )
@@ -124,7 +124,7 @@ def draws(model: Model, estimate: Estimate) -> pd.DataFrame:
 
 def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:
     labelled = estimate.points.labelled_coefficients(model)
-    values = np.reshape(list(labelled.values()), (-1, len(estimate.points)))
+    values = estimate.points.stacked(labelled)
     if isinstance(estimate, Posterior):
         matrix = np.atleast_2d(np.cov(values))
     else:

@@ -15,6 +15,10 @@ def estimate(model: Model, report: Report = silent) -> Outcome:
 def _by_method(model: Model, report: Report) -> Outcome:
     """Each method is imported when used, so that a script loads only the kernels that it needs."""
     method = model.specification.method
+    if not model.has_parameters:
+        from boundreg.fitting.determined import determined_outcome
+
+        return determined_outcome(model)
     if method == "bayes":
         from boundreg.fitting.bayes import sample_posterior
 

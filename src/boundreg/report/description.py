@@ -110,6 +110,9 @@ def _groups(model: Model) -> str:
 def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
     given = model.specification
     method = _METHODS[given.method] if model.family.has_distribution else _QUASI_LIKELIHOOD
+    if not isinstance(estimate, PointEstimate) and not model.has_parameters:
+        yield Fact("Method", method)
+        return
     if not isinstance(estimate, PointEstimate):
         chains, draws = estimate.chains, len(estimate.points) // estimate.chains
         sampler = _SAMPLERS.get(estimate.sampler, estimate.sampler)
