@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boundreg import memory
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design.aliasing import Aliasing, explain, find_aliasing
 from boundreg.design.columns import Values
@@ -66,6 +67,7 @@ class Component:
         positions = None if missing is None else np.flatnonzero(~missing)
         complete = rows if positions is None else rows.take(positions)
         refuse_infinities(complete)
+        memory.require_design(len(rows), len(self.names), copies=2)
         predictor = self.assemble(complete, evaluate_terms(self.side.fixed, complete), codes)
         if self.aliasing is not None:
             predictor = self.aliasing.reduce(predictor)
@@ -109,6 +111,8 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Component, 
             codes.append(own)
     component = Component(side, fixed, smooths, tuple(random))
     _refuse_repeats(component)
+    # A fit also holds the design scaled, weighted and factorised.
+    memory.require_design(len(rows), len(component.names), copies=5)
     whole = component.assemble(rows, values, codes)
     interactions = {term_label(term) for term in side.fixed if len(term) > 1}
     aliasing = find_aliasing(whole, interactions) if interactions else None

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Flags, Floats
 from boundreg.design.columns import TRUTHS, as_number
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import Expression, parse_expression
@@ -145,17 +145,24 @@ def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str
     """The values and their names. Shares of the trials come back as the counts that they are."""
     values = [evaluate_numbers(part, rows) for part in response.parts]
     names = tuple(part.label for part in response.parts)
-    if response.trials is not None and values and 0 <= values[0].min() <= values[0].max() <= 1:
-        shares, trials = values[0], evaluate_numbers(response.trials, rows)
-        counts = np.rint(shares * trials)
-
-        def is_a_share() -> bool:
-            # A column of zeros and ones holds counts.
-            stated = as_ratio(response.parts[0]) or (np.abs(shares - np.rint(shares)) > 1e-9).any()
-            return bool(
-                stated and (abs(shares * trials - counts) <= _SHARE_ROUNDING * trials).all()
-            )
-
-        if rows.choices.answer("the response is a share", is_a_share):
-            values, names = [counts], (f"{names[0]} × {response.trials.label}",)
+    if response.trials is not None and values:
+        (part,), trials = response.parts, evaluate_numbers(response.trials, rows)
+        rule = partial(are_shares, values[0], trials, divided=as_ratio(part) is not None)
+        if rows.choices.answer("the response is a share", lambda: bool(rule())):
+            values = [np.rint(values[0] * trials)]
+            names = (f"{part.label} × {response.trials.label}",)
     return np.array(values, np.float64).reshape(len(values), len(rows)), names
+
+
+def are_shares(values: Floats, trials: Floats, *, divided: bool = False) -> Flags:
+    """Whether values are all some k / n, along the last axis and apart from missing ones.
+
+    Zeros and ones alone are counts, unless the formula shows that they were `divided`.
+    """
+    if (counts := (values > 1).any(axis=-1)).all():
+        return ~counts
+    with np.errstate(invalid="ignore"):
+        products = values * trials
+        stray = (values < 0) | (np.abs(products - np.rint(products)) > _SHARE_ROUNDING * trials)
+        fractions = np.abs(values - np.rint(values)) > 1e-9
+    return ~counts & ~stray.any(axis=-1) & (divided | fractions.any(axis=-1))

@@ -6,6 +6,7 @@ from typing import Any
 from boundreg.errors import ConvergenceWarning, warn
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.ties import guard_against_ties
+from boundreg.memory import explaining_shortage
 from boundreg.model.model import build_model
 from boundreg.model.specification import refuse_weights, specify
 from boundreg.priors import Prior
@@ -13,6 +14,7 @@ from boundreg.progress import progress_bar
 from boundreg.result import Fit
 
 
+@explaining_shortage
 def fit(
     formula: str,
     data: Any,
