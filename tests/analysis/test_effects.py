@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -270,3 +272,34 @@ def test_refusals_name_the_cause(data, ask, message):
     fit = known_fit("y ~ x + f + I(n > 30) + (1 | g)", data, given, {"mean": 1.0}, family="beta")
     with pytest.raises(br.InputError, match=message):
         ask(fit)
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+def test_only_the_effects_that_need_an_empty_cell_are_unknown(method):
+    cells = {"a": list("ppqqr"), "b": list("uvuvu"), "k": [100, 200, 400, 700, 500], "n": 1_000}
+    with pytest.warns(br.FitWarning, match="cannot be estimated"):
+        fit = br.fit("k ~ a * b", cells, trials="n", family="binomial", method=method, seed=1)
+    close = partial(pytest.approx, abs=1e-6 if method == "ml" else 0.005, nan_ok=True)
+    assert fit.effects("a").estimate.tolist() == close([(3 * 0.3 + 2 * 0.5) / 5, np.nan])
+    assert fit.effects("a", by="b").estimate.tolist() == close([0.3, 0.4, 0.5, np.nan])
+    table = fit.effects("b", by="a")
+    assert table.estimate.tolist() == close([0.1, 0.3, np.nan])
+    assert table.isna().sum(axis=1).tolist() == [0, 0, 4]
+    assert fit.effects("b", scale="odds_ratio").isna().all(axis=None)
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+def test_a_level_seen_at_one_value_has_no_slope_and_no_dose(data, method):
+    rows = data.assign(year=2000 + data.x.where(data.f != "c", 0))
+    with pytest.warns(br.FitWarning, match="cannot be estimated"):
+        fit = br.fit("y ~ year * f", rows, family="beta", method=method, seed=1)
+    for table in (fit.effects("year", by="f"), fit.effective_dose("year", 0.5, by="f")):
+        assert table.isna().sum(axis=1).tolist() == [0, 0, 4]
+    assert fit.effects("year").isna().all(axis=None)
+
+
+def test_headers_may_come_in_another_letter_case(data):
+    fit = ml("y ~ x + f", data.assign(w=np.arange(200) % 3 + 1), frequency_weights="w")
+    upper = data.assign(w=np.arange(200) % 3 + 1).rename(columns=str.upper)
+    found = fit.effects("x", by="g", data=upper)
+    pd.testing.assert_frame_equal(found, fit.effects("x", by="g"))

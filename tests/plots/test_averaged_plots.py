@@ -106,3 +106,16 @@ def test_series_may_follow_a_column_that_the_formula_does_not_use():
     assert (east.get_label(), west.get_label()) == ("east", "west")
     assert east.get_ydata()[0] == pytest.approx(wanted)
     assert len(drawn(fit.plot.curve("x", "n", ax=new()), "mean")) == 3
+
+
+def test_a_level_whose_average_needs_an_empty_cell_is_named_and_not_drawn():
+    cells = {"a": list("ppqqr"), "b": list("uvuvu"), "k": [10, 20, 40, 70, 50], "n": 100}
+    with pytest.warns(br.FitWarning, match="cannot be estimated"):
+        plot = br.fit("k ~ a * b", cells, trials="n", family="binomial", method="ml").plot
+    ax = plot.curve("a", predictive=True, ax=new())
+    assert xy(ax, "mean")[1] == pytest.approx([0.14, 0.52, np.nan], nan_ok=True)
+    assert "Not drawn: r," in note(ax)
+    u, v = (line.get_ydata() for line in drawn(plot.curve("a", "b", ax=new()), "mean"))
+    assert [*u, *v] == pytest.approx([0.1, 0.4, 0.5, 0.2, 0.7])
+    with pytest.raises(br.InputError, match="no row has"):
+        plot.density(at={"a": "r"}, ax=new())

@@ -183,6 +183,15 @@ def test_residual_and_influence_plots_show_the_fits_values():
     assert xy(fit.plot.influence(ax=new()), "data")[1] == pytest.approx(distances)
 
 
+def test_a_family_without_a_distribution_shows_pearson_residuals(tmp_path):
+    fit = br.fit("y ~ x", simulated("zero_inflated_beta", rows=60)[0], family="fractional")
+    y = xy(fit.plot.residuals(ax=new()), "data")[1]
+    assert y == pytest.approx(fit.residuals("pearson").to_numpy())
+    page = fit.report(tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Residuals against the fitted mean" in page
+    assert "Left out: the plot" not in page
+
+
 def test_trace_shows_each_chain():
     chains = drawn(rowers().plot.trace("LBM", ax=new()), "chain")
     draws = rowers().draws()["mean", "LBM"].unstack().to_numpy()

@@ -10,11 +10,10 @@ import pandas as pd
 from boundreg import limits
 from boundreg.analysis.blocks import PIECE
 from boundreg.analysis.quadrature import Inputs, expected
-from boundreg.analysis.scenarios import Scenario, scenario_of
+from boundreg.analysis.scenarios import Scenario, new_table
 from boundreg.arrays import Flags, Floats, Ints, summed
-from boundreg.design import as_frame
 from boundreg.design.columns import factorize, name_rows, plain_level, read_column
-from boundreg.design.tables import find_column
+from boundreg.design.tables import find_column, respelt
 from boundreg.errors import InputError, one_of, warn
 from boundreg.model.model import Model
 from boundreg.model.points import Points
@@ -80,10 +79,9 @@ class Sample:
         return replace(self, frame=self.frame.iloc[first], weights=weights)
 
     def scenario(self) -> Scenario:
-        found = scenario_of(self.model, self.frame, self.components, self.groups)
-        if self.trials is None:
-            return found
-        return replace(found, trials=np.full(len(self), self.trials))
+        predictors = self.model.design.encode(self.frame, self.components)
+        trials = None if self.trials is None else np.full(len(self), self.trials)
+        return Scenario(self.model, predictors, self.frame.index, self.groups, trials)
 
     def parts(self) -> list["Sample"]:
         """Consecutive runs of the rows, whose designs are small."""
@@ -167,11 +165,11 @@ def samples(
         table, whole = model.design.frame, Sample.used(model, components)
         complete = np.ones(len(table), bool)
     else:
-        table = as_frame(data)
+        table = new_table(model, data)
         whole, complete = _new_rows(model, table, components, replaced)
     codes, levels = np.zeros(len(table), np.int64), [None]
     if by is not None:
-        column = model.design.column(by) if data is None else find_column(table, by)
+        column = model.design.column(by) if data is None else _any_column(model, table, by)
         codes, levels = level_numbers(column)
         limits.enforce(f"levels of {by!r}", len(levels), limits.FACTOR_LEVELS, "Bin it first.")
     complete &= codes >= 0
@@ -197,6 +195,10 @@ def _new_rows(
             missing = read_column(column, "labels" if as_labels else "numbers").missing
             complete &= True if missing is None else ~missing
     return Sample(model, frame, weights, components), complete
+
+
+def _any_column(model: Model, table: pd.DataFrame, name: str) -> pd.Series:
+    return find_column(respelt(table, [*model.design.frame.columns, str(name)]), name)
 
 
 def level_numbers(series: pd.Series) -> tuple[Ints, list[Any]]:

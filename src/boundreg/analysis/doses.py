@@ -119,7 +119,8 @@ def _edges(seen: Floats, positive: bool, defined: Callable[[float], bool]) -> li
 
 
 def _crossings(gap: Gap, runs: list[list[float]], count: int) -> Floats:
-    """Each point's first crossing. Without one, infinity on the side that comes nearer."""
+    """Each point's first crossing. Without one, infinity on the side that comes nearer, or NaN
+    where the mean cannot be estimated."""
     doses, waiting, misses = np.full(count, np.nan), np.arange(count), np.zeros((len(runs), count))
     for number, edges in enumerate(runs):
         if not waiting.size:
@@ -134,6 +135,7 @@ def _crossings(gap: Gap, runs: list[list[float]], count: int) -> Floats:
                 return doses
         misses[number, waiting] = np.abs(before)
     doses[waiting] = np.where(misses[1, waiting] <= misses[2, waiting], np.inf, -np.inf)
+    doses[np.isnan(misses).any(axis=0) & np.isinf(doses)] = np.nan
     return doses
 
 
@@ -169,12 +171,12 @@ def _summarise(estimate: Estimate, doses: Floats, level: float, scale: Scale) ->
 
 def _judge(variable: str, dose: float, seen: Floats, where: str) -> None:
     span = f"{seen.min():g} to {seen.max():g}"
-    if not math.isfinite(dose):
+    if math.isinf(dose):
         raise InputError(
             f"The mean does not reach the target{where}, within the values of {variable!r} in the "
             f"data ({span}) or far beyond. See the means that it takes with predict()."
         )
-    if not seen.min() <= dose <= seen.max():
+    if dose < seen.min() or dose > seen.max():
         warn(
             f"The target is reached{where} at {variable} = {dose:.4g}, outside the data ({span}), "
             "so the result rests on the formula's shape alone."

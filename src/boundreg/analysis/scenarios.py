@@ -11,6 +11,7 @@ from boundreg.analysis.quadrature import REACH, Inputs
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design import Predictor, RandomBlock, as_frame
 from boundreg.design.columns import name_rows
+from boundreg.design.tables import respelt
 from boundreg.errors import InputError, one_of, some
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
@@ -118,17 +119,20 @@ def scenario_of(model: Model, data: Any, reads: Collection[str], groups: str | N
     if groups is not None:
         one_of("choice of groups", groups, GROUPS)
     if data is None:
-        predictors, index = model.design.predictors, model.design.frame.index
         trials = model.observed.columns["trials"] if "trials" in reads else None
-    else:
-        table = as_frame(data)
-        predictors, index = model.design.encode(table, reads), table.index
-        trials = trials_of(model.design, table) if "trials" in reads else None
-    needed = {name: predictor for name, predictor in predictors.items() if name in reads}
-    scenario = Scenario(model, needed, index, groups, trials)
+        needed = {name: own for name, own in model.design.predictors.items() if name in reads}
+        return Scenario(model, needed, model.design.frame.index, groups, trials)
+    table = new_table(model, data)
+    trials = trials_of(model.design, table) if "trials" in reads else None
+    scenario = Scenario(model, model.design.encode(table, reads), table.index, groups, trials)
     if groups == "known":
         _require_known(scenario)
     return scenario
+
+
+def new_table(model: Model, data: Any) -> pd.DataFrame:
+    """With its headers in the letter case of the fit's."""
+    return respelt(as_frame(data), model.design.frame.columns)
 
 
 def law_reads(model: Model) -> tuple[str, ...]:

@@ -18,6 +18,8 @@ from boundreg.numerics.expression import Expression, total, variable
 
 # The step of the differences, in SDs of the variable.
 _STEP = 1e-5
+# A step that the design cannot take for rounding.
+_CLEAR_STEP = 1e-2
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def _average_slope(sample: Sample, name: str, points: Points, log_odds: bool) ->
     if not moved:
         return np.zeros(len(points))
     x = np.asarray(read_column(sample.frame[name], "numbers").values, np.float64)
+    if not _is_estimable(sample, name, x):
+        return np.full(len(points), np.nan)
     here, difference = sample.setting({name: x}).scenario(), _difference(sample, name, x, _STEP)
     rates = difference.rates(moved)
     _require_smooth(name, rates, _difference(sample, name, x, 2 * _STEP).rates(moved))
@@ -72,6 +76,14 @@ def _average_slope(sample: Sample, name: str, points: Points, log_odds: bool) ->
         return slope / np.maximum(share * (1 - share), 1e-300)
 
     return average_over_rows(sample.weights, len(points), slopes)
+
+
+def _is_estimable(sample: Sample, name: str, x: Floats) -> bool:
+    """A level that was seen at one value only has no slope of its own in an interaction."""
+    if not any(predictor.aliased for predictor in sample.model.design.predictors.values()):
+        return True
+    moved = _difference(sample, name, x, _CLEAR_STEP)
+    return bool(moved.below.complete().all() and moved.above.complete().all())
 
 
 def _predictor_slope(component: str, *, grouped: bool) -> Expression:

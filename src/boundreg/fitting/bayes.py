@@ -80,7 +80,7 @@ def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> 
     memory.require_room(what, asked, each, "Use method='ml', or ask for fewer draws or chains.")
     remedy = "Use method='ml', or fewer chains."
     memory.require_room(f"warm-up {what}", chains * LONGEST_WINDOW, 3 * size, remedy)
-    return memory.room_for(min(MOST_DRAWS, allowed // size), each)
+    return memory.room_for(min(MOST_DRAWS, allowed // max(size, 1)), each)
 
 
 def _faults(found: Sample, *, fixed_length: bool) -> Iterator[str]:

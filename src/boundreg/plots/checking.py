@@ -24,16 +24,17 @@ _LONGEST_TRACE = 2_000
 _ROWS_IN_A_BIN = 25
 
 
-def residuals(fit: Fit, against: str, kind: str, seed: int | None, ax: Axes | None) -> Axes:
+def residuals(fit: Fit, against: str, kind: str | None, seed: int | None, ax: Axes | None) -> Axes:
     one_of("choice of against=", against, ["fitted", "normal", *predictors(fit.model)])
-    if against == "normal" and kind != "quantile":
+    if against == "normal" and (kind := kind or "quantile") != "quantile":
         raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
     values = quick_residuals(fit, kind, seed)
     return qq(fit, values, ax) if against == "normal" else scatter(fit, values, against, ax)
 
 
-def quick_residuals(fit: Fit, kind: str = "quantile", seed: int | None = None) -> pd.Series:
+def quick_residuals(fit: Fit, kind: str | None = None, seed: int | None = None) -> pd.Series:
     """CDFs are dear, and with very many rows the draws differ by less than a plot shows."""
+    kind = kind or ("quantile" if fit.model.family.has_distribution else "pearson")
     few = with_fewer_draws(fit, 2_000_000, 20) if fit.rows > 20_000 else fit
     return few.residuals(kind, seed=seed)
 

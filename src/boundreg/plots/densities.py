@@ -34,6 +34,11 @@ def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
     setting = setting if position is None else setting.of_row(position)
     sample = setting.sample(reads).distinct()
     inputs, trials = response_mixture(sample, fit.estimate.draws).inputs, sample.trials
+    if any(np.isnan(values).any() for values in inputs.values()):
+        raise InputError(
+            "With these values in at=, the density needs a combination of levels that no row has. "
+            "Give values for the other predictors too."
+        )
     many = inputs | {"size": np.zeros((_SAMPLE // MEMBERS, MEMBERS))}
     y = _support(law.draw(generator(model, None, "density"), many), trials)
     parts = [p.log_weight + p.atom.log_density(RESPONSE) for p in law.spread_parts]

@@ -112,11 +112,14 @@ class Plots:
         self,
         against: str = "fitted",
         *,
-        kind: str = "quantile",
+        kind: str | None = None,
         seed: int | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Residuals against the `"fitted"` mean, a predictor, or `"normal"` quantiles (QQ)."""
+        """Residuals against the `"fitted"` mean, a predictor, or `"normal"` quantiles (QQ).
+
+        `kind` is `"quantile"` by default, or `"pearson"` for a family without a distribution.
+        """
         return checking.residuals(self.fit, against, kind, seed, ax)
 
     def influence(self, *, max_refits: int = 10, ax: Axes | None = None) -> Axes:

@@ -38,7 +38,8 @@ class _Plan(NamedTuple):
 def of_estimates(evidence: Evidence) -> list[Image]:
     plans = [*_curves(evidence), *_coefficients(evidence), *_groups(evidence)]
     where = ", over all rows" * bool(predictors(evidence.fit.model))
-    plans.append(_Plan(f"The fitted distribution{where}", evidence.fit.plot.density))
+    if evidence.fit.model.family.has_distribution:
+        plans.append(_Plan(f"The fitted distribution{where}", evidence.fit.plot.density))
     return _images(evidence, plans)
 
 
@@ -51,20 +52,15 @@ def of_checks(evidence: Evidence) -> list[Image]:
             )
         )
     if (residuals := evidence.residuals) is not None:
-        plans += [
-            _Plan(
-                "Residuals against the fitted mean: they should show no pattern",
-                partial(checking.scatter, fit, residuals, "fitted"),
-            ),
-            _Plan(
-                "Residuals against normal quantiles: they should follow the line",
-                partial(checking.qq, fit, residuals),
-            ),
-        ]
+        caption = "Residuals against the fitted mean: they should show no pattern"
+        plans.append(_Plan(caption, partial(checking.scatter, fit, residuals, "fitted")))
+        if residuals.name == "quantile":
+            caption = "Residuals against normal quantiles: they should follow the line"
+            plans.append(_Plan(caption, partial(checking.qq, fit, residuals)))
     if (influence := evidence.influence) is not None:
         caption = "Each row's pull on the coefficients: without refits, the largest are approximate"
         plans.append(_Plan(caption, partial(checking.influence, fit, influence)))
-    if isinstance(fit.estimate, Posterior):
+    if isinstance(fit.estimate, Posterior) and fit.model.has_parameters:
         lanes = min(len(fit.estimate.convergence.rhat), checking.MOST_TRACES)
         plans.append(
             _Plan("The chains: they should overlap, without drift", fit.plot.trace, 3 * lanes)

@@ -115,7 +115,7 @@ def _allowances(evidence: Evidence, off: pd.Index) -> Iterator[str]:
 
 def _extreme_rows(evidence: Evidence) -> str:
     start = f"The family {evidence.fit.family} has no part for outliers, so it flags none."
-    if (residuals := evidence.residuals) is None:
+    if (residuals := evidence.residuals) is None or residuals.name != "quantile":
         return start
     # Under the model, the largest residual passes this limit in 1 data set in 20.
     limit = -NormalDist().inv_cdf(0.025 / len(residuals))
