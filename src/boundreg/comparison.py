@@ -12,6 +12,7 @@ from boundreg.analysis.bootstrap import simulated_ratios
 from boundreg.analysis.criteria import Scores, splits_by_row
 from boundreg.analysis.kfold import group_codes
 from boundreg.analysis.nesting import Nesting, nesting, require_same_data
+from boundreg.analysis.refits import respecified
 from boundreg.errors import (
     ConvergenceError,
     ConvergenceWarning,
@@ -21,6 +22,8 @@ from boundreg.errors import (
     whole_number,
 )
 from boundreg.estimates import PointEstimate
+from boundreg.numerics.threads import one_blas_thread
+from boundreg.progress import silent
 from boundreg.result import Fit
 
 CRITERIA = ("loo", "waic", "aic", "bic", "kfold")
@@ -67,6 +70,8 @@ def compare(
     for name, fit in fits.items():
         if not fit.converged:
             warn(f"{name!r} has not converged, so its rank cannot be trusted.", ConvergenceWarning)
+    if criterion in ("aic", "bic"):
+        fits = _integrated_alike(fits)
     seed = next(iter(fits.values())).model.specification.seed if seed is None else seed
     splitting = {"folds": folds, "group": _shared_groups(fits, group), "seed": seed}
     entries = {}
@@ -80,6 +85,40 @@ def compare(
 
 def _all_fits(*fits: object) -> bool:
     return all(isinstance(fit, Fit) for fit in fits)
+
+
+def _integrated_alike(fits: Mapping[str, Fit]) -> Mapping[str, Fit]:
+    """The Laplace approximation's error cancels only against its own. Beside a likelihood that
+    is integrated exactly, a fit that used it is done again without it."""
+    mixed = {
+        name: (fit.model, fit.estimate)
+        for name, fit in fits.items()
+        if fit.model.has_blocks and isinstance(fit.estimate, PointEstimate)
+    }
+    if len(mixed) < 2:
+        return fits
+    from boundreg.fitting.marginals import integration_of
+    from boundreg.fitting.mixed import maximise_marginal_likelihood
+
+    approximate = [name for name in mixed if integration_of(*mixed[name]) == "laplace"]
+    alike = dict(fits)
+    for name in approximate if len(approximate) < len(mixed) else ():
+        model = respecified(fits[name].model, integration=None)
+        try:
+            with one_blas_thread:
+                outcome = maximise_marginal_likelihood(model, silent, accept_laplace=False)
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                f"{name!r} used the Laplace approximation and another fit did not, so their "
+                f"likelihoods cannot be compared, and fitting it again failed. {error}"
+            ) from None
+        alike[name] = Fit(model, outcome)
+        if fits[name].model.specification.integration:
+            warn(
+                f"{name!r} was fitted again without integration='laplace', which another fit does "
+                "not use. To compare Laplace approximations, give it to every fit."
+            )
+    return alike
 
 
 def _criterion(fits: Mapping[str, Fit], criterion: str | None, group: Any) -> str:
@@ -168,6 +207,7 @@ def likelihood_ratio_test(
     nested, df = nesting(small.model, large.model), _parameters(large) - _parameters(small)
     if df < 1:
         raise InputError("The second fit has no more parameters than the first: nothing to test.")
+    small, large = _integrated_alike({"small": small, "large": large}).values()
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
     if statistic < -_CLEAR_LOSS:
         raise ConvergenceError(
@@ -207,7 +247,7 @@ def _check_testable(small: Fit, large: Fit) -> None:
         if given.sampling_weights is not None or given.cluster is not None:
             raise InputError(
                 "With sampling weights or clusters the likelihood is a pseudo-likelihood, whose "
-                "ratio has no χ² distribution. Use the p-values of coefficients()."
+                "ratio is not chi-squared. Use the p-values of coefficients()."
             )
     require_same_data({"small": small.model, "large": large.model})
 
@@ -220,8 +260,9 @@ def _asymptotic(statistic: float, df: int, nested: Nesting) -> tuple[float, str]
         return float(chdtrc(df, statistic)) if df else float(statistic == 0)
 
     if not nested.on_boundary:
-        return tail(df), f"χ²({df})"
+        return tail(df), f"chi-squared({df})"
     reason = "one parameter is on its boundary"
     if nested.on_boundary > 1:
         reason = f"conservative: {nested.on_boundary} parameters are on their boundaries"
-    return (tail(df - 1) + tail(df)) / 2, f"½χ²({df - 1}) + ½χ²({df}) ({reason})"
+    law = f"0.5 chi-squared({df - 1}) + 0.5 chi-squared({df})"
+    return (tail(df - 1) + tail(df)) / 2, f"{law} ({reason})"

@@ -6,8 +6,8 @@ from simulated import SLOPE, simulated
 from support import by_name, reference, table
 
 import boundreg as br
-from boundreg.fitting.mixed import marginal_likelihood
-from boundreg.inference import laplace
+from boundreg.fitting.marginals import marginal_likelihood
+from boundreg.inference import effect_system
 from boundreg.model.layout import lay_out
 from boundreg.model.model import build_model
 from boundreg.model.specification import specify
@@ -70,7 +70,7 @@ def test_a_variance_at_zero_is_named():
 @pytest.mark.parametrize("most_exact", [300, 0])
 def test_nested_groups_get_the_intervals_of_their_sum(most_exact, monkeypatch):
     # With this much data for each plot, its mean is known as well as a fixed effect's would be.
-    monkeypatch.setattr(laplace, "_MOST_EXACT_AXES", most_exact)
+    monkeypatch.setattr(effect_system, "_MOST_EXACT_AXES", most_exact)
     data, _ = simulated("beta", 3_000, group_sd=0.7, groups=30)
     data["site"] = data.g.str[-1] + "s"
     data["y"] = expit(np.log(data.y / (1 - data.y)) + data.g.str[-1].astype(int) / 3 - 1.5)

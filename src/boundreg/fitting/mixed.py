@@ -1,216 +1,205 @@
 """Maximum likelihood with random effects and smooths, which are integrated out."""
 
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.errors import ConvergenceError, InputError
+from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
-from boundreg.fitting.covariance import analyse_curvature, covariance_kind
+from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_kind
 from boundreg.fitting.likelihood import identified_layout, no_optimum
+from boundreg.fitting.marginals import INTEGRATION_NAMES, marginal_likelihood, user_points
+from boundreg.fitting.marginals import working_vector as working_vector
+from boundreg.fitting.variances import singular_warnings, unidentified_variances
 from boundreg.inference import quasi_newton
-from boundreg.inference.corners import has_corners
+from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.laplace import Laplace
-from boundreg.inference.marginal import Block, Marginal
-from boundreg.inference.newton import Peak, step_up
-from boundreg.inference.quadrature import MOST_DIMENSIONS, Quadrature
-from boundreg.inference.quasi_newton import Function
-from boundreg.model.layout import BlockLayout, Layout, row_objective
+from boundreg.inference.marginal import Marginal
+from boundreg.inference.newton import step_up
+from boundreg.inference.propagation import Propagation
+from boundreg.inference.quadrature import Quadrature
+from boundreg.model.layout import Layout
 from boundreg.model.model import Model
 from boundreg.model.objective import Objective
-from boundreg.model.points import Points, parameter_name
-from boundreg.model.prior_density import tie_penalty
 from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
 _FIRST_SD = 0.4
-# How near to the optimum is near enough, in standard errors. Where the density has kinks, the
-# quadrature's gradient is too rough to do better than the second figure.
-_NEAR, _NEAR_WITH_KINKS = 0.01, 0.05
-_QUADRATURE_ERROR = 2e-3
 _ROUNDS = 8
-_CLOSE = 1e-7
+# Twice the gain in log-likelihood that is left when a search stops.
+_ROUGHLY, _CLOSE = 1e-2, 1e-7
+# Twice the log-likelihood that it may cost to set a variance to zero.
+_NO_LOSS = 1e-3
+# Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
+_NEGLIGIBLE_SHIFT, _MISLEADING_SHIFT = 0.05, 0.3
+# The last correction, in standard errors. It leaves an error of up to a fifth of itself.
+_LARGEST_CORRECTION = 1.5
 
 
-def marginal_likelihood(model: Model, layout: Layout) -> Marginal:
-    blocks, parameters, effects = [], layout.coefficients, 0
-    for entry in layout.blocks:
-        basis, codes = _basis(entry), np.array(entry.block.codes, dtype=np.int64)
-        places = slice(parameters, parameters + len(basis)), slice(effects, effects + entry.size)
-        owner, values = (
-            layout.linear.names.index(entry.key[0]),
-            entry.values[:, : model.rows].copy(),
-        )
-        blocks.append(Block(owner, entry.shape[0], codes, values, basis, *places))
-        parameters, effects = places[0].stop, places[1].stop
-    objective = row_objective(model, layout.linear)
-    if not model.family.is_mixture:
-        return Laplace(objective, blocks)
-    one_factor = all(np.array_equal(block.codes, blocks[0].codes) for block in blocks)
-    if not one_factor or sum(len(block.values) for block in blocks) > MOST_DIMENSIONS:
-        raise InputError(
-            f"The Laplace approximation is unreliable for the mixture {model.family.name!r}, and "
-            f"quadrature covers one grouping factor with at most {MOST_DIMENSIONS} effects and no "
-            "smooth. Use method='bayes'."
-        )
-    return Quadrature(objective, blocks)
+@dataclass(frozen=True)
+class _Optimum:
+    marginal: Marginal
+    x: Floats
+    hessian: Floats
+    curvature: Curvature
+    # The slopes of the standard effects along the parameters.
+    following: Floats
+    # Entries of the factors that are held at zero.
+    at_zero: list[int]
+
+    def shift(self, gradient: Floats) -> float:
+        """The most that adding this to the gradient moves any estimate, in standard errors."""
+        return float(np.linalg.norm(gradient @ self.curvature.root))
 
 
-def _basis(entry: BlockLayout) -> Floats:
-    size = entry.shape[1]
-    if entry.block.structure == "smooth":
-        return np.eye(size)[None]
-    rows, columns = np.tril_indices(size) if entry.correlations else np.diag_indices(size)
-    basis = np.zeros((len(rows), size, size))
-    basis[np.arange(len(rows)), rows, columns] = 1
-    return basis
-
-
-def penalised(function: Function, penalty: Objective) -> Function:
-    def total(x: Floats) -> tuple[float, Floats]:
-        (value, gradient), (extra, pull) = function(x), penalty.value_and_gradient(x)
-        return value + extra, gradient + pull
-
-    return total if penalty.rows else function
-
-
-def maximise_marginal_likelihood(model: Model, report: Report) -> Outcome:
+def maximise_marginal_likelihood(
+    model: Model, report: Report, *, accept_laplace: bool = True
+) -> Outcome:
+    """By quadrature where the design allows. Elsewhere by Laplace, corrected where that matters."""
     if covariance_kind(model) != "observed":
         raise InputError(
             "With random effects or smooths, standard errors come from the observed information: "
             "leave out covariance, cluster and sampling_weights, or leave out those terms."
         )
     layout = identified_layout(model)
+    if fault := unidentified_variances(model, layout):
+        raise InputError(fault.message)
+    search = _Search(model, layout, report)
     marginal = marginal_likelihood(model, layout)
-    exact = penalised(marginal, tie_penalty(model, layout))
-
-    def function(x: Floats) -> tuple[float, Floats]:
-        report("Maximising", 1, 30 + 4 * marginal.size)
-        return exact(x)
-
-    diagonal = np.concatenate(
-        [block.basis.trace(axis1=1, axis2=2) > 0 for block in marginal.blocks]
+    optimum = search.finish(marginal, *search.approach(marginal))
+    if not isinstance(marginal, Laplace):
+        return _outcome(model, layout, optimum)
+    shift = _laplace_shift(marginal, optimum) if accept_laplace else np.inf
+    if shift <= _NEGLIGIBLE_SHIFT:
+        return _outcome(model, layout, optimum, ", whose error was measured and is negligible")
+    if not model.specification.integration:
+        reason = ", because the Laplace approximation is not accurate enough here"
+        return _outcome(model, layout, _corrected(search, marginal, optimum), reason)
+    outcome = _outcome(model, layout, optimum, ", as asked")
+    if shift <= _MISLEADING_SHIFT:
+        return outcome
+    warning = (
+        "The Laplace approximation is poor here: its error in the estimates is of the order of "
+        "their standard errors, or more. Leave integration out for the exact likelihood."
     )
-    starts = [
-        np.append(x, _FIRST_SD * diagonal) for x in starting_points(model, layout, resistant=False)
-    ]
-    tolerance = _CLOSE if len(starts) == 1 else 1e-2
-    found = [_approach(function, x, tolerance) for x in starts]
-    x, _, hessian = max(found, key=lambda result: result[1])
-    if isinstance(marginal, Quadrature):
-        x, hessian = _on_a_fine_grid(marginal, function, x, hessian)
-    peak, following = _finished(model, marginal, function, x, hessian)
-    # On the boundary, a variance has no standard error, though its square root has a curvature.
-    at_zero = layout.coefficients + np.flatnonzero(diagonal)
-    at_zero = at_zero[peak.x[at_zero] ** 2 * np.abs(peak.hessian[at_zero, at_zero]) < 10 * _NEAR**2]
-    x, hessian = peak.x.copy(), peak.hessian.copy()
-    x[at_zero] = hessian[at_zero] = hessian[:, at_zero] = 0.0
-    if (curvature := analyse_curvature(model, layout, x, hessian)) is None:
-        raise no_optimum(model)
-    log_likelihood, _ = marginal(x)
+    return replace(outcome, warnings=(*outcome.warnings, warning))
+
+
+def _laplace_shift(laplace: Laplace, optimum: _Optimum) -> float:
+    """How far a better approximation would move the estimates, in standard errors."""
+    _, gradient = laplace(optimum.x)
+    value, better = Propagation(laplace, rough=True)(optimum.x)
+    return optimum.shift(better - gradient) if np.isfinite(value) else np.inf
+
+
+def _corrected(search: "_Search", laplace: Laplace, start: _Optimum) -> _Optimum:
+    with suppress(ConvergenceError):
+        marginal = CorrectedPropagation(laplace)
+        x, _, hessian = search.ascend(marginal, start.x, start.hessian, _ROUGHLY)
+        optimum = search.finish(marginal, x, hessian)
+        if optimum.shift(marginal.correction(optimum.x)[1]) <= _LARGEST_CORRECTION:
+            return optimum
+    terms = some(dict.fromkeys(repr(block.label) for _, block in search.model.blocks()))
+    raise ConvergenceError(
+        f"The likelihood cannot be computed accurately for the effects of {terms}: each holds too "
+        "little information for the Laplace approximation or its corrections. Use method='bayes', "
+        "which needs neither, or keep to one grouping factor with at most two effects."
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    model: Model
+    layout: Layout
+    report: Report
+
+    def approach(self, marginal: Marginal) -> tuple[Floats, Floats]:
+        """The best of the points to which the starts lead, and a rough Hessian."""
+        traces = np.concatenate([block.basis.trace(axis1=1, axis2=2) for block in marginal.blocks])
+        found = []
+        for start in starting_points(self.model, self.layout, resistant=False):
+            x = np.append(start, _FIRST_SD * (traces > 0))
+            # A start's curvature can be far from the optimum's, so it is measured again on the way.
+            x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY, 2)
+            found.append(self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY))
+        x, _, hessian = max(found, key=lambda result: result[1])
+        return x, hessian
+
+    def finish(self, marginal: Marginal, x: Floats, hessian: Floats) -> _Optimum:
+        for tried in range(_ROUNDS):
+            marginal.refine(x)
+            for _ in range(_ROUNDS):
+                x, _, hessian = self.ascend(marginal, x, hessian, _CLOSE)
+                if not marginal.refine(x):
+                    break
+            value, gradient = marginal(x)
+            hessian, following = marginal.curvature(x, hessian)
+            if not (np.isfinite(value) and np.isfinite(hessian).all()):
+                break
+            curvatures, axes = np.linalg.eigh(hessian)
+            if curvatures[-1] > 1e-3:
+                # A saddle, such as a variance at zero that should not be: step off it.
+                x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
+            elif step_up(x, gradient, hessian)[1] < marginal.precision**2:
+                return self._on_boundaries(marginal, x, hessian, following)
+            elif tried and isinstance(marginal, Quadrature):
+                marginal.sharpen()
+        raise no_optimum(self.model)
+
+    def _on_boundaries(
+        self, marginal: Marginal, x: Floats, hessian: Floats, following: Floats
+    ) -> _Optimum:
+        """A factor's column at zero has no standard error, though it has a curvature."""
+        at_zero = []
+        for block in marginal.blocks:
+            for column in block.columns:
+                if abs(x[column] @ hessian[np.ix_(column, column)] @ x[column]) < _NO_LOSS:
+                    at_zero += column.tolist()
+        at_zero = sorted(set(at_zero))
+        x, held = x.copy(), hessian.copy()
+        x[at_zero] = held[at_zero] = held[:, at_zero] = 0.0
+        if (curvature := analyse_curvature(self.model, self.layout, x, held)) is None:
+            raise no_optimum(self.model)
+        return _Optimum(marginal, x, hessian, curvature, following, at_zero)
+
+    def ascend(
+        self, marginal: Marginal, x: Floats, hessian: Floats, tolerance: float, steps: int = 200
+    ) -> tuple[Floats, float, Floats]:
+        def reported(at: Floats) -> tuple[float, Floats]:
+            self.report("Maximising", 1, 30)
+            return marginal(at)
+
+        return quasi_newton.ascend(reported, x, hessian, tolerance, steps)
+
+
+def _outcome(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") -> Outcome:
+    marginal, x, curvature = optimum.marginal, optimum.x, optimum.curvature
+    log_likelihood = marginal(x)[0] + marginal.remainder
     axes = marginal.conditional_axes()
     root = np.block(
-        [[curvature.root, np.zeros((x.size, axes.shape[1]))], [following @ curvature.root, axes]]
+        [
+            [curvature.root, np.zeros((x.size, axes.shape[1]))],
+            [optimum.following @ curvature.root, axes],
+        ]
     )
     flat = np.vstack([curvature.flat, np.zeros((len(axes), curvature.flat.shape[1]))])
-    flat[at_zero] *= 0.01
-    points = _points(layout, marginal, around(np.append(x, marginal.effects), root, flat))
-    estimate = PointEstimate(points, root.shape[1], log_likelihood, x.size, "observed")
-    method = "quadrature" if isinstance(marginal, Quadrature) else "the Laplace approximation"
-    warnings = (*boundary_warnings(model, estimate), *_variance_warnings(model, points))
-    return Outcome(
-        estimate, warnings, (f"Random effects and smooths are integrated out by {method}.",)
+    flat[optimum.at_zero] *= 0.01
+    points = user_points(layout, marginal, around(np.append(x, marginal.effects), root, flat))
+    estimate = PointEstimate(
+        points, root.shape[1], log_likelihood, x.size, "observed", integration=marginal.name
     )
+    warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, points))
+    method = INTEGRATION_NAMES[marginal.name]
+    note = f"Random effects and smooths are integrated out by {method}{remark}."
+    return Outcome(estimate, warnings, (note,))
 
 
-def _approach(function: Function, x: Floats, tolerance: float) -> tuple[Floats, float, Floats]:
-    """A start's curvature can be far from the optimum's, so it is measured again on the way."""
-    x, _, _ = quasi_newton.ascend(
-        function, x, quasi_newton.rough_hessian(function, x), tolerance, 2
-    )
-    return quasi_newton.ascend(function, x, quasi_newton.rough_hessian(function, x), tolerance)
+def penalised(function: quasi_newton.Function, penalty: Objective) -> quasi_newton.Function:
+    def total(x: Floats) -> tuple[float, Floats]:
+        (value, gradient), (extra, pull) = function(x), penalty.value_and_gradient(x)
+        return value + extra, gradient + pull
 
-
-def _on_a_fine_grid(
-    marginal: Quadrature, function: Function, x: Floats, hessian: Floats
-) -> tuple[Floats, Floats]:
-    """Refine the grid until a finer one leaves the optimum's value where it is."""
-    while True:
-        x, value, hessian = quasi_newton.ascend(function, x, hessian, 1e-6)
-        if not marginal.refine():
-            raise ConvergenceError(
-                "Quadrature cannot resolve these groups' effects accurately. Use method='bayes'."
-            )
-        if abs(function(x)[0] - value) < _QUADRATURE_ERROR * max(1, marginal.effects.size / 100):
-            return x, hessian
-
-
-def _finished(
-    model: Model, marginal: Marginal, function: Function, x: Floats, hessian: Floats
-) -> tuple[Peak, Floats]:
-    """The optimum with its measured Hessian, and how the effects follow the parameters there."""
-
-    def gradient_and_effects(at: Floats) -> Floats:
-        return np.append(function(at)[1], marginal.effects)
-
-    near = _NEAR_WITH_KINKS if has_corners(marginal.objective.formula) else _NEAR
-    for tried in range(_ROUNDS):
-        x, _, hessian = quasi_newton.ascend(function, x, hessian, _CLOSE)
-        steps = near * np.minimum(3 / np.sqrt(np.abs(np.diag(hessian))), np.maximum(1, np.abs(x)))
-        jacobian = quasi_newton.differences(gradient_and_effects, x, steps)
-        hessian = (jacobian[: x.size] + jacobian[: x.size].T) / 2
-        value, gradient = function(x)
-        if not (np.isfinite(value) and np.isfinite(hessian).all()):
-            break
-        curvatures, axes = np.linalg.eigh(hessian)
-        if curvatures[-1] > 1e-3:
-            # A saddle, such as a variance at zero that should not be: step off it.
-            x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
-        elif (remaining := step_up(x, gradient, hessian)[1]) < near**2:
-            return Peak(x, value, hessian, remaining), jacobian[x.size :]
-        elif tried and isinstance(marginal, Quadrature):
-            # A kink between two nodes blurs the gradient, in proportion to their distance.
-            marginal.refine()
-    raise no_optimum(model)
-
-
-def _points(layout: Layout, marginal: Marginal, vectors: Floats) -> Points:
-    effects, factors = {}, {}
-    for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
-        factor = np.einsum("mp,mij->ijp", vectors[block.parameters], entry.to_user @ block.basis)
-        factors[entry.key] = factor
-        effects[entry.key] = np.einsum(
-            "ijp,gjp->gip", factor, block.by_level(vectors[marginal.size :])
-        )
-    return Points(layout.to_user(vectors), effects, factors)
-
-
-def working_vector(layout: Layout, marginal: Marginal, points: Points) -> Floats:
-    """The inverse of `_points`, for the first point's coefficients and factors."""
-    parts = [layout.from_user({name: c[:, 0] for name, c in points.coefficients.items()})]
-    for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
-        factor = np.linalg.solve(entry.to_user, points.factors[entry.key][..., 0])
-        parts.append(np.tensordot(block.basis, factor, 2) / block.basis.sum(axis=(1, 2)))
-    return np.concatenate(parts)
-
-
-def _variance_warnings(model: Model, points: Points) -> Iterator[str]:
-    for label, values in points.take(slice(1)).spreads(model):
-        name = parameter_name(label)
-        if label[1].startswith("sd") and values[0] == 0:
-            cause = (
-                "The curve is a straight line"
-                if "|" not in name
-                else "The groups differ no more than chance allows"
-            )
-            yield (
-                f"{name} is at zero, its boundary, so it has no standard error. {cause}, and the "
-                "fit is that without the term; method='bayes' gives an interval."
-            )
-        elif label[1].startswith("corr") and abs(values[0]) > 1 - 1e-9:
-            yield (
-                f"{name} is at its boundary, {values[0]:.0f}: a singular fit, with one variance at "
-                "zero. Drop the correlation with ||, or use method='bayes'."
-            )
+    return total if penalty.rows else function

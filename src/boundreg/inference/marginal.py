@@ -1,4 +1,4 @@
-"""What the two ways of integrating out group effects have in common.
+"""What the ways of integrating out group effects have in common.
 
 A level's effects are its block's factor times a standard normal vector. The factors' entries are
 unconstrained, so that a variance of zero is an ordinary point. They follow the coefficients in
@@ -6,14 +6,22 @@ the parameter vector.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
+from boundreg.inference import quasi_newton
 from boundreg.model.objective import Objective
 from boundreg.numerics.derivatives import index_tuples
 from boundreg.numerics.evaluate import evaluate
+
+# Each row's derivatives, by the ascending numbers of their linear predictors.
+Rows = dict[tuple[int, ...], Floats]
+
+
+def ascending(*predictors: int) -> tuple[int, ...]:
+    return tuple(sorted(predictors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +33,18 @@ class Block:
     # The factor is the sum of these matrices, each times a parameter.
     basis: Floats
     # Where its parameters sit in the parameter vector, and its standard effects among all.
-    parameters: slice
-    effects: slice
+    parameters: slice = field(default_factory=lambda: slice(0))
+    effects: slice = field(default_factory=lambda: slice(0))
 
     def factor(self, x: Floats) -> Floats:
         return np.tensordot(x[self.parameters], self.basis, 1)
 
-    def by_level(self, effects: Floats) -> Floats:
+    @property
+    def columns(self) -> list[Ints]:
+        """Where the parameters of each of the factor's columns sit in the parameter vector."""
+        return [self.parameters.start + np.flatnonzero(own) for own in self.basis.sum(axis=1).T]
+
+    def by_level(self, effects: np.ndarray) -> np.ndarray:
         return effects[self.effects].reshape(self.levels, len(self.values), *effects.shape[1:])
 
     def to_rows(self, by_level: Floats) -> Floats:
@@ -48,27 +61,78 @@ class Block:
         return np.array(sums, dtype=np.float64).T
 
 
+def in_sequence(blocks: Sequence[Block], coefficients: int) -> list[Block]:
+    """The blocks, with their parameters and their effects placed one after another."""
+    placed, parameters, effects = [], slice(coefficients), slice(0)
+    for block in blocks:
+        parameters = slice(parameters.stop, parameters.stop + len(block.basis))
+        effects = slice(effects.stop, effects.stop + block.levels * len(block.values))
+        placed.append(replace(block, parameters=parameters, effects=effects))
+    return placed
+
+
+def by_grouping(blocks: Sequence[Block]) -> list[list[Block]]:
+    """The blocks, gathered where they divide the rows alike."""
+    found: dict[bytes, list[Block]] = {}
+    for block in blocks:
+        found.setdefault(block.codes.tobytes(), []).append(block)
+    return list(found.values())
+
+
 class Marginal:
     """The log-likelihood with the effects integrated out, as a function of the other parameters."""
+
+    name: str
+    # What a more accurate evaluation would add to the value, where `refine` has measured it.
+    remainder = 0.0
 
     def __init__(self, objective: Objective, blocks: Sequence[Block]) -> None:
         self.objective, self.blocks = objective, blocks
         self.size = blocks[-1].parameters.stop
         # The standard effects' conditional modes or means, at the last point evaluated.
         self.effects = np.zeros(blocks[-1].effects.stop)
+        self._remembered: tuple[Floats, float, Floats] | None = None
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The value, −∞ where it is undefined, and the gradient."""
+        if self._remembered is None or not np.array_equal(x, self._remembered[0]):
+            with np.errstate(invalid="ignore", over="ignore"):
+                self._remembered = (x.copy(), *self._evaluate(x))
+        return self._remembered[1], self._remembered[2].copy()
+
+    def forget(self) -> None:
+        """Make the next call evaluate afresh, even at the same point."""
+        self._remembered = None
+
+    def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         raise NotImplementedError
+
+    def refine(self, x: Floats) -> bool:
+        """Become accurate at `x`, if there is a way to. True if that changed anything."""
+        return False
+
+    def rough_hessian(self, x: Floats) -> Floats:
+        return quasi_newton.rough_hessian(self, x)
+
+    def curvature(self, x: Floats, rough: Floats) -> tuple[Floats, Floats]:
+        """The Hessian, and the effects' slopes. A rough Hessian sets the scale of differences."""
+        with np.errstate(divide="ignore"):
+            scales = np.minimum(3 / np.sqrt(np.abs(np.diag(rough))), np.maximum(1, np.abs(x)))
+        jacobian = quasi_newton.differences(
+            lambda at: np.append(self(at)[1], self.effects), x, self.precision * scales
+        )
+        return (jacobian[: x.size] + jacobian[: x.size].T) / 2, jacobian[x.size :]
+
+    @property
+    def precision(self) -> float:
+        """How near, in standard errors, the gradient can lead to the optimum."""
+        return 0.01
 
     def conditional_axes(self) -> Floats:
         """Columns whose outer products give each row's effects their conditional covariance."""
         raise NotImplementedError
 
-    def _derivatives(
-        self, inputs: Mapping[str, Floats], wanted: Sequence[tuple[int, ...]]
-    ) -> dict[tuple[int, ...], Floats]:
-        """Each row's derivatives, by the ascending numbers of their linear predictors."""
+    def _derivatives(self, inputs: Mapping[str, Floats], wanted: Sequence[tuple[int, ...]]) -> Rows:
         order = max(map(len, wanted))
         listed = index_tuples(len(self.objective.linear.names), order)
         formulas = dict(zip(listed, self.objective.row_formulas(order), strict=True))

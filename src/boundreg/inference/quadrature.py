@@ -1,124 +1,203 @@
-"""The marginal likelihood by quadrature, for one grouping factor with one or two effects.
+"""The marginal likelihood by adaptive quadrature, for one grouping factor.
 
-Under a mixture a group's effect has a sharp peak on a broad base, or several peaks, which defeats
-the Laplace approximation and Gauss-Hermite rules alike. This grid is even in asinh of the distance
-from the group's conditional mean: fine at the peak, and still reaching across the whole prior.
+Each group has its own rule, as fine as it needs. With s the score and H the Hessian given the
+effects, and averages over their conditional distribution, the gradient is Σ E[s] (Fisher's
+identity) and the Hessian is Σ E[H] + Cov[s] (Louis's).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from boundreg.arrays import Floats, summed
+from boundreg.arrays import Floats, Ints, summed
+from boundreg.errors import ConvergenceError
+from boundreg.inference.corners import has_corners
+from boundreg.inference.laplace import Laplace
 from boundreg.inference.marginal import Block, Marginal
+from boundreg.inference.node_sums import NodeSums
+from boundreg.inference.rules import Rule, ladder
 from boundreg.model.objective import Objective
-from boundreg.numerics.threads import in_parallel, slices
+from boundreg.numerics.threads import in_parallel
 
-MOST_DIMENSIONS = 2
-# Nodes along each axis, coarsest first, by the number of dimensions.
-_GRIDS = {1: (41, 81, 161, 321, 641), 2: (21, 31, 45, 65)}
-_PRIOR_REACH = 6.0
-_PIECE = 200_000
+# The error allowed in the log-likelihood, for up to 100 groups and for each further 100.
+_ERROR = 1e-3
+# A kink between two nodes blurs the value and the gradient, in proportion to their distance.
+_ERROR_WITH_KINKS, _PRECISION_WITH_KINKS = 1e-2, 0.05
+_MOST_MOVES = 12
+# Nodes times rows and parameters, in one piece of work.
+_PIECE = 150_000
+
+Result = TypeVar("Result")
 
 
 class Quadrature(Marginal):
-    def __init__(self, objective: Objective, blocks: Sequence[Block]) -> None:
+    """Rules sit at each group's mode or, where it may have `several_peaks`, follow its mean."""
+
+    name = "quadrature"
+
+    def __init__(
+        self, objective: Objective, blocks: Sequence[Block], *, several_peaks: bool = False
+    ) -> None:
         super().__init__(objective, blocks)
-        self._codes, levels, rows = blocks[0].codes, blocks[0].levels, objective.rows
-        places = self._codes, np.arange(rows)
-        self._by_group = sparse.csr_array((objective.weights, places), (levels, rows))
-        ends = np.cumsum([len(block.values) for block in blocks])
-        self._columns = [
-            slice(end - len(b.values), end) for b, end in zip(blocks, ends, strict=True)
-        ]
-        self._centres = np.zeros((levels, ends[-1]))
-        self._roots = np.tile(np.eye(ends[-1]), (levels, 1, 1))
-        self._grids = list(_GRIDS[ends[-1]])
+        self._sums, self._kinked = NodeSums(objective, blocks), has_corners(objective.formula)
+        self._modes = None if several_peaks else Laplace(objective, blocks)
+        levels, dimensions = blocks[0].levels, sum(len(block.values) for block in blocks)
+        # Where each group's effects sit among all the blocks' effects.
+        self._places = np.hstack([block.by_level(np.arange(self.effects.size)) for block in blocks])
+        self._rules = ladder(dimensions, several_peaks=several_peaks)
+        self._rungs = np.zeros(levels, dtype=np.int64)
+        self._centres = np.zeros((levels, dimensions))
+        self._roots = np.tile(np.eye(dimensions), (levels, 1, 1))
+        # Each group's log-likelihood and conditional moments, at the last point evaluated.
+        self._values = np.zeros(levels)
+        self._means, self._covariances = self._centres.copy(), self._roots.copy()
 
-    def refine(self) -> bool:
-        """Move to a finer grid, if there is one."""
-        finer = self._grids[1:]
-        self._grids = finer or self._grids
-        return bool(finer)
+    @property
+    def precision(self) -> float:
+        return _PRECISION_WITH_KINKS if self._kinked else super().precision
 
-    def __call__(self, x: Floats) -> tuple[float, Floats]:
-        for _ in range(12):
-            nodes, log_weights = self._grid()
-            pieces = slices(nodes.shape[2], _PIECE // self.objective.rows)
+    def _evaluate(self, x: Floats) -> tuple[float, Floats]:
+        undefined = -np.inf, np.zeros(x.size)
+        if self._modes is not None:
+            if self._modes.find_mode(x) == -np.inf:
+                return undefined
+            self._centres = self._modes.effects[self._places]
+            roots = np.linalg.cholesky(self._modes.system.level_covariances())
+            # At a flat top the curvature suggests a spread far wider than the prior's.
+            self._roots = roots / np.maximum(np.abs(roots).max(axis=(1, 2), keepdims=True), 1)
+        self._sums.move_to(x)
+        scores, groups = np.empty((self._rungs.size, x.size)), np.arange(self._rungs.size)
 
-            def values(piece: slice, nodes: Floats = nodes) -> Floats:
-                return self._by_group @ self._at_nodes(x, nodes[..., piece], [()])[()]
+        def integrate(groups: Ints, nodes: Floats, log_weights: Floats) -> None:
+            self._values[groups], shares, slopes = self._conditional(groups, nodes, log_weights)
+            scores[groups] = np.einsum("gpn,gn->gp", slopes, shares)
+            self._means[groups] = means = np.einsum("gdn,gn->gd", nodes, shares)
+            gaps = nodes - means[:, :, None]
+            self._covariances[groups] = np.einsum("gdn,gen->gde", gaps * shares[:, None], gaps)
 
-            log_weights += np.nan_to_num(np.hstack(in_parallel(values, pieces)), nan=-1e300)
-            tops = log_weights.max(axis=1, keepdims=True)
-            if not np.abs(tops).max() < 1e200:
-                return -np.inf, np.zeros(x.size)
-            shares = np.exp(log_weights - tops)
-            totals = shares.sum(axis=1, keepdims=True)
-            if self._follow(nodes, shares := shares / totals):
+        for _ in range(_MOST_MOVES):
+            self._in_pieces(integrate, groups, self._rungs[groups])
+            if not np.abs(self._values).max() < 1e200:
+                return undefined
+            if self._modes is not None or not (groups := self._follow(groups)).size:
                 break
-        self.effects = np.concatenate([self._centres[:, own].ravel() for own in self._columns])
+        self.effects = self._as_effects(self._means)
+        return float(self._values.sum()), scores.sum(axis=0)
 
-        def gradient(piece: slice) -> Floats:
-            return self._expected_gradient(x, nodes[..., piece], shares[:, piece])
+    def _follow(self, groups: Ints) -> Ints:
+        """Move the rules to the groups' means and spreads. Returns those that were far off."""
+        old, covariances = self._roots[groups], self._covariances[groups]
+        roots = _root(covariances)
+        widths, old_widths = (np.diagonal(r, axis1=1, axis2=2) for r in (roots, old))
+        # A peak that falls between nodes looks like a point, so a rule narrows only by steps.
+        sudden = (widths < 0.2 * old_widths).any(axis=1)
+        roots[sudden] = _root((covariances + 0.04 * old @ old.transpose(0, 2, 1))[sudden])
+        settled = np.abs(self._means[groups] - self._centres[groups]) < 0.3 * widths
+        settled &= np.abs(np.log(widths / old_widths)) < 0.3
+        self._centres[groups], self._roots[groups] = self._means[groups], roots
+        return groups[~settled.all(axis=1)]
 
-        return float((tops + np.log(totals)).sum()), summed(in_parallel(gradient, pieces))
+    def refine(self, x: Floats) -> bool:
+        """Move groups to finer rules until the next finer ones leave the value where it is."""
+        if self(x)[0] == -np.inf:
+            return False
+        levels, finest, before = self._rungs.size, len(self._rules) - 1, self._rungs.copy()
+        allowed = (_ERROR_WITH_KINKS if self._kinked else _ERROR) * max(1, levels / 100)
+        values, gaps = self._values.copy(), np.zeros(levels)
+
+        def measure(groups: Ints, nodes: Floats, log_weights: Floats) -> None:
+            finer, _, _ = self._conditional(groups, nodes, log_weights, scores=False)
+            gaps[groups] = finer - values[groups]
+
+        groups = np.flatnonzero(self._rungs < finest)
+        while groups.size:
+            self._in_pieces(measure, groups, self._rungs[groups] + 1)
+            if np.abs(gaps).sum() <= allowed:
+                break
+            # The finest rule only ever checks.
+            groups = np.flatnonzero((np.abs(gaps) > allowed / levels) & (self._rungs < finest - 1))
+            self._rungs[groups] += 1
+            values[groups] += gaps[groups]
+        if not np.abs(gaps).sum() <= 10 * allowed:
+            raise ConvergenceError(
+                "Quadrature cannot resolve these groups' effects. That happens where their spread "
+                "grows without limit, as when no group has both outcomes. Use method='bayes'."
+            )
+        self.remainder = float(gaps.sum())
+        if changed := bool((self._rungs != before).any()):
+            self.forget()
+        return changed
+
+    def sharpen(self) -> None:
+        """Move every group to a finer rule, to steady a gradient that kinks make rough."""
+        self._rungs, self.remainder = np.minimum(self._rungs + 1, len(self._rules) - 1), 0.0
+        self.forget()
+
+    def rough_hessian(self, x: Floats) -> Floats:
+        return self._louis(x)[0]
+
+    def curvature(self, x: Floats, rough: Floats) -> tuple[Floats, Floats]:
+        """Second derivatives at the nodes miss the curvature that a kink holds."""
+        return super().curvature(x, rough) if self._kinked else self._louis(x)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _louis(self, x: Floats) -> tuple[Floats, Floats]:
+        following = np.zeros((*self._centres.shape, x.size))
+        if self(x)[0] == -np.inf:
+            return np.full((x.size, x.size), np.nan), self._as_effects(following)
+
+        def hessian(groups: Ints, nodes: Floats, log_weights: Floats) -> Floats:
+            _, shares, slopes = self._conditional(groups, nodes, log_weights)
+            slopes -= slopes @ shares[:, :, None]
+            weighted = (slopes * shares[:, None]).transpose(0, 2, 1)
+            following[groups] = nodes @ weighted
+            # A node without weight may lie where the derivatives overflow.
+            nodes = np.where(shares[:, None] > 0, nodes, self._centres[groups, :, None])
+            spread = np.tensordot(slopes, weighted, ((0, 2), (0, 1)))
+            return self._sums.mean_hessian(groups, nodes, shares) + spread
+
+        pieces = self._in_pieces(hessian, np.arange(self._rungs.size), self._rungs)
+        return summed(pieces), self._as_effects(following)
 
     def conditional_axes(self) -> Floats:
-        return np.concatenate(
-            [self._roots[:, own].reshape(-1, self._roots.shape[2]) for own in self._columns]
-        )
+        return self._as_effects(_root(self._covariances))
 
-    def _grid(self) -> tuple[Floats, Floats]:
-        """Nodes (groups, dimensions, nodes), and their log weights with the normal prior."""
-        count, dimensions = self._grids[0], self._centres.shape[1]
-        even = np.linspace(-1, 1, count)[np.indices((count,) * dimensions).reshape(dimensions, -1)]
-        widths = np.diagonal(self._roots, axis1=1, axis2=2)
-        reach = np.arcsinh((_PRIOR_REACH + np.abs(self._centres)) / widths)[:, :, None]
-        nodes = self._centres[:, :, None] + self._roots @ np.sinh(reach * even)
-        cells = widths[:, :, None] * np.cosh(reach * even) * reach * 2 / (count - 1)
-        return nodes, (np.log(cells / np.sqrt(2 * np.pi)) - nodes**2 / 2).sum(axis=1)
+    def _as_effects(self, by_group: Floats) -> Floats:
+        effects = np.empty((self._places.size, *by_group.shape[2:]))
+        effects[self._places] = by_group
+        return effects
 
-    def _follow(self, nodes: Floats, shares: Floats) -> bool:
-        """Move the grid to each group's conditional mean and spread. True if it was near enough."""
-        centres = np.einsum("gdn,gn->gd", nodes, shares)
-        gaps = nodes - centres[:, :, None]
-        covariances = (gaps * shares[:, None]) @ gaps.transpose(0, 2, 1)
-        # A peak that falls between nodes looks like a point, so the grid narrows only by steps.
-        old = self._roots @ self._roots.transpose(0, 2, 1)
-        roots = np.linalg.cholesky(covariances + 1e-12 * np.eye(centres.shape[1]))
-        widths, old_widths = (np.diagonal(r, axis1=1, axis2=2) for r in (roots, self._roots))
-        sudden = (widths < 0.2 * old_widths).any(axis=1)
-        roots[sudden] = np.linalg.cholesky(covariances[sudden] + 0.04 * old[sudden])
-        settled = np.abs(centres - self._centres) < 0.3 * widths
-        settled &= np.abs(np.log(widths / old_widths)) < 0.3
-        self._centres, self._roots = centres, roots
-        return bool(settled.all())
+    def _conditional(
+        self, groups: Ints, nodes: Floats, log_weights: Floats, *, scores: bool = True
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each group's log-likelihood, its nodes' shares of it, and their scores."""
+        sums = self._sums.sums(groups, nodes, scores=scores)
+        log_weights += np.fmax(sums[:, 0], -1e300)
+        tops = log_weights.max(axis=1, keepdims=True)
+        shares = np.exp(log_weights - tops)
+        totals = shares.sum(axis=1, keepdims=True)
+        if not np.isfinite(sums.sum()):
+            sums[~np.isfinite(sums)] = 0.0
+        return (tops + np.log(totals))[:, 0], shares / totals, sums[:, 1:]
 
-    def _at_nodes(
-        self, x: Floats, nodes: Floats, wanted: Sequence[tuple[int, ...]]
-    ) -> dict[tuple[int, ...], Floats]:
-        linear = self.objective.linear
-        by_row = linear.predictors(x, self.objective.rows) | self.objective.fixed_inputs
-        inputs = {name: values[:, None] for name, values in by_row.items()}
-        for block, own in self._own(nodes):
-            name = linear.names[block.owner]
-            loadings = block.factor(x).T @ block.values
-            for j, loading in enumerate(loadings):
-                inputs[name] = inputs[name] + loading[:, None] * own[self._codes, j]
-        return self._derivatives(inputs, wanted)
+    def _in_pieces(
+        self, work: Callable[[Ints, Floats, Floats], Result], groups: Ints, rungs: Ints
+    ) -> list[Result]:
+        """`work(groups, nodes, log weights)`, for a few groups with the same rule at a time."""
+        pieces = []
+        for rung in np.flatnonzero(np.bincount(rungs)):
+            rule, own = self._rules[rung], groups[rungs == rung]
+            costs = np.cumsum((self._sums.sizes[own] + self.size) * rule.size) // _PIECE
+            pieces += [(rule, part) for part in np.split(own, 1 + np.flatnonzero(np.diff(costs)))]
 
-    def _expected_gradient(self, x: Floats, nodes: Floats, shares: Floats) -> Floats:
-        """Fisher's identity: the joint density's gradient, averaged over the conditional."""
-        wanted = [(k,) for k in range(len(self.objective.linear.names))]
-        weights = shares[self._codes] * self.objective.weights[:, None]
-        slopes = [np.nan_to_num(s) * weights for s in self._at_nodes(x, nodes, wanted).values()]
-        by_factor = [
-            block.values @ np.einsum("rn,rjn->rj", slopes[block.owner], own[self._codes])
-            for block, own in self._own(nodes)
-        ]
-        return self._gradient([s.sum(axis=1) for s in slopes], by_factor)
+        @np.errstate(invalid="ignore", over="ignore")
+        def placed(piece: tuple[Rule, Ints]) -> Result:
+            rule, own = piece
+            return work(own, *rule.place(self._centres[own], self._roots[own]))
 
-    def _own(self, nodes: Floats) -> Iterator[tuple[Block, Floats]]:
-        return ((b, nodes[:, own]) for b, own in zip(self.blocks, self._columns, strict=True))
+        return in_parallel(placed, pieces)
+
+
+def _root(covariances: Floats) -> Floats:
+    return np.asarray(np.linalg.cholesky(covariances + 1e-12 * np.eye(covariances.shape[1])), float)

@@ -9,6 +9,9 @@ from boundreg.inference.newton import step_up
 
 Function = Callable[[Floats], tuple[float, Floats]]
 
+# Log-likelihood, for a step of one standard error.
+_DISAGREEMENT = 0.1
+
 
 def ascend(
     function: Function, x: Floats, hessian: Floats, tolerance: float, most_steps: int = 200
@@ -24,6 +27,10 @@ def ascend(
         for length in 0.3 ** np.arange(12):
             reached, new_gradient = function(x + length * step)
             if reached >= value + 1e-3 * length * remaining - 1e-13 * abs(value):
+                break
+            # Near the top, a quadrature's value and gradient disagree a little. The gradient leads.
+            slack = _DISAGREEMENT * length * np.sqrt(remaining) if remaining < 1 else 0.0
+            if reached > value - slack and abs(new_gradient @ step) < 0.9 * remaining:
                 break
         else:
             break

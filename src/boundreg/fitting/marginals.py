@@ -1,0 +1,116 @@
+"""A model's marginal likelihood, and the way between its working vector and the user's units."""
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.errors import InputError
+from boundreg.estimates import PointEstimate
+from boundreg.inference.corrected import CorrectedPropagation
+from boundreg.inference.laplace import Laplace
+from boundreg.inference.marginal import Block, Marginal, in_sequence
+from boundreg.inference.quadrature import Quadrature
+from boundreg.model.layout import BlockLayout, Layout, row_objective
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+
+INTEGRATION_NAMES = {
+    "quadrature": "adaptive quadrature",
+    "laplace": "the Laplace approximation",
+    "propagation": "expectation propagation with quadrature for each grouping",
+}
+_MOST_QUADRATURE_EFFECTS = 2
+
+
+def admits_quadrature(model: Model) -> bool:
+    first, *others = blocks = [block for _, block in model.blocks()]
+    return (
+        all(block.structure != "smooth" for block in blocks)
+        and all(np.array_equal(block.codes, first.codes) for block in others)  # type: ignore[arg-type]
+        and sum(len(block.columns) for block in blocks) <= _MOST_QUADRATURE_EFFECTS
+    )
+
+
+def first_integration(model: Model) -> str:
+    """What the user asked for, or the most exact that the design allows."""
+    return model.specification.integration or (
+        "quadrature" if admits_quadrature(model) else "laplace"
+    )
+
+
+def integration_of(model: Model, estimate: PointEstimate) -> str:
+    """Fits saved in format 1 do not say."""
+    return estimate.integration or ("quadrature" if model.family.is_mixture else "laplace")
+
+
+def marginal_likelihood(model: Model, layout: Layout, integration: str | None = None) -> Marginal:
+    integration = integration or first_integration(model)
+    _require_covered(model, integration)
+    blocks = in_sequence([_block(model, layout, b) for b in layout.blocks], layout.coefficients)
+    objective = row_objective(model, layout.linear)
+    if integration == "quadrature":
+        return Quadrature(objective, blocks, several_peaks=model.family.is_mixture)
+    laplace = Laplace(objective, blocks)
+    return laplace if integration == "laplace" else CorrectedPropagation(laplace)
+
+
+def _require_covered(model: Model, integration: str) -> None:
+    covers = (
+        f"quadrature covers one grouping factor with at most {_MOST_QUADRATURE_EFFECTS} effects "
+        "and no smooth"
+    )
+    if model.family.is_mixture:
+        unreliable = (
+            f"The Laplace approximation is unreliable for the mixture {model.family.name!r}"
+        )
+        if not admits_quadrature(model):
+            raise InputError(f"{unreliable}, and {covers}. Use method='bayes'.")
+        if integration != "quadrature":
+            raise InputError(f"{unreliable}. Leave integration out, or choose a plain family.")
+    elif integration == "quadrature" and not admits_quadrature(model):
+        raise InputError(f"Leave integration out, or use method='bayes': {covers}.")
+
+
+def _block(model: Model, layout: Layout, entry: BlockLayout) -> Block:
+    owner, codes = layout.linear.names.index(entry.key[0]), np.array(entry.block.codes, np.int64)
+    return Block(owner, entry.shape[0], codes, entry.values[:, : model.rows].copy(), _basis(entry))
+
+
+def _basis(entry: BlockLayout) -> Floats:
+    size = entry.shape[1]
+    if entry.block.structure == "smooth":
+        return np.eye(size)[None]
+    rows, columns = np.tril_indices(size) if entry.correlations else np.diag_indices(size)
+    basis = np.zeros((len(rows), size, size))
+    basis[np.arange(len(rows)), rows, columns] = 1
+    return basis
+
+
+def fitted_marginal(
+    model: Model, layout: Layout, estimate: PointEstimate
+) -> tuple[Marginal, Floats]:
+    """The function that a fit maximised, and where."""
+    marginal = marginal_likelihood(model, layout, integration_of(model, estimate))
+    x = working_vector(layout, marginal, estimate.points)
+    marginal.refine(x)
+    return marginal, x
+
+
+def user_points(layout: Layout, marginal: Marginal, vectors: Floats) -> Points:
+    """From columns that hold the parameters and then the standard effects."""
+    effects, factors = {}, {}
+    for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
+        factor = np.einsum("mp,mij->ijp", vectors[block.parameters], entry.to_user @ block.basis)
+        factors[entry.key] = factor
+        effects[entry.key] = np.einsum(
+            "ijp,gjp->gip", factor, block.by_level(vectors[marginal.size :])
+        )
+    return Points(layout.to_user(vectors), effects, factors)
+
+
+def working_vector(layout: Layout, marginal: Marginal, points: Points) -> Floats:
+    """The inverse of `user_points`, for the first point's coefficients and factors."""
+    parts = [layout.from_user({name: c[:, 0] for name, c in points.coefficients.items()})]
+    for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
+        factor = np.linalg.solve(entry.to_user, points.factors[entry.key][..., 0])
+        parts.append(np.tensordot(block.basis, factor, 2) / block.basis.sum(axis=(1, 2)))
+    return np.concatenate(parts)

@@ -1,0 +1,177 @@
+"""Names the random-effect terms whose variances cannot be estimated, or lie on a boundary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.errors import some
+from boundreg.model.layout import BlockLayout, Layout
+from boundreg.model.model import Model
+from boundreg.model.points import Points, parameter_name, sd_names
+
+# A share of a squared length that only rounding leaves.
+_NOTHING = 1e-9
+
+
+@dataclass(frozen=True)
+class Unidentified:
+    message: str
+    # Whether the coefficients scale with the variance, so that a prior on it would decide them.
+    decides_coefficients: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Term:
+    entry: BlockLayout
+    codes: Ints
+    values: Floats
+
+    @property
+    def name(self) -> str:
+        block, component = self.entry.block, self.entry.key[0]
+        columns = ["1" if column == "Intercept" else column for column in block.columns]
+        columns = columns if "1" in columns else ["0", *columns]
+        bar = "||" if block.structure == "independent" and len(block.columns) > 1 else "|"
+        term = f"({' + '.join(columns)} {bar} {block.label})"
+        return term if component == "mean" else f"{term} in the {component}"
+
+    @property
+    def patterns(self) -> Floats:
+        """For each variance or covariance, where it sits in the effects' covariance matrix."""
+        unit = np.eye(len(self.values))
+        pairs = combinations_with_replacement(range(len(unit)), 2)
+        kept = [np.outer(unit[a], unit[b]) for a, b in pairs if a == b or self.entry.correlations]
+        return np.array([pattern + pattern.T for pattern in kept])
+
+
+def unidentified_variances(model: Model, layout: Layout) -> Unidentified | None:
+    """Why no amount of data with this design could tell a variance from the other parameters.
+
+    Each variance or covariance adds a known matrix to the covariance of the rows' predictors. They
+    can be told apart if those matrices are linearly independent, on the entries that data reveal.
+    """
+    for name in model.design.predictors:
+        terms = [
+            _Term(entry, np.asarray(entry.block.codes), entry.values[:, : model.rows])
+            for entry in layout.blocks
+            if entry.key[0] == name and entry.block.structure != "smooth"
+        ]
+        fixed = layout.linear.design[layout.places[name], : model.rows]
+        for term in terms:
+            if _is_absorbed(term, fixed):
+                return Unidentified(
+                    f"The variance of {term.name} cannot be estimated: the fixed terms already "
+                    f"give each {term.entry.block.label!r} its own effect. Keep one or the other."
+                )
+        if terms and (fault := _aliasing(model, layout, name, terms)):
+            return fault
+    return None
+
+
+def _is_absorbed(term: _Term, fixed: Floats) -> bool:
+    """Whether the fixed columns span one of the term's effects, for every level."""
+    levels = term.entry.shape[0]
+    for values in term.values:
+        if 0 < np.count_nonzero(np.bincount(term.codes, values**2)) <= len(fixed):
+            sums = np.array([np.bincount(term.codes, values * column, levels) for column in fixed])
+            explained = np.vdot(sums, np.linalg.lstsq(fixed @ fixed.T, sums)[0])
+            if explained > (1 - _NOTHING) * (values @ values):
+                return True
+    return False
+
+
+def _aliasing(model: Model, layout: Layout, name: str, terms: list[_Term]) -> Unidentified | None:
+    # A row that stands for several shows the covariance between its copies.
+    single = model.observed.frequencies <= 1
+    # A row's own variance does not show in a single yes or no, nor in which part the row is from.
+    shown = single & (model.observed.columns.get("trials", np.inf) > 1)
+    shown &= name in ("mean", "dispersion")
+    own = np.vstack([np.einsum("mab,ar,br->mr", t.patterns, t.values, t.values) for t in terms])
+    whole = _gram(terms)
+    between, own = whole - own[:, single] @ own[:, single].T, own[:, shown]
+    gram = between + own @ own.T
+    if dispersed := name == "mean" and "dispersion" in layout.places and shown.any():
+        spread = layout.linear.design[layout.places["dispersion"], : model.rows][:, shown]
+        overlap = spread @ own.T
+        gram -= overlap.T @ np.linalg.lstsq(spread @ spread.T, overlap)[0]
+    lengths = np.sqrt(np.maximum(np.diag(whole), 1e-300))
+    sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    if sizes[0] > _NOTHING:
+        return None
+    owners = np.repeat(np.arange(len(terms)), [len(term.patterns) for term in terms])
+    involved = [terms[k] for k in np.unique(owners[np.abs(axes[:, 0]) > 1e-3])]
+    move = axes[:, 0] / lengths
+    if move @ whole @ move < _NOTHING:
+        return Unidentified(_repeated(involved))
+    cause = "told from the family's dispersion" if dispersed else "estimated from single outcomes"
+    return Unidentified(_too_few_rows(involved, cause), decides_coefficients=not dispersed)
+
+
+def _gram(terms: list[_Term]) -> Floats:
+    """Inner products of the matrices that the parameters add to the rows' covariance."""
+    parts = {}
+    for a, b in combinations_with_replacement(terms, 2):
+        cells = a.codes
+        if a is not b:
+            _, cells = np.unique(a.codes * b.entry.shape[0] + b.codes, return_inverse=True)
+        sums = np.array([[np.bincount(cells, u * v) for v in b.values] for u in a.values])
+        products = np.tensordot(sums, sums, (2, 2))
+        parts[a, b] = np.einsum("mij,nkl,ikjl->mn", a.patterns, b.patterns, products)
+        parts[b, a] = parts[a, b].T
+    return np.block([[parts[a, b] for b in terms] for a in terms])
+
+
+def _repeated(terms: list[_Term]) -> str:
+    names = " and ".join(term.name for term in terms)
+    if len(terms) > 1:
+        return (
+            f"The variances of {names} cannot be told apart: they make the same rows alike, as "
+            "when each outer group holds one inner group. Keep one of the terms."
+        )
+    return (
+        f"The variances and correlations of {names} cannot all be estimated: its columns do not "
+        f"vary enough within each {terms[0].entry.block.label!r}. A slope needs groups that have "
+        "more than one of its values. Keep the column as a fixed term only."
+    )
+
+
+def _too_few_rows(terms: list[_Term], cause: str) -> str:
+    names, label = " and ".join(term.name for term in terms), terms[-1].entry.block.label
+    effects = len(terms[-1].values)
+    rows = "one row" if effects == 1 else f"too few rows for {effects} effects"
+    remedy = "Remove the term" if effects == 1 else "Remove a slope"
+    return f"The variance of {names} cannot be {cause}: each {label!r} has {rows}. {remedy}."
+
+
+def singular_warnings(model: Model, points: Points) -> Iterator[str]:
+    spreads = dict(points.take(slice(1)).spreads(model))
+    for key, block in model.blocks():
+        labels = [(key[0], name) for name in sd_names(block)]
+        at_zero = [parameter_name(label) for label in labels if spreads[label][0] == 0]
+        cause = "The groups differ no more than chance allows"
+        if block.structure == "smooth":
+            cause = "The curve is a straight line"
+        for name in at_zero:
+            yield (
+                f"{name} is at zero, its boundary, so it has no standard error. {cause}, and the "
+                "fit is that without the term; method='bayes' gives an interval."
+            )
+        rank = int(points.factors[key][..., 0].any(axis=0).sum())
+        if block.structure == "correlated" and rank < len(labels) - len(at_zero):
+            extreme = [
+                f"{parameter_name(label)} is at its boundary, {values[0]:.0f}"
+                for label, values in spreads.items()
+                if label[0] == key[0]
+                and label[1].startswith("corr")
+                and label[1].endswith(f" | {block.label})")
+                and abs(values[0]) > 1 - 1e-9
+            ]
+            yield (
+                f"The effects of {block.label!r} ({some(block.columns)}) have a singular "
+                f"covariance, of rank {rank}{': ' if extreme else ''}{some(extreme)}. The data "
+                "cannot support all of them: remove a slope, drop the correlations with ||, or use "
+                "method='bayes'."
+            )

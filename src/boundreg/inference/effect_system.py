@@ -1,0 +1,180 @@
+"""The effects' precision matrix, where each row's log density is a parabola in its predictors.
+
+With Z the map from standard effects to predictors and C the rows' second derivatives, the
+precision is I − Zᵀ C Z.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.inference.marginal import Block, Rows, ascending
+from boundreg.inference.sparse import SparseSystem
+from boundreg.numerics.compile import kernel
+
+# Up to this many effects outside the largest block, their conditional covariance is kept exactly.
+_MOST_EXACT_AXES = 300
+_AXIS_ELEMENTS = 10_000_000
+_FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES = 50, 400
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Where two blocks meet: each combination of their levels that some row has is a cell."""
+
+    first: Block
+    second: Block
+    cells: Ints
+    # The effects that each entry (cell, first's column, second's column) joins.
+    rows: Ints
+    columns: Ints
+
+    @property
+    def owners(self) -> tuple[int, ...]:
+        return ascending(self.first.owner, self.second.owner)
+
+    def sums(self, weights: Floats) -> Floats:
+        """For each cell, the weighted sum over its rows of the two blocks' values' products."""
+        if len(self.rows) == 1:
+            return ((self.first.values * weights) @ self.second.values.T)[None]
+        sums = np.zeros(self.rows.shape)
+        _sum_cells(self.cells, self.first.values, self.second.values, weights, sums)
+        return sums
+
+    def add_forms(self, matrices: Floats, out: Floats) -> None:
+        """The transpose of `sums`: each row gains its cell's matrix, between its values."""
+        if len(self.rows) == 1:
+            out += np.einsum("ar,ar->r", matrices[0] @ self.second.values, self.first.values)
+        else:
+            _spread_cells(self.cells, self.first.values, self.second.values, matrices, out)
+
+
+def _pair(first: Block, second: Block) -> _Pair:
+    if first is second:
+        cells, levels = first.codes, (np.arange(first.levels),) * 2
+    else:
+        keys, cells = np.unique(first.codes * second.levels + second.codes, return_inverse=True)
+        levels = np.divmod(keys, second.levels)
+    rows, columns = (
+        block.by_level(np.arange(block.effects.stop))[own]
+        for block, own in zip((first, second), levels, strict=True)
+    )
+    return _Pair(first, second, cells, *np.broadcast_arrays(rows[:, :, None], columns[:, None, :]))
+
+
+class EffectSystem:
+    """Call `move_to` with the parameters, then `factorise` with the rows' second derivatives."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks, self._size = blocks, blocks[-1].effects.stop
+        self._pairs = [_pair(*two) for two in combinations_with_replacement(blocks, 2)]
+        rows = np.concatenate([pair.rows.ravel() for pair in self._pairs])
+        columns = np.concatenate([pair.columns.ravel() for pair in self._pairs])
+        self.matrix = SparseSystem(rows, columns, self._size)
+        ends = np.cumsum([pair.rows.size for pair in self._pairs])[:-1]
+        self._places = [
+            places.reshape(pair.rows.shape)
+            for pair, places in zip(self._pairs, np.split(self.matrix.places, ends), strict=True)
+        ]
+        # The linear predictors that have effects, and their pairs.
+        self.owners = sorted({block.owner for block in blocks})
+        self.owner_pairs = [ascending(*p) for p in combinations_with_replacement(self.owners, 2)]
+
+    def move_to(self, x: Floats) -> None:
+        self._factors = {block: block.factor(x) for block in self._blocks}
+
+    def shifts(self, effects: Floats) -> dict[int, Floats]:
+        """What standard effects add to each linear predictor that has any."""
+        shifts: dict[int, Floats] = {}
+        for block in self._blocks:
+            shift = block.to_rows(block.by_level(effects) @ self._factors[block].T)
+            shifts[block.owner] = shifts[block.owner] + shift if block.owner in shifts else shift
+        return shifts
+
+    def gathered(self, by_owner: dict[int, Floats]) -> Floats:
+        """The transpose of `shifts`."""
+        parts = [b.from_rows(by_owner[b.owner]) @ self._factors[b] for b in self._blocks]
+        return np.concatenate([part.ravel() for part in parts])
+
+    def factorise(self, rows: Rows) -> bool:
+        """Whether the precision is positive definite."""
+        self._sums = []
+        for pair, places in zip(self._pairs, self._places, strict=True):
+            sums = pair.sums(rows[pair.owners])
+            factors = self._factors[pair.first], self._factors[pair.second]
+            self.matrix.entries[places] = -_sandwich(factors[0].T, sums, factors[1])
+            self._sums.append(sums)
+        self.matrix.entries[self.matrix.diagonal] += 1
+        return self.matrix.factorise()
+
+    def conditional_variances(self) -> tuple[Rows, dict[Block, Floats]]:
+        """The covariances of each row's predictors, both orders of a pair added together; and
+        the determinant's direct share of the gradient with respect to each factor."""
+        inverse = self.matrix.inverse_entries()
+        variances = {pair: np.zeros(self._blocks[0].codes.size) for pair in self.owner_pairs}
+        by_factor = {key: np.zeros_like(factor) for key, factor in self._factors.items()}
+        for pair, places, sums in zip(self._pairs, self._places, self._sums, strict=True):
+            first, second = self._factors[pair.first], self._factors[pair.second]
+            both = pair.first is not pair.second
+            covariances = _sandwich(first, inverse[places], second.T) * (1 + both)
+            pair.add_forms(covariances, variances[pair.owners])
+            with_second = _sandwich(np.eye(len(first)), sums, second)
+            by_factor[pair.first] += np.tensordot(with_second, inverse[places], ((0, 2), (0, 2)))
+            if both:
+                with_first = _sandwich(first.T, sums, np.eye(len(second)))
+                by_factor[pair.second] += np.tensordot(
+                    with_first, inverse[places], ((0, 1), (0, 1))
+                )
+        return variances, by_factor
+
+    def level_covariances(self) -> Floats:
+        """Where the blocks share one grouping: (levels, effects of a level, effects of a level)."""
+        inverse, parts = self.matrix.inverse_entries(), {}
+        for pair, places in zip(self._pairs, self._places, strict=True):
+            parts[pair.first, pair.second] = inverse[places]
+            parts[pair.second, pair.first] = inverse[places].transpose(0, 2, 1)
+        return np.block([[parts[a, b] for b in self._blocks] for a in self._blocks])
+
+    def conditional_axes(self) -> Floats:
+        size, last = self._size, self._blocks[-1]
+        others = last.effects.start
+        count = int(np.clip(_AXIS_ELEMENTS // size, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
+        if others > min(count, _MOST_EXACT_AXES):
+            rng, axes = np.random.default_rng(0), np.empty((size, count))
+            for j in range(count):
+                axes[:, j] = self.matrix.correlate(rng.choice([-1.0, 1.0], size) / np.sqrt(count))
+            return axes
+        # Given the others, the last block's levels are independent. No row has two of them, so
+        # one axis can move them all.
+        axes = np.zeros((size, others + len(last.values)))
+        for j in range(others):
+            axes[:, j] = self.matrix.solve(np.eye(1, size, j)[0])
+        root = np.linalg.cholesky(axes[:others, :others])
+        axes[:, :others] = np.linalg.solve(root, axes[:, :others].T).T
+        precisions = self.matrix.entries[self._places[-1]]
+        last.by_level(axes)[:, :, others:] = np.linalg.cholesky(np.linalg.inv(precisions))
+        return axes
+
+
+def _sandwich(left: Floats, cells: Floats, right: Floats) -> Floats:
+    """left @ cell @ right for every cell. Matrix products are slow for many 1 × 1 cells."""
+    return cells * (left * right) if cells[0].size == 1 else left @ cells @ right
+
+
+@kernel
+def _sum_cells(cells: Ints, first: Floats, second: Floats, weights: Floats, sums: Floats) -> None:
+    for a in range(first.shape[0]):
+        for b in range(second.shape[0]):
+            for i in range(cells.size):
+                sums[cells[i], a, b] += weights[i] * first[a, i] * second[b, i]
+
+
+@kernel
+def _spread_cells(cells: Ints, first: Floats, second: Floats, forms: Floats, out: Floats) -> None:
+    for a in range(first.shape[0]):
+        for b in range(second.shape[0]):
+            for i in range(cells.size):
+                out[i] += forms[cells[i], a, b] * first[a, i] * second[b, i]
