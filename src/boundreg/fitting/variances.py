@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
-from boundreg.errors import some
+from boundreg.errors import InputError, some
 from boundreg.model.layout import BlockLayout, Layout
 from boundreg.model.model import Model
 from boundreg.model.points import Points, parameter_name, sd_names
@@ -69,6 +69,14 @@ def unidentified_variances(model: Model, layout: Layout) -> Unidentified | None:
         if terms and (fault := _aliasing(model, layout, name, terms)):
             return fault
     return None
+
+
+def prior_only_warnings(model: Model, layout: Layout) -> list[str]:
+    """A posterior exists all the same, but is refused if the prior would set the coefficients."""
+    fault = unidentified_variances(model, layout)
+    if fault and fault.decides_coefficients:
+        raise InputError(fault.message)
+    return [f"{fault.message} As it is, the priors alone decide."] if fault else []
 
 
 def _is_absorbed(term: _Term, fixed: Floats) -> bool:
