@@ -9,6 +9,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
 from boundreg.fitting.ties import ceiling_faults
+from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
 from boundreg.inference.modes import find_peaks
 from boundreg.inference.sampling import (
@@ -32,6 +33,7 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     if sampler == "metropolis" and model.has_blocks:
         raise InputError("Random effects and smooths need sampler='nuts'. Leave sampler out.")
     layout = lay_out(model.design, model.observed.weights)
+    warnings = prior_only_warnings(model, layout)
     bayesian = bayesian_model(model, layout)
     log_posterior = bayesian.log_posterior
     most_draws = _most_draws(log_posterior, chains, given.draws)
@@ -52,7 +54,6 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
     found = sample(log_posterior, peaks, plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
-    warnings = []
     if layout.collinearity:
         warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")
     notes = []
