@@ -62,6 +62,7 @@ def test_split_without_response():
         "poly(x, 3):b + poly(z, degree=2, raw=True)",
         "bs(x, df=5) + bs(z, knots=[2, 3], degree=2)",
         "cr(x, df=4, constraints='center') + cc(z, df=3, constraints='center')",
+        "0 + cr(x, df=4, constraints=None) + cc(z, df=3, constraints=None):x",
         "C(a, contr.sum) * b",
         "C(a, contr.treatment('top')) + C(g, contr.poly)",
         "C(a, contr.helmert) + C(g, contr.diff) + C(b, contr.SAS)",

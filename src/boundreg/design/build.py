@@ -57,6 +57,8 @@ class Design:
 
     def with_table(self, table: pd.DataFrame) -> "Design":
         """Keep the table's unused columns for `column`. A large table is shared, not copied."""
+        if table.shape[1] == self.frame.shape[1]:
+            return replace(self, _table=self.frame)
         return replace(self, _table=table.copy(deep=table.size <= _COPIED_CELLS))
 
     @property
@@ -71,9 +73,8 @@ class Design:
 
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""
-        return _factor_levels(
-            [c for n, c in self._components.items() if n in components], self.frame
-        )
+        asked = [own for name, own in self._components.items() if name in components]
+        return _factor_levels(asked, {name: column.values for name, column in self.frame.items()})
 
     def column(self, name: str) -> pd.Series:
         """Any column of the table, used or not, for the rows used."""
@@ -85,9 +86,8 @@ class Design:
                 f"({some(self.frame.columns, 20)}), so it has no {name!r}. Choose one of those or, "
                 "in effects(), pass a table that holds it as data=."
             )
-        return find_column(respelt(self._table, [*self.frame.columns, name]), name).iloc[
-            self.positions
-        ]
+        column = find_column(respelt(self._table, [*self.frame.columns, name]), name)
+        return column.iloc[self.positions]
 
     def encode(self, data: Any, components: Collection[str] | None = None) -> dict[str, Predictor]:
         """The predictors of new rows, for all components or for those named.
@@ -180,23 +180,25 @@ def build_design(
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file or the filter that produced it.")
     parse = partial(specify, response, formulas, numbers, groups, counts=counts)
+    names = table.columns.tolist()
     try:
-        model = parse(table.columns.tolist())
-        if not all(name in table.columns for name in model.mentions()):
+        model = parse(names)
+        if not set(model.mentions()) <= set(names):
+            # Without columns a '.' stands for nothing, which leaves the names that were typed.
             table = respelt(table, parse([]).mentions())
-            model = parse(table.columns.tolist())
+            model = parse(names := table.columns.tolist())
         readings = model.readings()
         found = {name: find_column(table, name) for name in readings}
     except InputError as error:
         texts = [response or "", *filter(None, formulas.values())]
-        raise InputError(f"{error}{backtick_hint(map(str, texts), table.columns)}") from None
+        raise InputError(f"{error}{backtick_hint(map(str, texts), names)}") from None
     decided = Choices(choices)
     decimals = decided.answer(DECIMALS, lambda: True) is not None
     decided.answer(NARROW_COLUMNS, lambda: _narrow_types(found))
     refuse_worded_outcome(model.response, found)
     columns = {
         name: read_column(found[name], readings[name], decimals=decimals)
-        for name in table.columns.tolist()
+        for name in names
         if name in found
     }
     rows = replace(rows_of(columns, table.index), choices=decided)
@@ -207,21 +209,20 @@ def build_design(
     components, predictors = {}, {}
     for name, side in model.sides.items():
         components[name], predictors[name] = learn_component(name, side, rows)
-    frame = _own_frame(rows, model, predictors)
     return Design(
         predictors=predictors,
         response=outcomes,
         response_names=outcome_names,
         numbers=amounts,
         groups={role: factorize(rows.columns[name])[0] for role, name in groups.items()},
-        frame=frame,
+        frame=_own_frame(rows, model, predictors),
         positions=positions,
         rows_given=len(table),
         variables={
             name: tuple(variable for variable in side.variables if variable in readings)
             for name, side in model.sides.items()
         },
-        factors=_factor_levels(components.values(), frame),
+        factors=_factor_levels(components.values(), rows.columns),
         grouping_columns=model.grouping_columns,
         warnings=(
             *dropped,
@@ -280,18 +281,18 @@ def _own_frame(rows: Rows, model: Specification, predictors: dict[str, Predictor
 
 
 def _factor_levels(
-    components: Collection[Component], frame: pd.DataFrame
+    components: Collection[Component], columns: Mapping[str, Values]
 ) -> dict[str, tuple[Any, ...]]:
     levels: dict[str, tuple[Any, ...]] = {}
     for component in components:
         for factor in component.factors():
-            if factor.name in frame.columns:
+            if factor.name in columns:
                 levels.setdefault(factor.name, factor.reference_first)
     # Text and booleans that are only compared have no slope either.
     for component in components:
         for name in component.side.variables:
-            if name not in levels and name in frame.columns and frame[name].dtype != np.float64:
-                levels[name] = tuple(factorize(frame[name].values)[1])
+            if name not in levels and name in columns and columns[name].dtype != np.float64:
+                levels[name] = tuple(factorize(columns[name])[1])
     return levels
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from boundreg.arrays import Flags, Floats
 from boundreg.design.choices import KNOTS_OF, NARROW_COLUMNS
-from boundreg.design.columns import Values, factorize, read_column
+from boundreg.design.columns import Values, factorize, plain_level, read_column
 from boundreg.design.expressions import Expression, column_name, function_name, named_number
 from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
 from boundreg.design.labels import is_among, match_typed
@@ -162,7 +162,10 @@ def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
         if all(isinstance(option, float) for option in options):
             held = _precision(rows, node)
             return np.isin(np.asarray(value, held), np.asarray(options, held))
-    return is_among(value, options, ast.unparse(node))
+    if rows.choices.answer("labels are compared by value", lambda: True):
+        return is_among(value, options, ast.unparse(node))
+    codes, levels = factorize(value)
+    return np.isin(list(map(str, levels)), [str(plain_level(option)) for option in options])[codes]
 
 
 def _call(node: ast.Call, rows: Rows) -> Any:

@@ -40,6 +40,7 @@ class Trials:
         return self.expression.label
 
 
+@lru_cache(maxsize=256)
 def states_trials(formula: str) -> bool:
     """Whether the left side has its own trials, as `cbind(k, f)` does."""
     left, tilde, _ = formula.partition("~")

@@ -160,8 +160,7 @@ def learn(
         return LEARNERS[name](x, *arguments, **options)
     options = _spline_options(arguments, options)
     _require_distinct(x, 2)
-    settled = options | (settle(lambda: _KNOT_RULES[name](x, options)) or {})
-    given = {option: value for option, value in settled.items() if value is not None}
+    given = _stated(options | (settle(lambda: _KNOT_RULES[name](x, options)) or {}))
     limits.enforce("knots", np.size(given.get("knots", ())), limits.SPLINE_COLUMNS, "Use s(x).")
     whole_number("The degree", given.get("degree", 3), 0, 10)
     return LEARNERS[name](x, **given)
@@ -176,4 +175,9 @@ def _spline_options(arguments: list[Any], named: Options) -> Options:
         options["include_intercept"] = options.pop("intercept")
     if "Boundary.knots" in options:
         options["lower_bound"], options["upper_bound"] = sorted(options.pop("Boundary.knots"))
-    return {option: value for option, value in options.items() if value is not None}
+    return _stated(options)
+
+
+def _stated(options: Options) -> Options:
+    """None leaves an option out, but for `constraints`, where it asks for an uncentred basis."""
+    return {n: value for n, value in options.items() if value is not None or n == "constraints"}
