@@ -112,7 +112,8 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         added[response := _unused("y", table)] = target
         formula = f"{response} ~ {self._right_side()}"
         self.fit_ = fit(formula, table.assign(**added), seed=self._seed(), **arguments)
-        mean = self.fit_.coefficients().loc["mean", "estimate"]
+        estimates = self.fit_.coefficients()["estimate"]
+        mean = estimates[estimates.index.isin(["mean"], level=0)].droplevel(0)
         self.intercept_ = float(mean.get("Intercept", 0.0))
         self.coef_ = mean.drop("Intercept", errors="ignore").to_numpy()
         return self

@@ -10,12 +10,14 @@ from boundreg.batch.features import read_features
 from boundreg.batch.job import TermName, prepare
 from boundreg.batch.table import Table
 from boundreg.errors import warn
+from boundreg.memory import explaining_shortage
 from boundreg.priors import Prior
 from boundreg.progress import progress_bar
 
 __all__ = ["fit_many"]
 
 
+@explaining_shortage
 def fit_many(
     formula: str,
     data: Any,

@@ -66,6 +66,8 @@ def _written_alike(given: Sequence[Any], known: Sequence[Any]) -> Ints:
 
 def is_among(values: Values, options: Iterable[Any], name: str) -> Flags:
     """Which values are one of the labels that a formula lists."""
+    if not isinstance(values, pd.Categorical):  # numbers compare exactly, as with ==
+        return np.isin(values, [as_number(option) for option in options])
     codes, levels = pd.factorize(values)
     wanted = np.zeros(len(levels), bool)
     for option in options:
@@ -103,10 +105,17 @@ def _value(label: Any) -> Hashable:
             return TRUTHS.get(text.lower(), _moment(text))
     elif np.isnan(number := as_number(label)):
         return _value(str(label))
+    if number.is_integer():
+        return number
     with np.errstate(over="ignore"):
         single = np.float32(number)
     # A float32 is the same label whether it was cast or printed.
-    return float(str(single)) if float(single) == number and number % 1 else number
+    return _trimmed(float(str(single)) if _trimmed(single) == _trimmed(number) else number)
+
+
+def _trimmed(number: Any) -> float:
+    """Without the last digits, which spreadsheets and quick parsers do not keep."""
+    return float(f"{float(number):.12g}")
 
 
 def _moment(text: str) -> Hashable:

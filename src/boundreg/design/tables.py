@@ -46,6 +46,13 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def arrow_to_frame(table: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    for position, field in enumerate(table.schema):
+        # Polars numbers its categories without a sign, which older Arrow cannot give to pandas.
+        if pa.types.is_dictionary(kind := field.type):
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            table = table.set_column(position, field.name, table[position].cast(signed))
     frame = table.to_pandas(split_blocks=True)
     sources = dict(zip(table.column_names, table.columns, strict=True))
     for position, name in enumerate(frame.columns):

@@ -56,7 +56,8 @@ def _allowed(name: str) -> str:
 
 def _by_chain(values: Floats, posterior: Posterior) -> Floats:
     """From (..., points) to (chain, draw, ...). A copy, so that edits cannot reach the fit."""
-    return np.moveaxis(values, -1, 0).reshape(posterior.chains, -1, *values.shape[:-1]).copy()
+    shape = (posterior.chains, values.shape[-1] // posterior.chains, *values.shape[:-1])
+    return np.moveaxis(values, -1, 0).reshape(shape).copy()
 
 
 def _posterior(model: Model, posterior: Posterior) -> Variables:

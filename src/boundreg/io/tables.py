@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boundreg.errors import InputError, one_of, warn, whole_number
+from boundreg.memory import explaining_shortage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +18,7 @@ _PARQUET_SIGNATURE = b"PAR1\x15"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+@explaining_shortage
 def read_table(
     path: str | os.PathLike[str],
     *,
