@@ -70,6 +70,17 @@ def test_a_typed_level_is_the_one_that_was_stored():
         assert built(terms, LABELS[labels]).factors["g"][0] == first
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"])
+def test_days_are_known_as_a_spreadsheet_writes_them(form):
+    assert codes(built("(1 | g)", DAYS), DAYS.strftime(form)) == [0, 1, 2, 3]
+    assert codes(built("(1 | g)", DAYS.strftime(form)), DAYS[3:])[0] < 4
+
+
+def test_a_date_with_two_readings_is_not_guessed():
+    days = pd.to_datetime(["2024-01-02", "2024-02-01"])
+    assert codes(built("(1 | g)", days), ["01/02/2024"]) == [2]
+
+
 def test_two_spellings_of_an_accent_are_one_level():
     assert len(built("g", LABELS["composed"] + LABELS["decomposed"]).factors["g"]) == 4
 

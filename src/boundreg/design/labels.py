@@ -1,11 +1,9 @@
 """Find labels among known ones, whatever a file or another type has made of them on the way."""
 
-import datetime as dt
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
 from itertools import compress
 from typing import Any
 
@@ -14,9 +12,10 @@ import pandas as pd
 
 from boundreg.arrays import Flags, Ints
 from boundreg.design.columns import LONG_INTEGER, TRUTHS, Values, as_number, composed, plain_level
+from boundreg.design.dates import moments
 from boundreg.errors import InputError, some
 
-_DURATION = re.compile(r"-?\d+ days\b.*")
+_DURATION = re.compile(r"-?\d{1,5} days( \+?\d\d:\d\d:\d\d(\.\d+)?)?", re.ASCII)
 # Spaces, invisible characters, and what is left of colour codes, HTML and Markdown.
 _STRAY_MARKS = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|\*\*|[\s\u00ad\u200b-\u200f\ufeff]")
 
@@ -35,12 +34,14 @@ def match_labels(given: Sequence[Any], known: Sequence[Any], name: str) -> Ints:
         for number, label in enumerate(given)
         if found[number] < 0 or _is_rounded(label) or (has_text and not isinstance(label, str))
     ]
-    by_value = defaultdict(list)
-    for position, label in enumerate(known if doubtful else ()):
-        by_value[_value(label)].append(position)
+    if not doubtful:
+        return found
+    values, by_value = _values(given), defaultdict(list)
+    for position, value in enumerate(_values(known)):
+        by_value[value].append(position)
     for number in doubtful:
         label = given[number]
-        same = [p for p in by_value.get(_value(label), ()) if _may_be(label, known[p])]
+        same = [p for p in by_value.get(values[number], ()) if _may_be(label, known[p])]
         if len(same) > 1:
             raise InputError(
                 f"In {name!r}, {plain_level(label)!r} could be any of the labels "
@@ -98,11 +99,19 @@ def _look(label: Any) -> Hashable:
     return tuple(part.lstrip("0") for part in parts) or value
 
 
+def _values(labels: Sequence[Any]) -> list[Hashable]:
+    values = [_value(label) for label in labels]
+    times = moments([value for value in values if isinstance(value, str)])
+    return [times.get(value, value) if isinstance(value, str) else value for value in values]
+
+
 def _value(label: Any) -> Hashable:
     if isinstance(label, str):
         text = composed(label).strip()
+        if _DURATION.fullmatch(text):
+            return pd.Timedelta(text)
         if np.isnan(number := as_number(text)):
-            return TRUTHS.get(text.lower(), _moment(text))
+            return TRUTHS.get(text.lower(), text)
     elif np.isnan(number := as_number(label)):
         return _value(str(label))
     if number.is_integer():
@@ -116,16 +125,6 @@ def _value(label: Any) -> Hashable:
 def _trimmed(number: Any) -> float:
     """Without the last digits, which spreadsheets and quick parsers do not keep."""
     return float(f"{float(number):.12g}")
-
-
-def _moment(text: str) -> Hashable:
-    """The date, time or duration that a text spells, or else the text."""
-    with suppress(ValueError):
-        if _DURATION.fullmatch(text):
-            return pd.Timedelta(text)
-        if text[4:5] == text[7:8] == "-" and text[10:11] in ("", " ", "T"):
-            return dt.datetime.fromisoformat(text)
-    return text
 
 
 def _is_rounded(label: Any) -> bool:
