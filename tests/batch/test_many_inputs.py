@@ -180,6 +180,20 @@ def test_numbers_are_labels_too(place):
         br.fit_many("~ group", data, labelled(COUNTS, place, np.add(SWAPPED, 11)), trials="n")
 
 
+@pytest.mark.parametrize(
+    ("names", "responses"),
+    [
+        (SWAPPED, COUNTS.rename_axis("sample")),
+        (list("aabbccddee"), labelled(COUNTS, "column", list("abcdeabcde"))),
+        (NAMES, pl.from_pandas(COUNTS.assign(id=NAMES[::-1]))),
+    ],
+    ids=["from zero", "repeated", "last column"],
+)
+def test_less_obvious_labels(names, responses):
+    with pytest.raises(br.InputError, match="another order"):
+        br.fit_many("~ group", DATA.assign(sample=names), responses, trials="n")
+
+
 def test_trials_must_be_labelled_as_the_responses():
     responses = COUNTS.set_axis(NAMES)
     with pytest.raises(br.InputError, match="another order"):
@@ -210,3 +224,21 @@ def test_a_single_precision_bound_is_on_the_bound(low, convert):
     cells.loc[0, "v"] = np.float32(low)
     table = br.fit_many("~ group", DATA, convert(cells), bounds=(low, 1))
     assert table.status[0] == statuses.ON_A_BOUND
+
+
+def test_counts_may_be_shares_or_yes_and_no():
+    rng = np.random.default_rng(4)
+    data = pd.DataFrame({"x": rng.normal(size=30), "n": rng.integers(5, 20, 30)})
+    k = rng.binomial(data.n, 0.4).astype(float)
+    k[3] = np.nan
+    options = {"family": "binomial", "p_values": "wald"}
+    both = br.fit_many("~ x", data, np.column_stack([k, k / data.n]), trials="n", **options)
+    np.testing.assert_array_equal(both.estimate[:2], both.estimate[2:])
+    won = (data.x + rng.normal(size=30) > 0).rename("won")
+    expected = br.fit("won ~ x", data.assign(won=won), method="ml", **options).coefficients()
+    found = br.fit_many("~ x", data, won.to_frame(), **options)
+    np.testing.assert_allclose(found.estimate, expected.estimate, atol=1e-5)
+    with pytest.raises(br.InputError, match="trials="):
+        br.fit_many("~ x", data, k[:, None], family="beta_binomial")
+    with pytest.raises(br.InputError, match=r"trials=.*frequency_weights"):
+        br.fit_many("~ x", data, k[:, None], weights="n")

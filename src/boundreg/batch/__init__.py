@@ -9,7 +9,8 @@ from boundreg.batch.executors import run
 from boundreg.batch.features import read_features
 from boundreg.batch.job import TermName, prepare
 from boundreg.batch.table import Table
-from boundreg.errors import warn
+from boundreg.errors import InputError, warn
+from boundreg.families import find_family
 from boundreg.memory import explaining_shortage
 from boundreg.priors import Prior
 from boundreg.progress import progress_bar
@@ -42,6 +43,7 @@ def fit_many(
     seed: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
+    weights: None = None,
 ) -> pd.DataFrame:
     """Fit one design to every column of `responses`. Other arguments are those of `fit`.
 
@@ -70,8 +72,17 @@ def fit_many(
     Raises:
         InputError: The arguments or the predictors cannot be used, whatever the feature.
     """
+    if weights is not None:
+        raise InputError(
+            "fit_many has no weights. For the n of a count or a proportion, use trials=; for "
+            "frequency_weights= or sampling_weights=, use fit."
+        )
+    if trials is None and family is not None and find_family(family).counts:
+        if len(find_family(family).components) > 1:
+            raise InputError(f"The family {family!r} is for counts out of n. Give n with trials=.")
+        trials = 1  # yes or no
     arguments = dict(locals())
-    del arguments["responses"], arguments["executor"], arguments["progress"]
+    del arguments["weights"], arguments["responses"], arguments["executor"], arguments["progress"]
     job = prepare(**arguments)
     features = read_features(data, responses, None if isinstance(trials, str) else trials)
     table = Table(job.labels, features.names)

@@ -13,6 +13,7 @@ from boundreg.batch.results import Results
 from boundreg.batch.screening import may_be_censored, screen
 from boundreg.batch.significance import judge
 from boundreg.design.precision import onto_bounds
+from boundreg.design.responses import are_shares
 from boundreg.numerics.threads import slices
 
 # Enough to spread Python's overhead thin, and few enough to stay in cache.
@@ -40,6 +41,8 @@ class Fitter:
         job = self._job
         if (shared := job.design.numbers.get("trials")) is not None:
             trials = np.broadcast_to(shared, responses.shape)
+        if trials is not None and (shares := are_shares(responses, trials)).any():
+            responses = np.where(shares[:, None], np.rint(responses * trials), responses)
         if job.specification.bounds is not None:
             responses = onto_bounds(responses, job.specification.bounds)
         results = Results.blank(len(responses), len(job.lines))

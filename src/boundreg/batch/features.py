@@ -91,6 +91,8 @@ def _as_table(what: str, table: Any, data: pd.DataFrame) -> Any:
             f"{what} has {plural(table.shape[0], 'row')} and the data have {len(data):,}. "
             f"It needs one for each row of the data.{turned}"
         )
+    if hasattr(type(table), "dims") and (labels := table.indexes.get(table.dims[0])) is not None:
+        paired_with(data, what, pd.DataFrame(index=labels))  # xarray's
     return paired_with(data, what, table) if isinstance(table, pd.DataFrame) else table
 
 

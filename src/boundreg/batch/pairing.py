@@ -21,15 +21,15 @@ class Labels(NamedTuple):
 
 def paired_with(data: pd.DataFrame, what: str, table: pd.DataFrame) -> pd.DataFrame:
     """`table`, whose rows are labelled as those of `data`, less any column that names them."""
-    if not table.index.equals(data.index):
+    if not table.index.equals(data.index) or table.index.names != data.index.names:
         own = Labels("the index of the data", data.index)
         _refuse_moved(Labels(f"the index of {what}", table.index), own)
         for labels in _index_levels(table, what):
             _find_among(labels, data)
     for position, (name, column) in enumerate(table.iloc[:, :_COLUMNS_SEARCHED].items()):
         labels = Labels(f"the column {name!r} of {what}", pd.Index(column))
-        if _are_names(labels.values) and column.is_unique:
-            if _find_among(labels, data) or position == 0:
+        if _are_names(labels.values) and column.nunique() > 2:
+            if _find_among(labels, data) or (position == 0 and column.is_unique):
                 return table.drop(columns=name)
         elif str(name) in data and column.dtype.kind != "f" and _count(column) == len(column):
             for namesake in _columns(data[[str(name)]]):
@@ -46,7 +46,7 @@ def require_agreement(labels: Labels, wanted: Labels) -> None:
 
 
 def _is_numbering(index: pd.Index) -> bool:
-    return index.equals(pd.RangeIndex(len(index)))
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
 def _index_levels(table: pd.DataFrame, what: str) -> Iterator[Labels]:
