@@ -226,6 +226,9 @@ assert not {"formulaic", "scipy", "narwhals"} & set(sys.modules)
 LEAVES = ["x", "z", "a", "g", "flag", "0", "1", "3", ".", "'low'", "1e999", "None", "[]", "[1, 2]"]
 OPTIONS = ["k=4", "by=a", "by=x", "df=4", "degree=0", "levels=1", "contr.sum", "knots=[9]"]
 FUNCTIONS = ["", "I", "C", "s", "offset", "log", "scale", "poly", "bs", "cr", "cc", "max", "Q"]
+LEAVES += ["pi", "n"]
+OPTIONS += ["period=3", "ref=2", "Boundary.knots=[1, 2]", "base=0"]
+FUNCTIONS += ["ns", "relevel", "cbind", "trials", "interaction"]
 OPERATORS = ["+", "-", "*", ":", "/", "**", "|", "||", "==", "<", ",", "%in%", "~"]
 nested = st.recursive(
     st.sampled_from(LEAVES),
@@ -251,11 +254,11 @@ jumbled = st.lists(st.sampled_from([*LEAVES, *FUNCTIONS, *OPERATORS, *"()[]{}`'\
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(text=nested | jumbled | st.text(max_size=20))
-def test_any_text_gives_a_design_or_an_input_error(text, table):
+@given(text=nested | jumbled | st.text(max_size=20), counts=st.booleans())
+def test_any_text_gives_a_design_or_an_input_error(text, counts, table):
     for formula in (f"y ~ {text}", f"{text} ~ x"):
         with contextlib.suppress(InputError):
             response, terms, _ = split_formula(formula)
-            built = build_design(table, response, {"mean": terms})
+            built = build_design(table, response, {"mean": terms}, counts=counts)
             assert np.isfinite(built.predictors["mean"].matrix).all()
             assert isinstance(built.frame, pd.DataFrame)

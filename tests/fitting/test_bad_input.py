@@ -129,6 +129,7 @@ def test_a_refused_totals_row_is_pointed_out():
 
 
 @pytest.mark.parametrize("factor", ["1e200", "1e-200"])
-def test_a_predictor_beyond_floating_point_is_refused(factor):
+@pytest.mark.parametrize("times", ["", "f:"])
+def test_a_predictor_beyond_floating_point_is_refused(factor, times):
     with pytest.raises(br.InputError, match="Rescale"):
-        br.fit(f"y ~ I(x * {factor})", proportions())
+        br.fit(f"y ~ {times}I(x * {factor})", proportions())

@@ -1,6 +1,7 @@
 """From a formula and a table to validated arrays, and the learnt state that encodes new rows."""
 
-from boundreg.design.build import Design, build_design
+from boundreg.design.build import build_design
+from boundreg.design.design import Design
 from boundreg.design.matrices import Predictor, RandomBlock
 from boundreg.design.responses import states_trials
 from boundreg.design.tables import as_frame

@@ -54,6 +54,9 @@ def find_aliasing(predictor: Predictor, interactions: Collection[str]) -> Aliasi
     for first in range(stride):
         stacked = np.vstack([compact, predictor.matrix[:, first::stride].T])
         compact = np.asarray(np.linalg.qr(stacked, mode="r"))
+        reach = np.abs(compact).max(axis=0)
+        if ((reach > 1e100) | ((reach > 0) & (reach < 1e-100))).any():
+            return None  # Its squares are beyond floating point, for which it will be refused.
         lengths = np.linalg.norm(compact, axis=0)
         if len(compact) == size and (np.abs(np.diag(compact)) > _EXACT * lengths).all():
             return None
