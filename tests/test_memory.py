@@ -72,3 +72,21 @@ def test_a_containers_limit_is_found_at_any_level(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(memory, "_CONTROL_GROUPS", tmp_path)
     assert memory._granted(10**12) == 400_000_000
+
+
+@pytest.mark.parametrize("method", ["bayes", "ml"])
+def test_a_design_that_cannot_be_held_is_refused_before_it_is_built(free, method):
+    rows = np.arange(990_000)
+    data = pd.DataFrame({"y": 0.2 + rows % 7 / 10, "f": pd.Categorical(rows % 400)})
+    free(6_000_000_000)
+    with pytest.raises(br.InputError, match=r"400 columns.* 990,000, and the limit is 3\d\d,"):
+        br.fit("y ~ f", data, family="beta", method=method)
+
+
+def test_memory_that_runs_out_unforeseen_is_explained(monkeypatch):
+    def exhaust(*_):
+        raise MemoryError("Unable to allocate 9 GiB")
+
+    monkeypatch.setattr("boundreg.fitting.estimate", exhaust)
+    with pytest.raises(br.InputError, match=r"fit\(\) ran out of memory: Unable .* fewer rows"):
+        br.fit("y ~ x", simulated("beta", rows=40)[0])

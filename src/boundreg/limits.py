@@ -14,9 +14,7 @@ FACTOR_LEVELS = 1_000
 GROUP_LEVELS = 1_000_000
 CHAINS = 64
 DRAWS_TIMES_PARAMETERS = 250_000_000
-# Under maximum likelihood: group effects × the points around the estimate, and the entries of the
-# sparse factor, which crossed groupings fill in.
-EFFECTS_TIMES_POINTS = 200_000_000
+# Under maximum likelihood: the entries of the sparse factor, which crossed groupings fill in.
 CROSSED_FACTOR_ENTRIES = 50_000_000
 SAVED_MODEL_BYTES = 4_000_000_000
 

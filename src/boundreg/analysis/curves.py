@@ -18,7 +18,7 @@ from boundreg.model.points import Points
 
 # Values × rows × points in one curve. Past it rows are thinned, and then draws.
 _EVALUATIONS = 4_000_000
-_FEWEST_ROWS, _FEWEST_DRAWS = 64, 1_000
+_FEWEST_ROWS, _FEWEST_DRAWS, _ROUGH_DRAWS = 64, 1_000, 50
 # Thinned rows give the exact average at this many of the variable's values.
 _ANCHORS = 9
 _ROWS_FOR_A_CONSTRAINT, _RAKINGS, _RIDGE = 4, 20, 1e-4
@@ -34,16 +34,43 @@ def average_curve(
     level: float,
 ) -> Floats:
     """The estimates, lower ends and upper ends, in declared units: (3, values)."""
-    sample = sample.distinct(variable)
-    rows = max(_EVALUATIONS // (len(values) * len(estimate.points)), _FEWEST_ROWS)
-    if len(sample) > rows:
-        places = np.unique(np.linspace(0, len(values) - 1, _ANCHORS).round().astype(int))
-        anchors = [{variable: values[place]} for place in places]
-        sample = _thinned_rows(sample, rows, anchors, quantity, estimate.points.take(slice(1)))
+    sample = _affordable(sample, estimate.points, variable, values, quantity, _EVALUATIONS)
     estimate = within_budget(estimate, len(values) * len(sample), _EVALUATIONS, _FEWEST_DRAWS)
-    averages = [sample.setting({variable: v}).average(quantity.at, estimate.points) for v in values]
-    summary = estimate.summarise(np.array(averages), level, quantity.scale)
+    averages = _along(sample, estimate.points, variable, values, quantity)
+    summary = estimate.summarise(averages, level, quantity.scale)
     return quantity.to_declared(np.array([summary.estimate, summary.lower, summary.upper]))
+
+
+def rough_curve(
+    sample: Sample, estimate: Estimate, variable: str, values: Sequence[Any], quantity: Quantity
+) -> Floats:
+    """The estimates alone, from few rows and draws: enough to tell the curve's shape."""
+    draws = thinned(estimate.draws, _ROUGH_DRAWS)
+    sample = _affordable(sample, draws, variable, values, quantity, 0)
+    return _along(sample, draws, variable, values, quantity).mean(axis=1)
+
+
+def _along(
+    sample: Sample, points: Points, variable: str, values: Sequence[Any], quantity: Quantity
+) -> Floats:
+    return np.array([sample.setting({variable: v}).average(quantity.at, points) for v in values])
+
+
+def _affordable(
+    sample: Sample,
+    points: Points,
+    variable: str,
+    values: Sequence[Any],
+    quantity: Quantity,
+    evaluations: int,
+) -> Sample:
+    sample = sample.distinct(variable)
+    rows = max(evaluations // (len(values) * len(points)), _FEWEST_ROWS)
+    if len(sample) <= rows:
+        return sample
+    places = np.unique(np.linspace(0, len(values) - 1, _ANCHORS).round().astype(int))
+    anchors = [{variable: values[place]} for place in places]
+    return _thinned_rows(sample, rows, anchors, quantity, points.take(slice(1)))
 
 
 def _thinned_rows(

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from boundreg.analysis.averages import Sample
-from boundreg.analysis.curves import average_curve
+from boundreg.analysis.curves import rough_curve
 from boundreg.analysis.quantities import quantities
-from boundreg.analysis.streams import within_budget
 from boundreg.errors import plural, some
 from boundreg.plots.canvas import interval_name, response_name
 from boundreg.plots.typical import Axis
@@ -181,7 +180,7 @@ def _turns(fit: Fit, variable: str) -> bool:
     """Whether its curve both rises and falls, so that its slopes cancel in the average."""
     mean = quantities(fit.model)["mean"]
     _, values = Axis.of(fit.model, variable, mean.reads).grid()
-    sample, few = Sample.used(fit.model, mean.reads), within_budget(fit.estimate, 1, 100, 100)
-    steps = np.diff(average_curve(sample, few, variable, values, mean, 0.95)[0])
+    sample = Sample.used(fit.model, mean.reads)
+    steps = np.diff(rough_curve(sample, fit.estimate, variable, values, mean))
     rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
     return bool(min(rise, fall) > 0.1 * max(rise, fall))
