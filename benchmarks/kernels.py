@@ -8,7 +8,6 @@ import numpy as np
 from workloads import regression
 
 from boundreg.families import FAMILIES
-from boundreg.fitting.ties import guard_against_ties
 from boundreg.model.layout import lay_out, row_objective
 from boundreg.model.model import build_model
 from boundreg.model.objective import Density, Objective
@@ -24,7 +23,7 @@ def main(options, folder):
     print("| family | value | with gradient | with Hessian |\n|---|--:|--:|--:|")
     for name in filter(options.only.search, FAMILIES):
         formula, data, arguments = regression(name, ROWS, 3, np.random.default_rng(options.seed))
-        model = guard_against_ties(build_model(specify(formula, **arguments), data))
+        model = build_model(specify(formula, **arguments), data)
         layout = lay_out(model.design, model.observed.weights)
         density = Density(
             layout.coefficients, row_objective(model, layout.linear), Objective.nothing()

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from boundreg.analysis.bootstrap import simulated_ratios
 from boundreg.analysis.criteria import Scores, splits_by_row
 from boundreg.analysis.kfold import group_codes
 from boundreg.analysis.nesting import Nesting, nesting, require_same_data
-from boundreg.analysis.refits import respecified
+from boundreg.analysis.refits import refit, respecified
 from boundreg.errors import (
     ConvergenceError,
     ConvergenceWarning,
@@ -61,11 +62,13 @@ def compare(
 
     Returns:
         By name: `value`, `se`, `difference` from the best, `difference_se`, `parameters`
-        (effective, or counted), and the `criterion` used.
+        (effective, or counted), and the `criterion` used. Where some fits take rounded responses
+        as intervals, all are scored on those, and `refitted_as_rounded` marks the others.
     """
     if not isinstance(fits, Mapping) or not fits or not _all_fits(*fits.values()):
         raise InputError("compare takes a name for each fit, as in {'plain': a, 'robust': b}.")
-    require_same_data({name: fit.model for name, fit in fits.items()})
+    given, fits = fits, _of_same_events(fits)
+    refitted = pd.Series({name: fits[name] is not given[name] for name in fits})
     criterion = _criterion(fits, criterion, group)
     for name, fit in fits.items():
         if not fit.converged:
@@ -80,7 +83,27 @@ def compare(
             entries[name] = _entry(fit, criterion, splitting, max_refits)
         except InputError as error:
             raise type(error)(f"{name!r}: {error}") from None
-    return _ranked(entries).assign(criterion=criterion)
+    table = _ranked(entries).assign(criterion=criterion)
+    return table.assign(refitted_as_rounded=refitted) if refitted.any() else table
+
+
+def _of_same_events(fits: Mapping[str, Fit]) -> dict[str, Fit]:
+    """Where one fit takes rounded responses as intervals, the others are refitted on those."""
+    require_same_data({name: fit.model for name, fit in fits.items()})
+    rounded = [fit.model.observed for fit in fits.values() if fit.model.observed.rounding]
+    if not rounded:
+        return dict(fits)
+    # The widest intervals keep every mixture off the heaps.
+    coarsest = max(rounded, key=lambda observed: np.ptp(observed.ends(), axis=0).sum())
+
+    def on_intervals(fit: Fit) -> Fit:
+        if np.array_equal(fit.model.observed.ends(), coarsest.ends()):
+            return fit
+        observed = fit.model.observed.rounded(coarsest.ends(), coarsest.rounding)
+        model = replace(fit.model, observed=observed)
+        return Fit(model, refit(model))
+
+    return {name: on_intervals(fit) for name, fit in fits.items()}
 
 
 def _all_fits(*fits: object) -> bool:
@@ -204,6 +227,7 @@ def likelihood_ratio_test(
     `simulations` is given.
     """
     _check_testable(small, large)
+    small, large = _of_same_events({"small": small, "large": large}).values()
     nested, df = nesting(small.model, large.model), _parameters(large) - _parameters(small)
     if df < 1:
         raise InputError("The second fit has no more parameters than the first: nothing to test.")
@@ -212,7 +236,7 @@ def likelihood_ratio_test(
     if statistic < -_CLEAR_LOSS:
         raise ConvergenceError(
             f"The larger fit's log-likelihood is lower, by {-statistic / 2:.3g}: it is at a local "
-            "optimum, or its density is capped on tied responses. Use compare()."
+            "optimum. Use compare()."
         )
     statistic = statistic if statistic > _NO_GAIN else 0.0
     if simulations is None and nested.identified:
@@ -249,7 +273,6 @@ def _check_testable(small: Fit, large: Fit) -> None:
                 "With sampling weights or clusters the likelihood is a pseudo-likelihood, whose "
                 "ratio is not chi-squared. Use the p-values of coefficients()."
             )
-    require_same_data({"small": small.model, "large": large.model})
 
 
 def _asymptotic(statistic: float, df: int, nested: Nesting) -> tuple[float, str]:

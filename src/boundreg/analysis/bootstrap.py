@@ -7,12 +7,12 @@ import numpy as np
 
 from boundreg.analysis.blocks import Estimate
 from boundreg.analysis.checks import copies_of_rows
+from boundreg.analysis.recording import Recording
 from boundreg.analysis.refits import refit
 from boundreg.analysis.streams import generator
 from boundreg.analysis.tables import log_likelihood
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceError, InputError
-from boundreg.fitting.ties import guard_against_ties
 from boundreg.model.model import Model
 from boundreg.model.response import Observed
 
@@ -21,31 +21,31 @@ def simulated_ratios(
     small: Model, estimate: Estimate, large: Model, seed: int | None
 ) -> Iterator[float]:
     """The statistic on endless data sets from the smaller fit; NaN where a fit has no optimum."""
-    if large.has_blocks or large.observed.censored:
+    recording = Recording(small)
+    if large.has_blocks or recording.needs_completing:
         raise InputError(
-            "This test needs simulation, which takes no random effects, smooths or censored "
-            "responses. Use compare(..., criterion='kfold')."
+            "This test needs simulation, which takes no random effects, smooths, heaps or "
+            "overlapping intervals. Use compare(..., criterion='kfold')."
         )
     copies, rng = copies_of_rows(small), generator(small, seed, "likelihood ratio")
     inputs = estimate.draws.inputs(small, copies)
     while True:
-        response = small.law.draw(rng, inputs)[:, 0]
+        columns = {"response": small.law.draw(rng, inputs)[:, 0]}
+        if small.observed.censored:
+            _, columns["response"], columns["upper"] = recording.classified(columns["response"])
         try:
-            fits = [refit(_with_response(model, copies, response)) for model in (small, large)]
+            fits = [refit(_with_response(model, copies, columns)) for model in (small, large)]
         except ConvergenceError:
             yield np.nan
         else:
             yield 2 * (log_likelihood(fits[1].estimate) - log_likelihood(fits[0].estimate))
 
 
-def _with_response(model: Model, copies: Ints, response: Floats) -> Model:
+def _with_response(model: Model, copies: Ints, columns: dict[str, Floats]) -> Model:
     design = replace(
         model.design,
         predictors={name: p.take(copies) for name, p in model.design.predictors.items()},
         frame=model.design.frame.iloc[copies],
     )
-    columns = {"response": response}
-    if model.family.counts:
-        columns["trials"] = model.observed.columns["trials"][copies]
-    observed = Observed(columns, np.ones(copies.size))
-    return guard_against_ties(Model(model.specification, model.family, design, observed))
+    columns = {name: values[copies] for name, values in model.observed.columns.items()} | columns
+    return Model(model.specification, model.family, design, Observed(columns, np.ones(copies.size)))

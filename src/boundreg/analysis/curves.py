@@ -12,7 +12,7 @@ from boundreg.analysis.predictions import PREDICTIVE_DRAWS
 from boundreg.analysis.quantiles import Mixture
 from boundreg.analysis.quantities import Quantity
 from boundreg.analysis.scenarios import in_declared_units
-from boundreg.analysis.streams import stratified_normals, thinned, within_budget
+from boundreg.analysis.streams import stratified_normals, within_budget
 from boundreg.arrays import Floats, Ints
 from boundreg.model.points import Points
 
@@ -142,7 +142,7 @@ def response_mixture(sample: Sample, draws: Points) -> Mixture:
 
     Each member of the mixture joins a row, a draw and a group.
     """
-    model, draws = sample.model, thinned(draws, PREDICTIVE_DRAWS)
+    model, draws = sample.model, draws.thinned(PREDICTIVE_DRAWS)
     rows, row_of = np.unique(_spread_over(sample.weights, MEMBERS), return_inverse=True)
     draw_of = np.arange(MEMBERS) % len(draws)
     scenario = sample.take(rows).scenario()
@@ -159,7 +159,7 @@ def predictive_band(
     sample: Sample, estimate: Estimate, variable: str, values: Sequence[Any], level: float
 ) -> Floats:
     """The central range of `response_mixture` at each value, in declared units: (2, values)."""
-    sample, draws = sample.distinct(variable), thinned(estimate.draws, PREDICTIVE_DRAWS)
+    sample, draws = sample.distinct(variable), estimate.draws.thinned(PREDICTIVE_DRAWS)
     mixtures = [response_mixture(sample.setting({variable: value}), draws) for value in values]
     inputs = {name: np.vstack([m.inputs[name] for m in mixtures]) for name in mixtures[0].inputs}
     along = replace(mixtures[0], inputs=inputs)

@@ -7,7 +7,6 @@ from boundreg.analysis.blocks import Estimate, over_rows
 from boundreg.analysis.criteria import over_log_densities
 from boundreg.analysis.importance import held_out_weights, largest_reliable_k, tail_size
 from boundreg.analysis.refits import refit, respecified, warn_of_unreliable, without_worst_rows
-from boundreg.analysis.streams import thinned
 from boundreg.arrays import Floats
 from boundreg.errors import whole_number
 from boundreg.estimates import PointEstimate, Posterior
@@ -124,7 +123,7 @@ def _leverage(model: Model, estimate: Estimate) -> Floats:
     """The diagonal of the mean's hat matrix, weighted as in a generalised linear model."""
     if model.design.predictors["mean"].blocks:
         return np.full(model.rows, np.nan)
-    draws = thinned(estimate.draws, _DRAWS_FOR_LEVERAGE)
+    draws = estimate.draws.thinned(_DRAWS_FOR_LEVERAGE)
     formulas = [*derivatives.gradient(model.law.mean, ["mean"]), model.law.variance]
 
     def information(rows: slice) -> Floats:

@@ -48,14 +48,17 @@ def _difference(a: Model, b: Model) -> str | None:
             f"they use different rows ({a.rows:,} and {b.rows:,}; {detail}). Drop the rows with "
             "missing values first, and fit both to that table."
         )
-    x, y = a.observed.columns, b.observed.columns
-    wide = [columns.get("upper", columns["response"]) > columns["response"] for columns in (x, y)]
+    x, y = (
+        [*model.observed.written_ends, model.observed.columns.get("trials", np.ones(1))]
+        for model in (a, b)
+    )
+    wide = [ends[1] > ends[0] for ends in (x, y)]
     if not np.array_equal(wide[0], wide[1]):
         return (
             "one gives probabilities of censored responses where the other gives densities of "
             "exact ones. Give both the same response."
         )
-    if not all(_same(x[n], y[n]) for n in ("response", "upper", "trials") if n in x and n in y):
+    if not all(map(_same, x, y)):
         return (
             "their responses differ. Give both the same rows in the same order, and the same "
             "response, trials, bounds and squeeze."

@@ -12,7 +12,7 @@ from boundreg.analysis.quadrature import Inputs, expected
 from boundreg.analysis.quantiles import Mixture, population_quantile
 from boundreg.analysis.quantities import Quantity, quantile_at, quantities
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
-from boundreg.analysis.streams import generator, thinned
+from boundreg.analysis.streams import generator
 from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, fraction, one_of, whole_number
@@ -60,7 +60,7 @@ def _summaries(
     scenario: Scenario, estimate: Estimate, quantity: Quantity, level: float, seed: int
 ) -> pd.DataFrame:
     if isinstance(estimate, Posterior) and quantity.most_draws:
-        estimate = replace(estimate, points=thinned(estimate.points, quantity.most_draws))
+        estimate = replace(estimate, points=estimate.points.thinned(quantity.most_draws))
     points, usable, new = estimate.points, _usable(scenario), scenario.has_new_groups()
     drawn = isinstance(estimate, Posterior)
     count = len(points) if drawn else NEW_GROUPS
@@ -88,7 +88,7 @@ def _observations(
 ) -> pd.DataFrame:
     """To one new response, a new group and the population are the same thing."""
     model, draws, unknown = scenario.model, estimate.draws, ("new", "population")
-    few = thinned(draws, PREDICTIVE_DRAWS)
+    few = draws.thinned(PREDICTIVE_DRAWS)
     normals = _stratified_normals(model, len(few), seed)
     levels = (1 - level) / 2, (1 + level) / 2
 

@@ -20,11 +20,13 @@ class Recording:
     model: Model
 
     @cached_property
-    def _intervals(self) -> Floats:
-        """The distinct intervals in order: (2, intervals)."""
-        columns = self.model.observed.columns
-        ends = np.array([columns["response"], columns.get("upper", columns["response"])])
-        return np.unique(ends[:, ends[1] > ends[0]], axis=1)
+    def _classes(self) -> tuple[Floats, Floats]:
+        """The distinct intervals in order, (2, intervals), and the value that stands for each."""
+        observed = self.model.observed
+        ends = observed.ends()
+        wide = ends[1] > ends[0]
+        intervals, first = np.unique(ends[:, wide], axis=1, return_index=True)
+        return intervals, observed.shares[wide][first]
 
     @cached_property
     def _exact(self) -> Floats:
@@ -38,24 +40,25 @@ class Recording:
         """Whether intervals overlap each other or exact values, so that they follow no one rule."""
         if not self.model.observed.censored:
             return False
-        low, high = self._intervals
+        low, high = self._classes[0]
         within = np.searchsorted(low, self._exact) > np.searchsorted(high, self._exact, "right")
         return bool((low[1:] < high[:-1] - 1e-12).any() or within.any())
 
     @cached_property
     def observed(self) -> Floats:
-        """In the declared units. An interval stands at its middle."""
+        """In the declared units. An interval stands at its middle, or as the value written."""
         if self.model.family.counts:
             return self.model.observed.columns["response"]
         if self.model.observed.censored:
-            return self._in_units(self.model.observed.shares)
+            middles = self.model.observed.ends().mean(axis=0)
+            return self._in_units(middles) if self.needs_completing else self.record(middles)
         return self.model.design.response[0]
 
     def record(self, simulated: Floats) -> Floats:
         if self.model.family.counts:
             return simulated
-        if self._intervals.size and not self.needs_completing:
-            simulated = self._in_classes(simulated)
+        if self.model.observed.censored and not self.needs_completing:
+            simulated = self.classified(simulated)[0]
         return self._in_units(simulated)
 
     def completed(self, inputs: Mapping[str, Floats], rng: np.random.Generator) -> Floats:
@@ -69,13 +72,22 @@ class Recording:
         inside = np.clip(low + width / 2, np.finfo(float).tiny, np.nextafter(1, 0))
         return self._in_units(np.where(width > 0, inside, low))
 
-    def _in_classes(self, y: Floats) -> Floats:
-        """Without exact values to go by, a gap between classes is a class that nobody fell in."""
-        edges = np.unique(np.append(self._intervals, [0, 1]))
+    def classified(self, y: Floats) -> Floats:
+        """For each response on the unit interval: the value recorded, and its interval's ends."""
+        (intervals, values), rounding = self._classes, self.model.observed.rounding
+        edges = np.unique(np.append(intervals, [0, 1]))
         place = np.clip(np.searchsorted(edges, y) - 1, 0, edges.size - 2)
-        is_class = np.isin(edges[:-1], self._intervals[0]) | (self._exact.size == 0)
-        middles = (edges[:-1] + edges[1:]) / 2
-        return np.where(is_class[place] & (y > 0) & (y < 1), middles[place], y)
+        classes = np.array([(edges[:-1] + edges[1:]) / 2, edges[:-1], edges[1:]])
+        seen = np.isin(edges[:-1], intervals[0])
+        classes[0, seen] = values
+        # A gap between classes holds the rest of the grid, or exact values, or else one more class.
+        unseen = classes[:, place]
+        if rounding and (grid := rounding.grid):
+            cells = np.add.outer([0, -grid.step / 2, grid.step / 2], grid.nearest(y))
+            unseen = np.clip(cells, *unseen[1:])
+        elif self._exact.size:
+            unseen = y[None]
+        return np.where((y > 0) & (y < 1), np.where(seen[place], classes[:, place], unseen), y)
 
     def _in_units(self, y: Floats) -> Floats:
         if self.model.specification.squeeze:

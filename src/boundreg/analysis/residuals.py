@@ -8,7 +8,7 @@ import pandas as pd
 from boundreg.analysis.blocks import Estimate, over_rows
 from boundreg.analysis.criteria import by_row
 from boundreg.analysis.membership import row_averages
-from boundreg.analysis.streams import generator, thinned
+from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.errors import one_of
 from boundreg.model.model import Model
@@ -55,7 +55,7 @@ def _quantile(model: Model, estimate: Estimate, rng: np.random.Generator) -> Flo
     """Dunn and Smyth (1996), under the predictive distribution."""
     from scipy.special import ndtri
 
-    draws = thinned(estimate.draws, min(max(_CDF_BUDGET // model.rows, _FEWEST_DRAWS), _MOST_DRAWS))
+    draws = estimate.draws.thinned(min(max(_CDF_BUDGET // model.rows, _FEWEST_DRAWS), _MOST_DRAWS))
 
     def average(rows: slice) -> Floats:
         return np.array(

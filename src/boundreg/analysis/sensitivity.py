@@ -125,12 +125,11 @@ def _explicit_priors(model: Model) -> Iterator[tuple[Label, Prior]]:
         relative = component.kind == "precision" and model.links[name].name != "log"
         for j, term in enumerate(predictor.names):
             choice = choices.coefficients[name, term]
-            if not choice.standard or (
-                isinstance(choice.prior, Beta) and name not in model.tie_guard
-            ):
+            if not choice.standard or isinstance(choice.prior, Beta):
                 yield (name, term), choice.prior
             elif j not in predictor.intercepts and not relative:
-                yield (name, term), widened(choice.prior, float(per_sd[j]))
+                width = 1 / choice.step if choice.step else float(per_sd[j])
+                yield (name, term), widened(choice.prior, width)
     for (name, _), block in model.blocks():
         unitless = block.structure == "smooth" or block.columns == ("Intercept",)
         for sd in sd_names(block):

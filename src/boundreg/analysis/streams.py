@@ -10,7 +10,6 @@ from boundreg.arrays import Floats
 from boundreg.errors import whole_number
 from boundreg.estimates import Posterior
 from boundreg.model.model import Model
-from boundreg.model.points import Points
 
 
 def generator(model: Model, seed: int | None, purpose: str, piece: int = 0) -> np.random.Generator:
@@ -31,14 +30,9 @@ def stratified_normals(model: Model, count: int, seed: int | None) -> dict[str, 
     return {name: rng.permutation(quantiles) for name in model.family.names}
 
 
-def thinned(draws: Points, most: int) -> Points:
-    """At most so many of the draws, evenly spread over the chains."""
-    return draws.take(slice(None, None, -(-len(draws) // most))).map(np.ascontiguousarray)
-
-
 def within_budget(estimate: Estimate, rows: int, evaluations: int, fewest: int) -> Estimate:
     """For work that costs rows × draws. With many rows the posterior is narrow, so few do."""
     most = max(evaluations // rows, fewest)
     if not isinstance(estimate, Posterior) or len(estimate.points) <= most:
         return estimate
-    return replace(estimate, points=thinned(estimate.points, most))
+    return replace(estimate, points=estimate.points.thinned(most))

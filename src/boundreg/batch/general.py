@@ -15,7 +15,6 @@ from boundreg.design import Design, RandomBlock
 from boundreg.errors import InputError
 from boundreg.estimates import Outcome, PointEstimate
 from boundreg.fitting.methods import estimate
-from boundreg.fitting.ties import guard_against_ties
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.response import observe
@@ -43,7 +42,7 @@ def _model_of(job: Job, number: int, response: Floats, trials: Floats | None, us
     if not used.all():
         design = _on_rows(design, rows)
     given = replace(job.specification, seed=job.specification.seed + number)
-    return guard_against_ties(Model(given, job.family, design, observe(given, job.family, design)))
+    return Model(given, job.family, design, observe(given, job.family, design))
 
 
 def _on_rows(design: Design, rows: np.ndarray) -> Design:

@@ -33,7 +33,7 @@ _NO_ROLES: Mapping[str, str] = MappingProxyType({})
 def build_design(
     data: Any,
     response: str | None,
-    formulas: Mapping[str, str],
+    formulas: Mapping[str, str | None],
     *,
     numbers: Mapping[str, str | int] = _NO_ROLES,
     groups: Mapping[str, str] = _NO_ROLES,
@@ -44,6 +44,7 @@ def build_design(
 ) -> Design:
     """Turn a table into arrays, for a response and each component's right-hand side.
 
+    A side that is None takes the fixed terms of "mean".
     `numbers` and `groups` map roles, such as "trials" and "cluster", to columns. Rows are left
     out where a used column is missing, or a role in `skip_zero` is 0. `repeats` is the role of
     frequency weights, which transforms learn from as from repeated rows. `counts` says that the

@@ -86,8 +86,10 @@ class Component:
                 matrix[len(terms)] = column
                 terms.append(smooth.label)
             blocks += curves
-        intercepts = self.fixed.intercepts
-        return Predictor(names, matrix, tuple(terms), intercepts, self._offset(rows), tuple(blocks))
+        fixed, offset = self.fixed, self._offset(rows)
+        return Predictor(
+            names, matrix, tuple(terms), fixed.intercepts, offset, tuple(blocks), fixed.indicators
+        )
 
     def _offset(self, rows: Rows) -> Floats | None:
         amounts = [evaluate_numbers(offset, rows) for offset in self.side.offsets]

@@ -27,6 +27,7 @@ class FixedTerms:
     intercepts: tuple[int, ...]
     factors: Mapping[Expression, Factor]
     pieces: tuple[_Piece, ...]
+    indicators: frozenset[str]
 
     def fill(self, matrix: Floats, values: Evaluated, rows: Rows) -> None:
         """Write the columns into the first rows of `matrix`."""
@@ -77,6 +78,7 @@ def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTe
     owners: list[str] = []
     intercepts: tuple[int, ...] = ()
     pieces: list[_Piece] = []
+    indicators: set[str] = set()
     spanned: set[frozenset[Expression]] = set()
     for term in terms:
         # What a term spans is all in the matrix in the end, so this bounds the search below.
@@ -88,9 +90,13 @@ def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTe
             owners += [term_label(term)] * (len(names) - start)
             if all(piece.values()):
                 intercepts = tuple(range(start, len(names)))
+            if piece.keys() <= factors.keys():
+                indicators.update(names[start:])
             pieces.append(piece)
         rows.allow_columns(len(names))
-    return FixedTerms(tuple(names), tuple(owners), intercepts, factors, tuple(pieces))
+    return FixedTerms(
+        tuple(names), tuple(owners), intercepts, factors, tuple(pieces), frozenset(indicators)
+    )
 
 
 def _combinations(parts: Sequence) -> Iterator[tuple]:

@@ -41,6 +41,8 @@ class Predictor:
     intercepts: tuple[int, ...]
     offset: Floats | None = None
     blocks: tuple[RandomBlock, ...] = ()
+    # The names of the columns that code factors and nothing else.
+    indicators: frozenset[str] = frozenset()
     # The formula's columns that the rows cannot estimate, by their place among all of its columns.
     aliased: Mapping[int, str] = field(default_factory=dict)
 

@@ -49,7 +49,7 @@ class Specification:
 
 def specify(
     response: str | None,
-    formulas: Mapping[str, str],
+    formulas: Mapping[str, str | None],
     numbers: Mapping[str, str | int],
     groups: Mapping[str, str],
     columns: list[str],
@@ -63,13 +63,13 @@ def specify(
     outcome = parse_response(text, amounts.get("trials"), counts=counts)
     if outcome.trials is not None:
         amounts["trials"] = outcome.trials
-    sides = {name: parse_right_side(require_text(text)) for name, text in formulas.items()}
+    written = {name: require_text(text) for name, text in formulas.items() if text is not None}
+    sides = {name: parse_right_side(text) for name, text in written.items()}
     taken = _columns_of([*outcome.parts, *amounts.values()])
     taken.update(groups.values(), *(s.grouping_columns for s in sides.values()))
     others = tuple(column for column in columns if column not in taken)
-    sides |= {
-        name: parse_right_side(text, others) for name, text in formulas.items() if "." in text
-    }
+    sides |= {name: parse_right_side(text, others) for name, text in written.items() if "." in text}
+    sides = {name: sides.get(name) or sides["mean"].fixed_only() for name in formulas}
     alone = {part.column for side in sides.values() for part in side.expressions()}
     alone |= {part.column for part in (*outcome.parts, *amounts.values())}
     alone.update(groups.values(), *(s.grouping_columns for s in sides.values()))

@@ -51,6 +51,14 @@ class RightSide:
         for random in self.random:
             yield from chain(*random.terms)
 
+    def fixed_only(self) -> "RightSide":
+        """An intercept and the ordinary terms, with a straight line in place of each smooth."""
+        terms = [(), *self.fixed]
+        for smooth in self.smooths:
+            terms += [(smooth.variable,)]
+            terms += [(smooth.by,), (smooth.variable, smooth.by)] if smooth.by else []
+        return RightSide(_by_degree(_distinct(terms)), (), (), (), ())
+
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple({name: None for part in self.expressions() for name, _ in part.uses})

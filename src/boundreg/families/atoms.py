@@ -97,7 +97,7 @@ class Uniform(Atom):
         return np.clip(y, 0, 1)
 
     def draw(self, rng: Generator, size: int, *values: Floats) -> Floats:
-        return _strictly_inside(rng.random(size))
+        return strictly_inside(rng.random(size))
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Beta(Atom):
         return betainc(a, b, np.clip(y, 0, 1))
 
     def draw(self, rng: Generator, size: int, *values: Floats) -> Floats:
-        return _strictly_inside(rng.beta(values[0], values[1]))
+        return strictly_inside(rng.beta(values[0], values[1]))
 
 
 @dataclass(frozen=True)
@@ -244,5 +244,5 @@ def _within_support(y: Floats, trials: Floats, cdf: Floats) -> Floats:
     return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, np.clip(cdf, 0, 1)))
 
 
-def _strictly_inside(y: Floats) -> Floats:
+def strictly_inside(y: Floats) -> Floats:
     return np.clip(y, np.finfo(float).tiny, np.nextafter(1, 0))

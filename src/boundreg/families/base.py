@@ -25,6 +25,8 @@ class Component:
     start: float = 0.0
     # The bound whose observations are all that hold this component in place, if there is one.
     bound: float | None = None
+    # Whether, without a formula of its own, it takes the mean's fixed terms or is a constant.
+    follows_mean: bool = False
 
     def named_values(self, value: Any) -> dict[str, Expression]:
         if self.kind == "precision":

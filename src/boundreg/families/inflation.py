@@ -25,9 +25,14 @@ def inflated(family: Family, *bounds: str) -> Family:
             {**inner.values, **{part.name: f.exp(part.log_weight) for part in masses}},
         )
 
+    # A continuous row on a bound says nothing of the mean between the bounds, so a constant mass
+    # would drop it from every effect. A count of zero still speaks to the mean.
+    masses = (
+        Component(b, start=-1.0, bound=_BOUNDS[b], follows_mean=not family.counts) for b in bounds
+    )
     return Family(
         f"{'_'.join(bounds)}_inflated_{family.name}",
-        (*family.components, *(Component(b, start=-1.0, bound=_BOUNDS[b]) for b in bounds)),
+        (*family.components, *masses),
         law,
         family.starts,
         family.plain and inflated(family.plain, *bounds),

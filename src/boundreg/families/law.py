@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,6 @@ from boundreg.numerics.expression import ZERO, Expression, Operand, lift, total,
 # The inputs that densities read, beside TRIALS and the linear predictors.
 RESPONSE = variable("response")
 UPPER = variable("upper")  # a censored response lies between RESPONSE and UPPER
-LOG_CEILING = variable("log_ceiling")
-
-# A capped log density is the true one until this far below its ceiling, then bends onto it.
-_BEND = 0.2
 
 
 @dataclass(frozen=True)
@@ -60,35 +56,31 @@ class Law:
     def spread_parts(self) -> list[Part]:
         return [part for part in self.parts if not isinstance(part.atom, Mass)]
 
-    def log_density(self, *, censored: bool = False, capped: bool = False) -> Expression:
+    def log_density(self, *, censored: bool = False) -> Expression:
         """The log density or probability of RESPONSE, which must be in the support.
 
         With `censored`, rows whose UPPER exceeds RESPONSE get the probability of that interval,
-        boundary masses aside. With `capped`, no part's density exceeds exp(LOG_CEILING).
+        boundary masses aside.
         """
-        return _log_density(self, censored, capped)
+        return _log_density(self, censored)
 
-    def membership(self, *, censored: bool = False, capped: bool = False) -> list[Expression]:
+    def membership(self, *, censored: bool = False) -> list[Expression]:
         """The probability that RESPONSE came from each part."""
-        whole = self.log_density(censored=censored, capped=capped)
+        whole = self.log_density(censored=censored)
         on_mass = ZERO if self.counts else total(_is_exactly(at, censored) for at in self.masses)
         return [
             f.where(_is_exactly(part.atom.at, censored), f.exp(part.log_weight - whole), 0)
             if isinstance(part.atom, Mass)
-            else f.where(on_mass, 0, f.exp(self._log_joint(part, censored, capped) - whole))
+            else f.where(on_mass, 0, f.exp(self._log_joint(part, censored) - whole))
             for part in self.parts
         ]
 
-    def _log_joint(self, part: Part, censored: bool, capped: bool) -> Expression:
+    def _log_joint(self, part: Part, censored: bool) -> Expression:
         if self.counts:
             return part.log_weight + part.atom.log_density(RESPONSE)
         # Rows that a formula does not apply to get harmless values, to keep derivatives finite.
         on_bound = f.equal(RESPONSE, 0) + f.equal(RESPONSE, 1)
         result = part.atom.log_density(f.where(on_bound, 0.5, RESPONSE))
-        if capped and result is not ZERO:
-            excess = f.maximum(result - (LOG_CEILING - _BEND), 0)
-            bent = f.minimum(excess, 2 * _BEND)
-            result += bent * (1 - bent / (4 * _BEND)) - excess
         if censored:
             wide = f.greater(UPPER, RESPONSE)
             ends = f.where(wide, RESPONSE, 0), f.where(wide, UPPER, 1)
@@ -101,14 +93,22 @@ class Law:
         return total(_weight(part) * part.atom.mean for part in self.parts)
 
     @property
+    def has_errors(self) -> bool:
+        return any(part.errors for part in self.parts)
+
+    @cached_property
+    def regular(self) -> "Law":
+        """The law if the rows that are errors had been regular."""
+        if not self.has_errors:
+            return self
+        (kept,) = (part for part in self.spread_parts if not part.errors)
+        inside = f.log_sum_exp([p.log_weight for p in self.spread_parts]) if self.masses else ZERO
+        return Law((replace(kept, log_weight=inside), *self.masses.values()), self.values)
+
+    @property
     def regular_mean(self) -> Expression:
-        """The mean that is reported: E[Y] if the rows that are errors had been regular."""
-        if not any(part.errors for part in self.parts):
-            return self.mean
-        regular = [part for part in self.spread_parts if not part.errors]
-        inside = total(_weight(p) * p.atom.mean for p in regular) / total(map(_weight, regular))
-        masses = total(at * _weight(part) for at, part in self.masses.items())
-        return masses + inside * total(map(_weight, self.spread_parts))
+        """The mean that is reported."""
+        return self.regular.mean
 
     @property
     def _share_variance(self) -> Expression:
@@ -159,8 +159,8 @@ class Law:
 
 
 @lru_cache(maxsize=256)
-def _log_density(law: Law, censored: bool, capped: bool) -> Expression:
-    result = f.log_sum_exp([law._log_joint(part, censored, capped) for part in law.spread_parts])
+def _log_density(law: Law, censored: bool) -> Expression:
+    result = f.log_sum_exp([law._log_joint(part, censored) for part in law.spread_parts])
     for at, part in law.masses.items():
         there = f.log_add_exp(part.log_weight, result) if law.counts else part.log_weight
         result = f.where(_is_exactly(at, censored), there, result)

@@ -5,6 +5,7 @@ from boundreg.families.base import Family
 from boundreg.families.beta import BETA
 from boundreg.families.beta_binomial import BETA_BINOMIAL
 from boundreg.families.beta_rectangular import BETA_RECTANGULAR
+from boundreg.families.beta_uniform import BETA_UNIFORM
 from boundreg.families.binomial import BINOMIAL
 from boundreg.families.flexible import FLEXIBLE_BETA, FLEXIBLE_BETA_BINOMIAL
 from boundreg.families.fractional import FRACTIONAL
@@ -13,7 +14,10 @@ from boundreg.families.ordered_beta import ORDERED_BETA
 from boundreg.families.robust_beta import ROBUST_BETA
 from boundreg.families.variance_inflated_beta import VARIANCE_INFLATED_BETA
 
-_CONTINUOUS = (BETA, ROBUST_BETA, FLEXIBLE_BETA, VARIANCE_INFLATED_BETA, BETA_RECTANGULAR)
+_CONTINUOUS = (
+    *(BETA, ROBUST_BETA, BETA_UNIFORM),
+    *(FLEXIBLE_BETA, VARIANCE_INFLATED_BETA, BETA_RECTANGULAR),
+)
 _COUNTS = (BINOMIAL, BETA_BINOMIAL, FLEXIBLE_BETA_BINOMIAL)
 
 # Those that are distributions.

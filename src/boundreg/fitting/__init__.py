@@ -1,11 +1,13 @@
 """From a formula and a table to a `Fit`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from boundreg.errors import ConvergenceWarning, warn
 from boundreg.fitting.methods import estimate
-from boundreg.fitting.ties import guard_against_ties
+from boundreg.fitting.rounding import rounding_warnings
+from boundreg.fitting.subgroup import subgroup_warnings
 from boundreg.memory import explaining_shortage
 from boundreg.model.model import build_model
 from boundreg.model.specification import refuse_weights, specify
@@ -77,14 +79,19 @@ def fit(
         weights: Refused, as it could mean `trials`, `frequency_weights` or `sampling_weights`.
 
     Raises:
-        InputError: The data or the arguments cannot be used, or no estimate was found.
+        InputError: The data or the arguments cannot be used, no estimate was found, or the
+            default family would set aside so many rows that they may be a subgroup.
     """
     arguments = dict(locals())
     del arguments["data"], arguments["progress"]
     refuse_weights(arguments.pop("weights"))
-    model = guard_against_ties(build_model(specify(**arguments), data))
+    model = build_model(specify(**arguments), data)
     with progress_bar(progress) as report:
         outcome = estimate(model, report)
+    draws_made = outcome.estimate.draws
+    cautions = subgroup_warnings(model, draws_made, chosen=family is not None)
+    cautions += rounding_warnings(model, draws_made)
+    outcome = replace(outcome, warnings=(*cautions, *outcome.warnings))
     result = Fit(model, outcome)
     for message in (*model.design.warnings, *model.observed.warnings, *outcome.warnings):
         warn(message)

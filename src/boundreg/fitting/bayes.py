@@ -8,7 +8,7 @@ from boundreg import limits, memory
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
-from boundreg.fitting.ties import ceiling_faults
+from boundreg.fitting.collapse import collapse_message, has_collapsed
 from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
 from boundreg.inference.modes import find_peaks
@@ -60,10 +60,9 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     if sampler == "metropolis" and found.sampler != sampler:
         notes.append("The Metropolis sampler did not pass its own checks here, so NUTS took over.")
     posterior = Posterior(points, chains, found.sampler, found.statistics, found.convergence)
-    faults = (
-        *ceiling_faults(model, layout, found.parameters[:, : layout.coefficients].mean(axis=0)),
-        *_faults(found, fixed_length=given.draws is not None),
-    )
+    faults = tuple(_faults(found, fixed_length=given.draws is not None))
+    if has_collapsed(model, points):
+        faults = (collapse_message(model), *faults)
     return Outcome(posterior, tuple(warnings), tuple(notes), faults)
 
 

@@ -46,8 +46,8 @@ def minimise_divergence(model: Model) -> Outcome:
         )
     layout = identified_layout(model)
     # The divergence rewards a spike on a heap of ties, and resistant starts would lead to it.
-    ties = find_ties(model.observed.shares, model.observed.frequencies, np.ones(model.rows, bool))
-    starts = starting_points(model, layout, resistant=ties is None or not ties.heaped.any())
+    ties = find_ties(model.observed.shares, model.observed.frequencies)
+    starts = starting_points(model, layout, resistant=ties is None or not ties.towers.any())
     warnings: tuple[str, ...] = ()
     if (tuning := model.specification.tuning) is None:
         solution, warnings = _chosen(model, layout, starts)

@@ -2,28 +2,22 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
+from boundreg.fitting.collapse import collapse_message, has_collapsed
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
-from boundreg.fitting.ties import sharpness
 from boundreg.inference.corners import sharpened
 from boundreg.inference.modes import find_peaks
 from boundreg.inference.newton import Peak
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
-from boundreg.model.objective import Density
+from boundreg.model.objective import Density, Objective
 from boundreg.model.points import Points
-from boundreg.model.prior_density import tie_penalty
 from boundreg.model.starts import starting_points
-from boundreg.numerics.expression import Expression, total
 
 _MOST_FINISHED = 4
-# A mixture's regular part must hold two rows in three, or this many for each parameter.
-_ROWS_FOR_A_PARAMETER = 10
 _SPIKE_NOTE = (
     "The likelihood is higher still where a narrow part sits on a few rows that the formula "
     "happens to fit. That spike is set aside as spurious."
@@ -46,7 +40,7 @@ def identified_layout(model: Model) -> Layout:
 
 def likelihood_density(model: Model, layout: Layout) -> Density:
     likelihood = row_objective(model, layout.linear).compacted()
-    return Density(layout.coefficients, likelihood, tie_penalty(model, layout))
+    return Density(layout.coefficients, likelihood, Objective.nothing())
 
 
 def maximise_likelihood(model: Model) -> Outcome:
@@ -56,12 +50,9 @@ def maximise_likelihood(model: Model) -> Outcome:
     peaks = find_peaks(density, starts, rough=False)
     peak, curvature = best_optimum(model, layout, density, peaks)
     spiked = peaks[0].value > peak.value and _is_spurious(model, layout, peaks[0].x)
-    log_likelihood = peak.value
-    if model.tie_guard:
-        log_likelihood = density.likelihood.value_and_gradient(peak.x)[0]
     kind, root = covariance_root(model, layout, peak.x, curvature)
     points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
-    estimate = PointEstimate(points, root.shape[1], log_likelihood, layout.coefficients, kind)
+    estimate = PointEstimate(points, root.shape[1], peak.value, layout.coefficients, kind)
     return Outcome(estimate, boundary_warnings(model, estimate), (_SPIKE_NOTE,) * spiked)
 
 
@@ -73,6 +64,8 @@ def best_optimum(
     finished = [
         sharpened(density, peak) for peak, _ in zip(sound, range(_MOST_FINISHED), strict=False)
     ]
+    if peaks and not finished:
+        raise ConvergenceError(collapse_message(model))
     finished.sort(key=lambda peak: -peak.value)
     for peak in finished:
         # An optimum is no result if the search saw higher ground and could not reach its top.
@@ -96,24 +89,4 @@ def no_optimum(model: Model) -> ConvergenceError:
 
 
 def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
-    """Whether a continuous density has become a spike on rows that the formula happens to fit."""
-    if model.family.counts or not model.family.has_distribution:
-        return False
-
-    def by_row(formula: Expression) -> Floats:
-        return row_objective(model, layout.linear, formula).by_row(x, 0)[0]
-
-    parts = dict(zip(model.law.parts, model.membership, strict=True))
-    spread = model.law.spread_parts
-    if model.family.is_mixture and (regular := [parts[p] for p in spread if not p.unusual]):
-        frequencies = model.observed.frequencies
-        held, rows = (
-            float(by_row(total(s)) @ frequencies) for s in (regular, [parts[p] for p in spread])
-        )
-        enough = _ROWS_FOR_A_PARAMETER * (len(model.design.predictors["mean"].names) + 1)
-        if held < min(2 * rows / 3, enough):
-            return True
-    logarithmic = model.links["dispersion"].name == "log"
-    if logarithmic and np.abs(x[layout.places["dispersion"]]).sum() < 8:
-        return False
-    return bool(sharpness(model, layout, x).max() > (1e8 if model.family.is_mixture else 1e12))
+    return has_collapsed(model, Points(layout.to_user(x[:, None])))

@@ -9,6 +9,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
+from boundreg.fitting.collapse import collapse_message, has_collapsed
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_kind
 from boundreg.fitting.likelihood import identified_layout, no_optimum
 from boundreg.fitting.marginals import INTEGRATION_NAMES, marginal_likelihood, user_points
@@ -23,7 +24,6 @@ from boundreg.inference.propagation import Propagation
 from boundreg.inference.quadrature import Quadrature
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.objective import Objective
 from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
@@ -191,15 +191,9 @@ def _outcome(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") 
     estimate = PointEstimate(
         points, root.shape[1], log_likelihood, x.size, "observed", integration=marginal.name
     )
+    if has_collapsed(model, estimate.draws):
+        raise ConvergenceError(collapse_message(model))
     warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, points))
     method = INTEGRATION_NAMES[marginal.name]
     note = f"Random effects and smooths are integrated out by {method}{remark}."
     return Outcome(estimate, warnings, (note,))
-
-
-def penalised(function: quasi_newton.Function, penalty: Objective) -> quasi_newton.Function:
-    def total(x: Floats) -> tuple[float, Floats]:
-        (value, gradient), (extra, pull) = function(x), penalty.value_and_gradient(x)
-        return value + extra, gradient + pull
-
-    return total if penalty.rows else function

@@ -13,7 +13,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.likelihood import likelihood_density
-from boundreg.fitting.mixed import marginal_likelihood, penalised, working_vector
+from boundreg.fitting.mixed import marginal_likelihood, working_vector
 from boundreg.inference.quasi_newton import Function, ascend, rough_hessian
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
@@ -39,8 +39,7 @@ def profile_intervals(
         x = working_vector(layout, marginal, estimate.points)
     else:
         x = layout.from_user({name: c[:, 0] for name, c in estimate.points.coefficients.items()})
-    function = penalised(likelihood, density.prior)
-    profile = _Profile(function, x, NormalDist().inv_cdf((1 + level) / 2))
+    profile = _Profile(likelihood, x, NormalDist().inv_cdf((1 + level) / 2))
     combinations = Points(layout.to_user(np.eye(x.size))).labelled_coefficients(model)
     ends = [
         [-profile.end(-combinations[label]), profile.end(combinations[label])] for label in labels

@@ -1,12 +1,14 @@
 """Rewrites the record of an earlier format as today's, so that it stands for the same model."""
 
 from itertools import takewhile
+from typing import Any
 
 from boundreg.design import split_formula
 from boundreg.design.expressions import parse_expression
 from boundreg.design.responses import added_columns, as_ratio
 from boundreg.design.tokens import CLOSING, OPENING, Token, tokenize
-from boundreg.io.saved_frame import Record
+from boundreg.families import FAMILIES, Family
+from boundreg.io.saved_frame import Record, cell_from_record, cell_to_record
 
 
 def migrated(record: Record) -> Record:
@@ -14,6 +16,7 @@ def migrated(record: Record) -> Record:
     if record["format_version"] == 1:
         _specification_of_format_1(record["model"]["specification"])
         _design_of_format_1(record["model"])
+        _family_of_format_1(record["model"])
     return record
 
 
@@ -77,3 +80,35 @@ def _first_nesting(tokens: list[Token]) -> int | None:
 
 def _operand(tokens: list[Token], depth: int, enders: tuple[str, ...]) -> list[Token]:
     return list(takewhile(lambda t: t.depth - (t.text in enders) >= depth, tokens))
+
+
+def _family_of_format_1(model: Record) -> None:
+    """Its responses were exact, its masses constant, and its priors per SD of every column."""
+    given, response = model["specification"], model["response"]
+    given["family"] = given["family"].replace("robust_beta", "beta_uniform")
+    family = FAMILIES[given["family"]]
+    if family.is_mixture and not family.counts:
+        given["resolution"] = 0
+    constants = {c.name: "1" for c in family.components if c.follows_mean}
+    given["submodels"] = constants | given["submodels"]
+    response["rounding"] = None
+    if given["method"] == "bayes":
+        given["priors"] = _priors_of_format_1(given["priors"], family, response["tie_guard"])
+
+
+def _priors_of_format_1(priors: Any, family: Family, guards: dict[str, float]) -> Any:
+    if priors == "vague" or (priors == "hierarchical_t" and not guards):
+        return priors
+    own = {"others": priors or "default"}
+    if isinstance(priors, dict):
+        own = {name: priors for name in ("mean", "dispersion") if name in family.names}
+    elif isinstance(priors, list):
+        own = {cell_from_record(entry["for"]): entry["use"] for entry in priors}
+    if own.get("others", "default") == "default":
+        own["others"] = "per_sd"
+    for name, b in guards.items():
+        if own["others"] != "vague":
+            own.setdefault(name, {"prior": "Beta", "a": 1.0, "b": b})
+    if len(own) == 1:
+        return own["others"]
+    return [{"for": cell_to_record(key), "use": use} for key, use in own.items()]

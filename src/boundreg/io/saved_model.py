@@ -17,7 +17,10 @@ from boundreg.io.saved_frame import (
 )
 from boundreg.model.model import Model, build_model
 from boundreg.model.prior_choice import choose_priors
+from boundreg.model.response import Observed
+from boundreg.model.rounding import Rounding
 from boundreg.model.specification import Specification, specify
+from boundreg.model.ties import Grid
 
 _PLAIN_ARGUMENTS = (
     *("formula", "family", "method", "seed", "trials", "bounds", "squeeze", "sampler", "chains"),
@@ -43,8 +46,7 @@ def model_to_record(model: Model) -> Record:
             "warnings": design.warnings,
         },
         "response": {
-            "log_ceiling": observed.columns.get("log_ceiling"),
-            "tie_guard": model.tie_guard,
+            "rounding": _rounding(observed),
             "notes": observed.notes,
             "warnings": observed.warnings,
         },
@@ -61,6 +63,7 @@ def model_from_record(record: Record) -> Model:
     specification = _read_specification(record["specification"])
     frame, choices = frame_from_record(data["frame"]), dict(record["design"]["choices"])
     model = build_model(specification, frame, choices)
+    model = _with_saved_rounding(model, response["rounding"])
     _verify(model, record["design"])
     choose_priors(model)  # refuses priors of terms that the model does not have
     design = replace(
@@ -69,17 +72,33 @@ def model_from_record(record: Record) -> Model:
         rows_given=int(data["rows_given"]),
         warnings=sentences(data["warnings"]),
     )
-    columns = dict(model.observed.columns)
-    if response["log_ceiling"] is not None:
-        columns["log_ceiling"] = shaped(response["log_ceiling"], (model.rows,))
     observed = replace(
-        model.observed,
-        columns=columns,
-        notes=sentences(response["notes"]),
-        warnings=sentences(response["warnings"]),
+        model.observed, notes=sentences(response["notes"]), warnings=sentences(response["warnings"])
     )
-    guard = {name: float(b) for name, b in response["tie_guard"].items()}
-    return replace(model, design=design, observed=observed, tie_guard=guard)
+    return replace(model, design=design, observed=observed)
+
+
+def _rounding(observed: Observed) -> Record | None:
+    if (rounding := observed.rounding) is None:
+        return None
+    return {
+        "ends": observed.ends(),
+        "grid": rounding.grid and vars(rounding.grid),
+        "note": rounding.note,
+    }
+
+
+def _with_saved_rounding(model: Model, record: Record | None) -> Model:
+    """The intervals that were fitted, whatever the rule for ties has become since."""
+    written = model.observed.written_ends
+    if record is None:
+        if model.observed.rounding is None:
+            return model
+        raise DesignMismatch("its responses were taken as exact")
+    grid = record["grid"] and Grid(float(record["grid"]["step"]), float(record["grid"]["origin"]))
+    rounding = Rounding(written, grid, str(record["note"]))
+    observed = model.observed.rounded(shaped(record["ends"], written.shape), rounding)
+    return replace(model, observed=observed)
 
 
 def shaped(array: np.ndarray, shape: tuple[int, ...], dtype: type = np.float64) -> Any:

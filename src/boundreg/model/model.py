@@ -1,7 +1,7 @@
 """A specification joined with its data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,9 +23,6 @@ class Model:
     family: Family
     design: Design
     observed: Observed
-    # Where one response is very common: the b of the Beta(1, b) prior that keeps the named share
-    # small, under every method.
-    tie_guard: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def law(self) -> Law:
@@ -46,19 +43,12 @@ class Model:
     @property
     def log_density(self) -> Expression:
         """A row's log-likelihood, from the linear predictors and `observed.columns`."""
-        return self.law.log_density(**self._reading)
+        return self.law.log_density(censored=self.observed.censored)
 
     @property
     def membership(self) -> list[Expression]:
         """A row's probability of each part of `law`, from the same inputs."""
-        return self.law.membership(**self._reading)
-
-    @property
-    def _reading(self) -> dict[str, bool]:
-        return {
-            "censored": self.observed.censored,
-            "capped": "log_ceiling" in self.observed.columns,
-        }
+        return self.law.membership(censored=self.observed.censored)
 
     def blocks(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
         for name, predictor in self.design.predictors.items():
@@ -76,20 +66,6 @@ class Model:
     def with_frequencies(self, frequencies: Floats) -> "Model":
         """The same design with rows counted differently. A row with 0 is held out."""
         return replace(self, observed=replace(self.observed, frequencies=frequencies))
-
-    def with_family(self, family: Family) -> "Model":
-        """The same data under a family that has some of this one's components."""
-        given, names = self.specification, family.names
-        specification = replace(
-            given,
-            family=family.name,
-            submodels={name: side for name, side in given.submodels.items() if name in names},
-            links={name: link for name, link in given.links.items() if name in names},
-            priors=given.priors if isinstance(given.priors, str) else None,
-        )
-        design = replace(self.design, predictors={n: self.design.predictors[n] for n in names})
-        columns = {n: v for n, v in self.observed.columns.items() if n != "log_ceiling"}
-        return Model(specification, family, design, replace(self.observed, columns=columns))
 
 
 def build_model(

@@ -38,6 +38,10 @@ class Points:
     def take(self, points: Ints | slice) -> "Points":
         return self.map(lambda array: array[..., points])
 
+    def thinned(self, most: int) -> "Points":
+        """At most so many, evenly spread over the chains."""
+        return self.take(slice(None, None, -(-len(self) // most))).map(np.ascontiguousarray)
+
     def fixed_part(self, name: str, predictor: Predictor) -> Floats:
         """A linear predictor without its blocks: (rows, points), or (1, points) if constant."""
         if predictor.is_constant:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from boundreg.design import Predictor
 from boundreg.errors import InputError, unknown
 from boundreg.families import Component
 from boundreg.model.model import Model
@@ -30,6 +31,8 @@ class Choice:
     # Whether it is on the intercept at the predictors' means or a slope per SD, rather than on
     # the coefficient in the user's units.
     standard: bool
+    # For the standard slope of an indicator: the change in its column that stands in for an SD.
+    step: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,14 @@ def choose_priors(model: Model) -> PriorChoices:
             shared = own.get(component.name)
             if prior is None and (intercept or not isinstance(shared, Beta | Uniform)):
                 prior = shared
-            coefficients[label] = (
+            choice = (
                 _from_set(model, named, component, intercept)
                 if prior is None
                 else _from_user(model, prior, component, label, intercept)
             )
+            if choice.standard and not intercept and named != "per_sd":
+                choice = replace(choice, step=_step(predictor, j))
+            coefficients[label] = choice
     sds = {}
     for (name, _), block in model.blocks():
         for sd in sd_names(block):
@@ -68,6 +74,18 @@ def choose_priors(model: Model) -> PriorChoices:
             choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
             sds[name, sd] = choice
     return PriorChoices(coefficients, sds)
+
+
+def _step(predictor: Predictor, j: int) -> float | None:
+    """A rare level's SD is tiny, and a prior per SD would let its effect be tens of logits."""
+    if predictor.names[j] in predictor.indicators:
+        return 1.0
+    column = predictor.matrix[j]
+    for values in (column[:20], column):
+        low, high = values.min(), values.max()
+        if ((values > low) & (values < high)).any():
+            return None
+    return float(high - low) or None
 
 
 def _full_key(model: Model, key: Any) -> str | Label:
@@ -98,8 +116,6 @@ def _from_set(model: Model, named: str, component: Component, intercept: bool) -
         component = replace(component, beta_prior=component.beta_prior or (1, 1))
     if not intercept:
         return Choice(_WEAK, standard=True)
-    if component.name in model.tie_guard:
-        return Choice(Beta(1, model.tie_guard[component.name]), standard=True)
     if component.beta_prior:
         return Choice(Beta(*component.beta_prior), standard=True)
     return Choice(_WEAK_DISPERSION if component.kind == "precision" else _WEAK, standard=True)

@@ -75,7 +75,8 @@ def coefficient_row(
     if not choice.standard:
         given = {} if log_tau is None else {log_tau: 1.0}
         return PriorRow(_plain(choice.prior), combination(scaling.to_user[j], first), given)
-    value, intercepts = combination(scaling.to_standard[j], first), list(predictor.intercepts)
+    weights = scaling.to_standard[j] if choice.step is None else choice.step * scaling.to_user[j]
+    value, intercepts = combination(weights, first), list(predictor.intercepts)
     offset = 0.0
     if predictor.offset is not None:
         offset = float(np.average(predictor.offset, weights=model.observed.weights))
@@ -135,14 +136,3 @@ def _on_relative_slope(prior: Prior, component: Component, link: Link, offset: f
     """A slope of φ or √φ has the prior of the slope of log φ that it implies at the intercept."""
     (stretch,) = gradient(_on_default_link(component, link, GIVEN + offset), ["given"])
     return prior.log_density(VALUE * stretch) + f.log(stretch)
-
-
-def tie_penalty(model: Model, layout: Layout) -> Objective:
-    """For methods without priors: the one prior that keeps a mixture off heavily tied values."""
-    rows = []
-    for component in model.family.components:
-        if component.name in model.tie_guard:
-            choice = Choice(Beta(1, model.tie_guard[component.name]), standard=True)
-            intercepts = model.design.predictors[component.name].intercepts
-            rows += [coefficient_row(model, layout, component, j, choice, None) for j in intercepts]
-    return prior_objective(rows)

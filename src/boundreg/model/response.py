@@ -1,6 +1,6 @@
 """Checks the response, trials and weights, and puts them in the form that densities read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from boundreg.design.precision import onto_bounds
 from boundreg.errors import InputError, plural, some
 from boundreg.families import Family
 from boundreg.families.fractional import no_distribution
+from boundreg.model.rounding import Rounding, as_intervals
 from boundreg.model.specification import Specification
+from boundreg.model.ties import Tally, find_grid
 
 # Nearer to a bound than this, a float keeps fewer than four digits of its distance from it.
 ROUNDING_ZONE = 1e-12
@@ -25,14 +27,16 @@ MOST_TRIALS = 10**9
 
 @dataclass(frozen=True)
 class Observed:
-    # By input name: "response" (a count, or on the unit interval) and, where they apply, "upper",
-    # "trials" and "log_ceiling".
+    # By input name: "response" (a count, or on the unit interval) and, where they apply, "upper"
+    # and "trials".
     columns: dict[str, Floats]
     # How many rows each row stands for, and its sampling weight, scaled to average one.
     frequencies: Floats
     sampling_weights: Floats | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Where the intervals in `columns` stand for rounded or tied values.
+    rounding: Rounding | None = None
 
     @property
     def weights(self) -> Floats:
@@ -47,10 +51,25 @@ class Observed:
     @property
     def shares(self) -> Floats:
         """One number from 0 to 1 for each row: a censored row's is the middle of its interval."""
+        if self.rounding is not None:
+            return self.rounding.written.mean(axis=0)
         response = self.columns["response"]
         if self.censored:
             return (response + self.columns["upper"]) / 2
         return response / self.columns["trials"] if "trials" in self.columns else response
+
+    def ends(self, rows: slice = slice(None)) -> Floats:
+        """Each row's interval, (2, rows). An exact value is both of its ends."""
+        response = self.columns["response"]
+        return np.array([response[rows], self.columns.get("upper", response)[rows]])
+
+    @property
+    def written_ends(self) -> Floats:
+        """The same, before rounded values became intervals."""
+        return self.ends() if self.rounding is None else self.rounding.written
+
+    def rounded(self, ends: Floats, rounding: Rounding | None) -> "Observed":
+        return replace(self, columns={"response": ends[0], "upper": ends[1]}, rounding=rounding)
 
 
 def observe(specification: Specification, family: Family, design: Design) -> Observed:
@@ -67,10 +86,15 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
         rows = frequencies.sum()
         ends = (ends * (rows - 1) + 0.5) / rows
         notes = (f"The response was squeezed, as asked: (y × {rows - 1:.0f} + 0.5) / {rows:.0f}.",)
-    _check_bounds_are_allowed(specification, family, design, ends)
-    columns, warnings = _censor_rounded(specification, design, ends)
+    rounding, resolution = None, specification.resolution
+    if not resolution:
+        _check_bounds_are_allowed(specification, family, design, ends)
     _check_variation(design, ends)
-    return Observed(columns, frequencies, sampling_weights, notes, warnings)
+    if resolution or (resolution is None and family.is_mixture):
+        bounds = specification.bounds or (0.0, 1.0)
+        ends, rounding = as_intervals(ends, frequencies, family, bounds, resolution)
+    columns, warnings = _censor_rounded(specification, design, ends)
+    return Observed(columns, frequencies, sampling_weights, notes, warnings, rounding)
 
 
 def _refuse(design: Design, column: str, bad: Flags, values: Floats, fault: str, fix: str) -> None:
@@ -204,10 +228,20 @@ def _check_bounds_are_allowed(
         np.logical_or.reduce([at[name] for name in refused]),
         design.response[0],
         f"of exactly {' or '.join(f'{bounds[name]:g}' for name in refused)}",
-        f"The family {family.name!r} cannot produce them. Use family="
-        f"'{'_'.join(met)}_inflated_{inner}' or 'ordered_beta'; give counts with trials=; or, "
-        "if they are only rounded, move all values inward with squeeze=True.",
+        f"The family {family.name!r} cannot produce them. Choose by how they arose. If they are "
+        "the far end of the same process as the other values, as on a slider or where cover runs "
+        "out, use family='ordered_beta'. If something else decides whether a row is on the bound "
+        f"at all, use family='{'_'.join(met)}_inflated_{inner}'. If they are only rounded, give "
+        f"the step, such as resolution={_likely_step(specification, ends):.4g}. If they are "
+        "counts out of n, give the counts with trials=.",
     )
+
+
+def _likely_step(specification: Specification, ends: Floats) -> float:
+    low, high = specification.bounds or (0, 1)
+    tally = Tally.of(ends[0], np.ones(ends.shape[1]))
+    grid = find_grid(tally) if tally.values.size > 1 else None
+    return (high - low) * (grid.step if grid else 0.01)
 
 
 def _censor_rounded(

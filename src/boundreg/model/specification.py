@@ -22,7 +22,7 @@ SAMPLERS = ("auto", "metropolis", "nuts")
 COVARIANCES = ("observed", "expected", "sandwich", "cluster")
 INTEGRATIONS = ("quadrature", "laplace")
 P_VALUES = ("small_sample", "likelihood_ratio", "wald")
-PRIOR_SETS = ("default", "hierarchical_t", "vague")
+PRIOR_SETS = ("default", "per_sd", "hierarchical_t", "vague")
 
 _POINT_METHODS = ("ml", *DIVERGENCE_METHODS)
 _METHODS_OF_ARGUMENT = {
@@ -68,11 +68,12 @@ class Specification:
     integration: str | None = None
     p_values: str | None = None
 
-    def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str]]:
-        """The response, and a right-hand side for every component."""
+    def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str | None]]:
+        """The response, and every component's right-hand side: None for the mean's fixed terms."""
         left, mean, dispersion = split_formula(self.formula, response=response)
         family = find_family(self.family)
-        sides = dict.fromkeys(family.names, "1") | dict(self.submodels) | {"mean": mean}
+        sides = {c.name: None if c.follows_mean else "1" for c in family.components}
+        sides |= {**self.submodels, "mean": mean}
         if dispersion is not None:
             if "dispersion" not in family.names:
                 raise InputError(
@@ -124,6 +125,12 @@ def specify(formula: Any, **given: Any) -> Specification:
     }
     checked |= {name: check(given[name]) for name, check in _CHECKS.items() if name in given}
     _check_covariance(family, given)
+    low, high = checked.get("bounds", (0, 1))
+    if checked.get("resolution", 0) > (high - low) / 2:
+        raise InputError(
+            f"resolution={checked['resolution']:g} is over half of the scale, {low:g} to {high:g}. "
+            "Give the step in the response's own units, and the scale with bounds=."
+        )
     return Specification(formula, **given | checked)
 
 
@@ -167,6 +174,10 @@ def _check_family(family: Family, given: dict[str, Any], *, has_trials: bool) ->
         )
     if family.counts and ("bounds" in given or given.get("squeeze")):
         raise InputError("Counts run from 0 to their trials: leave out bounds and squeeze.")
+    if family.counts and given.get("resolution"):
+        raise InputError("Counts are exact, and resolution is for proportions: leave it out.")
+    if given.get("squeeze") and given.get("resolution"):
+        raise InputError("With resolution, a value on a bound needs no squeeze: leave it out.")
     if given.get("squeeze") and (family.allows(0) and family.allows(1)):
         raise InputError(f"The family {family.name!r} models both bounds: leave out squeeze.")
     if given["method"] in DIVERGENCE_METHODS and beta_shapes(family.law()) is None:

@@ -1,63 +1,160 @@
-"""Finds tied responses, onto which a mixture's narrow part could otherwise collapse."""
+"""Finds tied responses, the grid that they lie on, and the interval that each stands for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from boundreg.arrays import Flags, Floats
 
-# Responses this close, and this close relative to their distance from a bound, may be one value.
-_BLUR, _RELATIVE_BLUR = 1e-4, 0.02
-_LEAST_TIED = 3
-_COMMON_SHARE = 0.1
-_LEAST_HEAPED = 5
+# A value is tied if this many rows hold it, and this share of them. Fewer cannot draw a fit in.
+_LEAST_ROWS, _LEAST_SHARE = 3, 0.01
+# Jitter or arithmetic can blur a tie by this much: by less in a narrow range, or near a bound.
+_BLUR, _RELATIVE_BLUR = 1e-4, 0.01
+# Smaller clusters and towers arise by chance.
+_BEYOND_CHANCE = 5
+# A grid holds this share of the distinct values, to within this share of its step.
+_ON_GRID, _GRID_ERROR = 0.8, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Distinct responses in order, the rows that hold each, and each row's place among them."""
+
+    values: Floats
+    counts: Floats
+    places: np.ndarray
+
+    @staticmethod
+    def of(y: Floats, frequencies: Floats) -> "Tally":
+        values, places = np.unique(y, return_inverse=True)
+        return Tally(values, np.bincount(places, frequencies).astype(float), places)
+
+    @cached_property
+    def tied(self) -> Flags:
+        return self.counts >= _least_tied(self.counts.sum())
+
+    @cached_property
+    def beside(self) -> Floats:
+        """The rows that each value's two neighbours hold."""
+        return np.append(self.counts[1:], 0) + np.append(0, self.counts[:-1])
+
+    @cached_property
+    def towers(self) -> Flags:
+        return self.tied & (self.counts >= np.maximum(_BEYOND_CHANCE, 2 * self.beside))
 
 
 @dataclass(frozen=True)
-class Ties:
-    # Rows whose value three or more share, and the smallest gap between distinct values.
-    tied: Flags
-    gap: float
-    # The rows of the commonest value, if that is over a tenth of all; otherwise 0.
-    commonest: float
-    # Rows of such a value where it also towers over its neighbours: a heap, not just rounding.
-    heaped: Flags
+class Grid:
+    step: float
+    # Any one of its values.
+    origin: float
+
+    def nearest(self, y: Floats) -> Floats:
+        return self.origin + self.step * np.rint((y - self.origin) / self.step)
+
+    def holds(self, y: Floats) -> Flags:
+        return np.abs(y - self.nearest(y)) <= _GRID_ERROR * self.step
 
 
-def find_ties(values: Floats, frequencies: Floats, inside: Flags) -> Ties | None:
-    """Look among the rows `inside`: those with an exact value between the bounds."""
-    order = np.flatnonzero(inside)[np.argsort(values[inside])]
-    ordered = values[order]
-    gaps = np.diff(ordered)
-    new = _starts_of_values(ordered, gaps)
-    if new.sum() < 2:
+def _least_tied(rows: float) -> float:
+    return max(_LEAST_ROWS, _LEAST_SHARE * rows)
+
+
+def find_ties(y: Floats, frequencies: Floats) -> Tally | None:
+    """None where no value is tied. A tight cluster that stands apart counts as one value."""
+    if y.size < 2:
         return None
-    which = new.cumsum() - 1
-    counts = np.bincount(which, frequencies[order])
-    if counts.max() < _LEAST_TIED:
+    if (frequencies == 1).all():
+        ordered, below = np.sort(y), np.arange(y.size + 1.0)
+    else:
+        order = np.argsort(y)
+        ordered, below = y[order], np.append(0, frequencies[order].cumsum())
+    # Every tie covers one of these ranks.
+    ranks = np.arange(_LEAST_SHARE / 4, 1, _LEAST_SHARE / 2) * below[-1]
+    centres = np.unique(ordered[np.searchsorted(below, ranks) - 1])
+    room = np.minimum(np.minimum(centres, 1 - centres), ordered[-1] - ordered[0])
+    blur = np.minimum(_BLUR, _RELATIVE_BLUR * room)
+    first = np.searchsorted(ordered, centres - np.outer([0, 1, 5], blur))
+    last = np.searchsorted(ordered, centres + np.outer([0, 1, 5], blur), "right")
+    exact, near, around = below[last] - below[first]
+    least = _least_tied(below[-1])
+    blurred = (near >= least) & (last[1] - first[1] >= _BEYOND_CHANCE) & (around < 1.1 * near)
+    if not (blurred | (exact >= least)).any():
         return None
-    common = counts > _COMMON_SHARE * counts.sum()
-    neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
-    tied, heaped = np.zeros((2, values.size), dtype=bool)
-    tied[order] = (counts >= _LEAST_TIED)[which]
-    heaped[order] = (common & (counts >= np.maximum(_LEAST_HEAPED, 3 * neighbours)))[which]
-    return Ties(tied, float(gaps[new[1:]].min()), float(counts.max() * common.any()), heaped)
+    y = y.copy()
+    for start, stop in np.unique([first[1, blurred], last[1, blurred]], axis=1).T:
+        y[(y >= ordered[start]) & (y <= ordered[stop - 1])] = ordered[(start + stop) // 2]
+    tally = Tally.of(y, frequencies)
+    return tally if tally.values.size > 1 else None
 
 
-def _starts_of_values(ordered: Floats, gaps: Floats) -> Flags:
-    """Where a new value begins. A tight cluster far from the rest is one value, blurred."""
-    exact = np.append(True, gaps > 0)
-    nearest_bound = np.minimum(ordered, 1 - ordered)
-    apart = np.append(True, gaps > np.minimum(_BLUR, _RELATIVE_BLUR * nearest_bound[1:]))
-    first = np.flatnonzero(apart)
-    last = np.append(first[1:], ordered.size) - 1
-    between = gaps[first[1:] - 1]
-    clearance = np.minimum(np.append(np.inf, between), np.append(between, np.inf))
-    width = ordered[last] - ordered[first]
-    blurred = (10 * width < clearance) & (width < 2 * _BLUR)
-    # Continuous data form such clusters by chance, but only of a few rows, or a small share.
-    sizes = last - first + 1
-    large = blurred & (width > 0) & (sizes >= _LEAST_HEAPED)
-    if sizes[large].sum() <= _COMMON_SHARE * ordered.size or len(first) < 3:
-        return exact
-    return apart | (exact & ~blurred[apart.cumsum() - 1])
+def find_grid(tally: Tally) -> Grid | None:
+    """The step is the usual gap between values. A few may be off it, as recoded zeros are."""
+    values, counts, gaps = tally.values, tally.counts, np.diff(tally.values)
+    order = np.argsort(gaps)
+    weights = np.minimum(counts[1:], counts[:-1])[order].cumsum()
+    usual = gaps[order[np.searchsorted(weights, weights[-1] / 2)]]
+    for guess in (usual, gaps.min()):
+        # The average undoes the printing of a step such as 1/24 in a few decimals.
+        steps = np.abs(gaps / guess - 1) < 0.3
+        for step in (float(f"{guess:.3g}"), float(gaps[steps].mean())):
+            grid = Grid(step, float(values[1:][steps][counts[1:][steps].argmax()]))
+            on = grid.holds(values)
+            if on.sum() > 3 and on.mean() >= _ON_GRID and step > _BLUR / 100:
+                return grid
+    return None
+
+
+def on_grid(tally: Tally, grid: Grid) -> Floats:
+    """Each value stands for those that round to it: (2, values)."""
+    values, half = tally.values, grid.step / 2
+    centres = np.where(grid.holds(values), grid.nearest(values), values)
+    low, high = centres - half, centres + half
+    # A value off the grid and within a step of a bound is that bound, recoded.
+    slack = _GRID_ERROR * grid.step
+    edge = grid.nearest(np.array([grid.step - slack, 1 - grid.step + slack])) + np.array(
+        [-half, half]
+    )
+    recoded = ~grid.holds(values)
+    high = np.where(recoded & (values <= edge[0] + slack), edge[0], high)
+    low = np.where(recoded & (values >= edge[1] - slack), edge[1], low)
+    # Unless the bound itself has taken them, the nearest value has taken all those beyond it.
+    if values[0] <= grid.step + slack:
+        low[0] = 0
+    if values[-1] >= 1 - grid.step - slack:
+        high[-1] = 1
+    return np.clip([low, high], 0, 1)
+
+
+def off_grid(tally: Tally) -> Floats:
+    """A tie reaches halfway to its neighbours, or to a bound. Other values stay exact.
+
+    Halfway is on the logit scale, so that a tiny value stays as far out as it was written.
+    """
+    values = tally.values
+    odds = np.sqrt(values) / np.sqrt(1 - values)
+    between = odds[1:] * odds[:-1]
+    edges = np.concatenate([[0], between / (1 + between), [1]])
+    return np.where(tally.tied, [edges[:-1], edges[1:]], values)
+
+
+def widened_heaps(tally: Tally, spans: Floats) -> Floats:
+    """`spans`, with each heap taken as coarser rounding; the outermost, as a floor or a ceiling.
+
+    A heap's interval holds as large a share of the other rows as it has of all rows, or four times
+    the share beyond it if that is less, so that tied outliers stay out in the tail. A value whose
+    neighbours hold half of that already is just the top of a coarse grid.
+    """
+    values, counts, widened = tally.values, tally.counts, spans.copy()
+    others = np.where(tally.towers, 0, counts)
+    for heap in np.flatnonzero(tally.towers):
+        beyond = min(others[:heap].sum(), others[heap:].sum())
+        wanted = min(counts[heap] / counts.sum() * others.sum(), 4 * beyond)
+        if tally.beside[heap] < wanted / 2:
+            nearest = np.argsort(np.abs(values - values[heap]), kind="stable")
+            taken = nearest[: np.searchsorted(others[nearest].cumsum(), wanted) + 1]
+            widened[:, heap] = spans[0, taken.min()], spans[1, taken.max()]
+    widened[0, 0] = 0 if tally.towers[0] else widened[0, 0]
+    widened[1, -1] = 1 if tally.towers[-1] else widened[1, -1]
+    return widened

@@ -7,7 +7,7 @@ from boundreg.numerics.lanes import Lanes, Variable, only_where, polynomial, rep
 
 # The gamma function is computed at x + SHIFT, where Stirling's series is exact to 1e-15.
 SHIFT = 8
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _BITS_OF_2_TO_52 = 0x4330000000000000
@@ -64,7 +64,7 @@ def _stirling_series(z: Lanes, order: int) -> Lanes:
     inverse = 1 / z
     coefficients = [
         (-1) ** order * number * math.factorial(2 * k + order) / math.factorial(2 * k + 2)
-        for k, number in enumerate(_BERNOULLI)
+        for k, number in enumerate(BERNOULLI)
     ]
     result = polynomial(inverse * inverse, coefficients)
     for _ in range(order + 1):

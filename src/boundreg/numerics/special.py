@@ -4,6 +4,7 @@ import math
 
 from boundreg.numerics.expression import Expression, Operation
 from boundreg.numerics.functions import (
+    atan2,
     erfc,
     exp,
     greater,
@@ -14,9 +15,11 @@ from boundreg.numerics.functions import (
     where,
     with_partials,
 )
-from boundreg.numerics.operations import SHIFT
+from boundreg.numerics.operations import BERNOULLI, SHIFT
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+_Complex = tuple[Expression, Expression]
 
 _rising_rest = Operation("rising_rest")
 _tetragamma_rest = Operation("tetragamma_rest")
@@ -36,6 +39,29 @@ def log_gamma(x: Expression) -> Expression:
 
 def log_beta(a: Expression, b: Expression) -> Expression:
     return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
+
+
+def complex_digamma(x: Expression, y: Expression) -> tuple[Expression, Expression]:
+    """Im ψ(z) and Re ψ′(z), at z = x + iy with x > 0."""
+
+    def times(a: _Complex, b: _Complex) -> _Complex:
+        return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+    def reciprocal(shift: int) -> _Complex:
+        scale = 1 / ((x + shift) * (x + shift) + y * y)
+        return (x + shift) * scale, -y * scale
+
+    # ψ(z) = log z − 1 / 2z − Σ B₂ₖ / (2k z²ᵏ) at z + SHIFT, and ψ(z) = ψ(z + 1) − 1 / z.
+    inverse = reciprocal(SHIFT)
+    power = square = times(inverse, inverse)
+    value, slope = atan2(y, x + SHIFT) - inverse[1] / 2, inverse[0] + square[0] / 2
+    for k, number in enumerate(BERNOULLI[:6], 1):
+        value -= power[1] * (number / (2 * k))
+        slope += number * times(power, inverse)[0]
+        power = times(power, square)
+    for term in map(reciprocal, range(SHIFT)):
+        value, slope = value - term[1], slope + times(term, term)[0]
+    return value, slope
 
 
 def _log_growth(a: Expression, k: Expression) -> Expression:

@@ -56,7 +56,9 @@ def histogram(fit: Fit, level: float, seed: int | None, ax: Axes | None) -> Axes
     canvas.legend(ax)
     censoring = "An interval counts as its middle."
     if Recording(model).needs_completing:
-        censoring = "Censored rows are filled in from the fit."
+        censoring = "Censored or heaped rows are filled in from the fit."
+    elif model.observed.rounding:
+        censoring = "Simulated values are rounded as the data are."
     canvas.footnote(
         ax,
         f"Points and lines: the mean and {canvas.percent(level)} range of {len(replicated):,} "

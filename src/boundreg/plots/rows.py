@@ -92,11 +92,8 @@ def jittered(axis: Axis, width: float) -> Floats:
 def draw_rows(ax: Axes, fit: Fit, x: Floats, series: Ints | None = None) -> str:
     """Points, or ranges for censored rows. Returns what a reader must be told about them."""
     model = fit.model
-    y, columns = in_declared_units(model, model.observed.shares), model.observed.columns
-    low, high = (
-        in_declared_units(model, columns.get(end, columns["response"]))
-        for end in ("response", "upper")
-    )
+    y = in_declared_units(model, model.observed.shares)
+    low, high = in_declared_units(model, model.observed.written_ends)
     wide = high > low
     ranges = np.flatnonzero(wide)
     step = max(-(-len(ranges) // _MOST_RANGES), 1)

@@ -49,7 +49,13 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
         for c in model.family.components
         if c.kind != "cutpoint"
     )
-    submodels = (f"{name} ~ {side.strip(' ~')}" for name, side in given.submodels.items())
+    followers = {
+        c.name: " + ".join(dict.fromkeys(model.design.predictors[c.name].terms[1:])) or "1"
+        for c in model.family.components
+        if c.follows_mean
+    }
+    sides = followers | dict(given.submodels)
+    submodels = (f"{name} ~ {side.strip(' ~')}" for name, side in sides.items())
     facts = [
         Fact("Formula", "; ".join([given.formula, *submodels])),
         Fact("Family", f"{model.family.name}: {family_in_words(model)}"),
@@ -186,7 +192,7 @@ def _coefficient_prior(model: Model, component: Component, choice: Choice, inter
     if not choice.standard:
         return f"{choice.prior}{'' if constant else ', in the units of the data'}"
     if not intercept:
-        return f"{choice.prior}, per SD of the predictor"
+        return f"{choice.prior}, per {'step' if choice.step else 'SD'} of the predictor"
     share = "rho" if component.kind == "precision" else "the share"
     scale = ""
     if isinstance(choice.prior, Beta | Uniform):

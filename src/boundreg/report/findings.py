@@ -1,7 +1,7 @@
 """What to know about a fit, as sentences that the summary and the report share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,15 @@ from boundreg.analysis.membership import (
     NO_SMALL_PART,
     divergence_weights,
     outlier_probabilities,
-    row_averages,
 )
 from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags
-from boundreg.errors import InputError, plural, some
+from boundreg.errors import plural, some
 from boundreg.estimates import Outcome, PointEstimate
-from boundreg.fitting import methods
+from boundreg.fitting.subgroup import may_be_subgroup
 from boundreg.inference.convergence import GOOD_RHAT
 from boundreg.model.model import Model
 
-# With more of the rows flagged than this, they may be a subgroup.
-MANY_FLAGGED = 0.05
 # Rows × draws that a summary evaluates. With many rows the posterior is narrow, so few draws do.
 _EVALUATIONS = 1_000_000
 _FEWEST_DRAWS = 16
@@ -54,16 +51,12 @@ def find(model: Model, outcome: Outcome, parameters: pd.DataFrame) -> Findings:
         notes=(
             *model.design.notes,
             *model.observed.notes,
+            *_rounding(model),
             *outcome.notes,
             *_skewed_posteriors(parameters),
             *_conventions(model),
         ),
     )
-
-
-def reports_regular_mean(model: Model) -> bool:
-    """Whether the mean leaves out the rows that the family treats as errors."""
-    return any(part.errors for part in model.law.parts)
 
 
 def _convergence(outcome: Outcome) -> str:
@@ -109,11 +102,12 @@ def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
         f"{count} flagged, with a probability above 0.5 of being an outlier: "
         f"{_labels(model, flagged)}. outliers() gives every row's probability."
     )
-    if np.average(flagged, weights=model.observed.frequencies) <= MANY_FLAGGED:
+    frequencies = model.observed.frequencies
+    if not (model.law.has_errors and may_be_subgroup(frequencies @ flagged, frequencies.sum())):
         return finding, ""
     return finding, (
-        f"{count} flagged as outliers. So many may be a subgroup that the formula misses: look "
-        f"for what they have in common. {_both_means(model, few)}"
+        f"{count} set aside as outliers, and left out of the mean. So many may be a subgroup that "
+        "the formula misses: look for what they have in common."
     )
 
 
@@ -125,28 +119,6 @@ def _count(model: Model, chosen: Flags) -> str:
 def _labels(model: Model, chosen: Flags) -> str:
     labels = model.design.frame.index[np.flatnonzero(chosen)[:11]]
     return f"row{'s' * (len(labels) > 1)} {some(labels, 10)}"
-
-
-def _both_means(model: Model, estimate: Estimate) -> str:
-    assert model.family.plain is not None
-    plain = model.with_family(model.family.plain)
-    # Maximum likelihood gives this average in a moment, where sampling could take minutes.
-    plain = replace(plain, specification=replace(plain.specification, method="ml", priors=None))
-    try:
-        theirs = _average_mean(plain, methods.estimate(plain).estimate)
-        other = f"a plain {plain.family.name} fit, by maximum likelihood, gives"
-    except InputError:
-        theirs = np.average(model.observed.shares, weights=model.observed.weights)
-        other = "the average response is"
-    low, high = model.bounds
-    ours, theirs = (low + (high - low) * mean for mean in (_average_mean(model, estimate), theirs))
-    whose = "leaves them out" if reports_regular_mean(model) else "includes them"
-    return f"This fit's mean, which {whose}, averages {ours:.4g}; {other} {theirs:.4g}."
-
-
-def _average_mean(model: Model, estimate: Estimate) -> float:
-    (means,) = row_averages(model, estimate, [model.law.regular_mean])
-    return float(np.average(means, weights=model.observed.weights))
 
 
 def _low_weights(model: Model, estimate: Estimate) -> str:
@@ -171,8 +143,13 @@ def _skewed_posteriors(parameters: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def _rounding(model: Model) -> Iterator[str]:
+    if (rounding := model.observed.rounding) is not None:
+        yield f"{rounding.note} resolution= sets the step, and 0 takes the values as exact."
+
+
 def _conventions(model: Model) -> Iterator[str]:
-    if reports_regular_mean(model):
+    if model.law.has_errors:
         yield (
             "The mean is that of the regular rows, here and in predictions and effects: outliers "
             "count as errors."

@@ -7,7 +7,6 @@ from boundreg.errors import plural
 from boundreg.estimates import Posterior
 from boundreg.report.description import family_in_words
 from boundreg.report.evidence import Evidence
-from boundreg.report.findings import reports_regular_mean
 
 
 def methods_paragraph(evidence: Evidence) -> str:
@@ -51,7 +50,7 @@ def _estimation(evidence: Evidence) -> Iterator[str]:
 def _analysis(evidence: Evidence) -> Iterator[str]:
     fit = evidence.fit
     if evidence.effects:
-        whose = ", for the mean of the regular rows" * reports_regular_mean(fit.model)
+        whose = ", for the mean of the regular rows" * fit.model.law.has_errors
         yield f"Effects are average slopes and contrasts in the response's units{whose}."
     if evidence.checks is not None:
         source = "the posterior" if isinstance(fit.estimate, Posterior) else "the estimate"

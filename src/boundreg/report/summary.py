@@ -9,7 +9,7 @@ import pandas as pd
 from boundreg.model.model import Model
 from boundreg.report.cells import Table
 from boundreg.report.description import Fact, model_facts, prior_facts, title
-from boundreg.report.findings import Findings, find, reports_regular_mean
+from boundreg.report.findings import Findings, find
 from boundreg.report.rendering import as_html, as_text
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _heading(model: Model, name: str) -> str:
     if name == "dispersion":
         return f"Dispersion: {'-phi' if link == 'identity' else f'-{link}(phi)'}"
     if name == "mean":
-        name += " of the regular rows" * reports_regular_mean(model)
+        name += " of the regular rows" * model.law.has_errors
         if model.law.masses:
             name += " without the extra zeros" if model.family.counts else " between the bounds"
     if len(model.law.masses) == 2 and any(part.name == name for part in model.law.masses.values()):

@@ -15,7 +15,6 @@ from boundreg.plots.canvas import interval_name, response_name
 from boundreg.plots.typical import Axis
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
-from boundreg.report.findings import reports_regular_mean
 from boundreg.result import Fit
 
 # Tail probabilities: outside the simulations' 95% range, and far outside it.
@@ -96,10 +95,7 @@ def distinct_digits(*values: float) -> list[str]:
 
 
 def _allowances(evidence: Evidence, off: pd.Index) -> Iterator[str]:
-    if (
-        reports_regular_mean(evidence.fit.model)
-        and off.isin(["variance", "minimum", "maximum"]).any()
-    ):
+    if evidence.fit.model.law.has_errors and off.isin(["variance", "minimum", "maximum"]).any():
         yield (
             "This family spreads its outliers over the whole scale, so its simulated extremes and "
             "variance can differ even where the regular rows fit well."

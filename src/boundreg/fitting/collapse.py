@@ -1,0 +1,66 @@
+"""Whether a continuous distribution has become a spike on rows that the formula happens to fit."""
+
+import numpy as np
+
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import total
+
+# One over the variance of logit(y), past which the spread is only that of floating point.
+_SHARPEST = 1e12
+# Rows for each mean coefficient that vouch for a part, however many others it leaves out.
+_ROWS_FOR_A_PARAMETER = 10
+_NARROW = 1 / 3
+_ROWS_IN_A_LOOK, _DRAWS_IN_A_LOOK = 5_000, 15
+
+
+def has_collapsed(model: Model, draws: Points) -> bool:
+    """Its spread has vanished, or it is narrow and rests on a minority of few rows."""
+    if model.family.counts or "phi" not in model.law.values:
+        return False
+    draws = draws.thinned(_DRAWS_IN_A_LOOK)
+    return _has_vanished(model, draws) or _rests_on_few(model, draws)
+
+
+def collapse_message(model: Model) -> str:
+    ties = " If responses are tied, leave out resolution=0." * (model.specification.resolution == 0)
+    simpler = f", or use family={model.family.plain.name!r}" if model.family.plain else ""
+    return (
+        "The fit has collapsed onto rows that the formula fits exactly, or nearly so, and their "
+        f"spread shrinks towards zero. Do not report these numbers.{ties} Check that no predictor "
+        f"is a copy of the response, simplify the formula{simpler}."
+    )
+
+
+def _has_vanished(model: Model, draws: Points) -> bool:
+    law, spread = model.law, model.design.predictors["dispersion"]
+    if not spread.blocks:
+        (phi,) = evaluate(
+            [law.values["phi"]], {"dispersion": draws.fixed_part("dispersion", spread)}
+        )
+        if phi.max() < _SHARPEST:
+            return False
+    # The probability of an interval has no spike.
+    exact = np.flatnonzero(np.equal(*model.observed.ends()))
+    mean = law.values["mu"]
+    (sharpness,) = evaluate([law.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact))
+    return bool(exact.size and np.median(sharpness.max(axis=0)) > _SHARPEST)
+
+
+def _rests_on_few(model: Model, draws: Points) -> bool:
+    law, memberships = model.law, dict(zip(model.law.parts, model.membership, strict=True))
+    if not model.family.is_mixture or law.spread_parts[0].unusual:
+        return False
+    regular, look = law.spread_parts[0], slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
+    inside = total(memberships[part] for part in law.spread_parts)
+    formulas = [memberships[regular], inside, regular.atom.mean, regular.atom.variance]
+    own, inside, mean, variance = evaluate(formulas, draws.inputs(model, look))
+    weights = model.observed.frequencies[look] * look.step
+    # The coefficients can fit as many rows exactly, so those say nothing of the spread.
+    free = len(model.design.predictors["mean"].names)
+    held, rows = (np.median(weights @ share) - free for share in (own, inside))
+    if held >= min(2 * rows / 3, _ROWS_FOR_A_PARAMETER * (free + 1)):
+        return False
+    misses = weights @ (inside * np.square(model.observed.shares[look, None] - mean))
+    return bool(np.median(weights @ (inside * variance) / misses) < _NARROW**2)

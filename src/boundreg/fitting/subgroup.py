@@ -1,0 +1,62 @@
+"""Outliers are few. Many rows set aside may be a real subgroup, and the data cannot say which."""
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.errors import InputError
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import total
+from boundreg.numerics.threads import slices
+
+# With five rows or more: the share set aside that brings a warning, and that stops a default fit.
+_LEAST_ROWS, _WARNING_SHARE, _STOPPING_SHARE = 5, 0.05, 0.15
+# Rows × draws in a first look, and in a close one.
+_GLANCE, _CLOSE_LOOK = 20_000, 1_000_000
+
+
+def may_be_subgroup(set_aside: float, rows: float) -> bool:
+    return set_aside >= _LEAST_ROWS and set_aside > _WARNING_SHARE * rows
+
+
+def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str, ...]:
+    """Raises instead if the subgroup is large, unless the user has `chosen` the family."""
+    if not model.law.has_errors:
+        return ()
+    frequencies, weights = model.observed.frequencies, model.observed.weights
+    rows = frequencies.sum()
+    if not may_be_subgroup(frequencies @ (_by_row(model, draws, _GLANCE)[0] > 0.25), rows):
+        return ()
+    chances, means = _by_row(model, draws, _CLOSE_LOOK)
+    if not may_be_subgroup(set_aside := frequencies @ (chances > 0.5), rows):
+        return ()
+    (low, high), family = model.bounds, model.family
+    regular, overall = (
+        low + (high - low) * np.average(shares, weights=weights)
+        for shares in (means, model.observed.shares)
+    )
+    assert family.plain is not None
+    plain = family.plain.name
+    count = f"{set_aside:,.0f} of {rows:,.0f} rows ({set_aside / rows:.1%})"
+    stakes = (
+        "So many may be a real subgroup, such as high responders, rather than errors, and effects "
+        f"would then be wrong. Without them the mean is {regular:.4g}; with them it is "
+        f"{overall:.4g}. To count them in the mean, use family={plain!r}; to model them as a "
+        f"second group, family={plain.removesuffix('beta') + 'flexible_beta'!r}"
+    )
+    if not chosen and set_aside > _STOPPING_SHARE * rows:
+        raise InputError(
+            f"The default fit would set aside {count} as outliers. {stakes}; and if they are "
+            f"errors, say so with family={family.name!r}."
+        )
+    return (f"{count} are set aside as outliers. {stakes}. outliers() lists them.",)
+
+
+def _by_row(model: Model, draws: Points, evaluations: int) -> Floats:
+    """Each row's probability of being an error, and its regular mean."""
+    draws = draws.thinned(max(evaluations // model.rows, 4))
+    pairs = zip(model.law.parts, model.membership, strict=True)
+    formulas = [total(share for part, share in pairs if part.errors), model.law.regular_mean]
+    pieces = slices(model.rows, _CLOSE_LOOK // 4 // len(draws))
+    return np.hstack([evaluate(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])
