@@ -17,7 +17,7 @@ _HOMES = {
     "load": "boundreg.io.saved",
     "read_table": "boundreg.io.tables",
 }
-_PRIORS = "Beta Cauchy HierarchicalT InverseGamma Laplace Normal StudentT Uniform"
+_PRIORS = "Beta Cauchy HierarchicalT InverseGamma Laplace Logistic Normal StudentT Uniform"
 _HOMES |= dict.fromkeys(_PRIORS.split(), "boundreg.priors")
 _SUBMODULES = ("datasets", "distributions", "plots", "priors")
 

@@ -83,6 +83,17 @@ class Laplace(Prior):
 
 
 @dataclass(frozen=True)
+class Logistic(Prior):
+    location: float = 0.0
+    scale: float = 1.0
+    _positive = ("scale",)
+
+    def log_density(self, x: Expression) -> Expression:
+        z = (x - self.location) / self.scale
+        return f.log_sigmoid(z) - f.softplus(z)
+
+
+@dataclass(frozen=True)
 class InverseGamma(Prior):
     """For a positive quantity: a group SD, or the τ of a HierarchicalT."""
 

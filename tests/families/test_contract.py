@@ -12,6 +12,8 @@ from boundreg.numerics.derivatives import index_tuples, up_to
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 
 TRIALS = 12
+# How far from zero the logit is integrated.
+REACH = 22
 every_family = pytest.mark.parametrize("name", FAMILIES)
 continuous = pytest.mark.parametrize("name", [n for n, f in FAMILIES.items() if not f.counts])
 
@@ -26,12 +28,18 @@ def support(name):
     if law.counts:
         y, widths = np.arange(TRIALS + 1.0), 1.0
     else:
-        inside = special.expit(np.arange(-32, 32, 0.002))
+        inside = special.expit(np.linspace(-REACH, REACH, 1_000 * REACH, endpoint=False))
         y = np.concatenate([[0.0], inside, [1.0]])
         widths = np.concatenate(
             [[0 in law.masses], inside * (1 - inside) * 0.002, [1 in law.masses]]
         )
-    return y, widths * np.exp(evaluate_one(law.log_density(), inputs_of(name, response=y)))
+    mass = widths * np.exp(evaluate_one(law.log_density(), inputs_of(name, response=y)))
+    if not law.counts:
+        # A heavy tail reaches past the floats, so the outermost points stand for all beyond them.
+        edges = special.expit([-REACH - 0.001, REACH - 0.001])
+        beyond = inputs_of(name, response=np.array([0, edges[1]]), upper=np.array([edges[0], 1]))
+        mass[[1, -2]] += np.exp(evaluate_one(law.log_density(censored=True), beyond))
+    return y, mass
 
 
 def some_responses(name):
@@ -45,6 +53,8 @@ def test_density_cdf_and_moments_agree(name):
     law, (y, mass) = FAMILIES[name].law(), support(name)
     assert mass.sum() == pytest.approx(1, abs=1e-7)
     middle = mass.cumsum() - (0 if law.counts else mass / 2 * (y > 0) * (y < 1))
+    if not law.counts:
+        middle[[1, -2]] += mass[[1, -2]] / [2, -2]
     np.testing.assert_allclose(law.cdf(y, inputs_of(name)), middle, atol=2e-6)
     shares = y / TRIALS if law.counts else y
     mean, variance = evaluate([law.mean, law.variance], inputs_of(name))
@@ -84,7 +94,9 @@ def test_an_interval_has_the_probability_that_the_cdf_gives_it(name):
     law = FAMILIES[name].law()
     low, high = np.array([[0, 0.1, 0.35, 0.6, 0.7, 0], [0.2, 0.5, 0.4, 0.9, 1, 1]])
     formula, inputs = law.log_density(censored=True), inputs_of(name, response=low, upper=high)
-    expected = law.cdf(np.minimum(high, 1 - 1e-16), inputs_of(name)) - law.cdf(low, inputs_of(name))
+    expected = law.cdf(high, inputs_of(name)) - law.cdf(low, inputs_of(name))
+    if 1 in law.masses:
+        expected -= (high == 1) * np.exp(evaluate_one(law.masses[1].log_weight, inputs_of(name)))
     np.testing.assert_allclose(np.exp(evaluate_one(formula, inputs)), expected, rtol=1e-7)
     assert_derivatives_match_differences(name, formula, inputs, 2, 1e-4)
 
@@ -112,6 +124,7 @@ def test_extreme_parameters_stay_finite(name):
 
 LIMITS = [
     ("robust_beta", {"outlier": -50}, "beta"),
+    ("beta_uniform", {"outlier": -50}, "beta"),
     ("beta_binomial", {"dispersion": -50}, "binomial"),
     ("flexible_beta_binomial", {"gap": -50}, "beta_binomial"),
     ("flexible_beta", {"gap": -50}, "beta"),

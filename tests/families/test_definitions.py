@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from simulated import typical
 
+import boundreg as br
 from boundreg.families import FAMILIES
 from boundreg.numerics.derivatives import index_tuples, up_to
 from boundreg.numerics.evaluate import evaluate
@@ -37,6 +38,12 @@ def flexible(part):
     return density
 
 
+def robust(y, mu, phi, e):
+    scale, gap = 6 / mp.sqrt(phi * mu * (1 - mu)), mp.log(y / (1 - y) * (1 - mu) / mu)
+    cauchy = scale / (mp.pi * (scale**2 + gap**2) * y * (1 - y))
+    return (1 - e) * beta(y, mu, phi) + e * (3 * cauchy + 1) / 4
+
+
 def rectangular(y, mu, phi, alpha):
     theta = alpha * (1 - abs(2 * mu - 1))
     return theta + (1 - theta) * beta(y, (mu - theta / 2) / (1 - theta), phi)
@@ -56,7 +63,8 @@ def ordered(y, mu, phi, lower, upper):
 
 DEFINITIONS = {
     "beta": beta,
-    "robust_beta": lambda y, mu, phi, e: (1 - e) * beta(y, mu, phi) + e,
+    "robust_beta": robust,
+    "beta_uniform": lambda y, mu, phi, e: (1 - e) * beta(y, mu, phi) + e,
     "binomial": binomial,
     "beta_binomial": beta_binomial,
     "flexible_beta_binomial": flexible(beta_binomial),
@@ -109,3 +117,22 @@ def test_the_beta_binomial_tends_smoothly_to_the_binomial(phi):
     value, *gradient = evaluate(up_to(family.law().log_density(), family.names, 1), inputs)
     assert value == pytest.approx(-3.679919, abs=1e-6 + 600 / phi)
     assert gradient == pytest.approx([0, -500 / phi], rel=2e-3, abs=1e-11)
+
+
+@pytest.mark.parametrize(("mean", "phi"), [(0.3, 2), (0.5, 200), (1e-4, 1e7), (0.999, 30)])
+def test_the_moments_of_robust_outliers_are_their_integrals(mean, phi):
+    centre, scale = mp.log(mean / (1 - mean)), 6 / mp.sqrt(phi * mean * (1 - mean))
+    rise = mp.atan(-centre / scale)
+    first, second = (
+        mp.quad(
+            lambda angle, power=power: expit(centre + scale * mp.tan(angle)) ** power,
+            [*mp.linspace(-mp.pi / 2, rise, 30), *mp.linspace(rise, mp.pi / 2, 30)[1:]],
+        )
+        * 0.75
+        / mp.pi
+        + 0.25 / (power + 1)
+        for power in (1, 2)
+    )
+    outliers = br.distributions.robust_beta(mean=mean, phi=phi, outlier=1)
+    assert outliers.mean() == pytest.approx(float(first), rel=1e-8)
+    assert outliers.var() == pytest.approx(float(second - first**2), rel=1e-8)

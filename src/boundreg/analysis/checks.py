@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from boundreg import limits
+from boundreg.analysis import remedies
 from boundreg.analysis.blocks import PIECE, Estimate
 from boundreg.analysis.recording import Recording
 from boundreg.analysis.streams import generator
+from boundreg.analysis.trends import Trends
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, fraction
+from boundreg.families import Law
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
@@ -24,6 +27,9 @@ MOST_COPIES = 10_000_000
 # Replicates are as many as this number of simulated responses allows, within limits.
 _RESPONSES, _FEWEST, _MOST, _MOST_COMPLETED = 100_000_000, 200, 4_000, 1_000
 _BUILT_IN = ("mean", "variance", "zeros", "ones", "minimum", "maximum")
+DISPERSION = "dispersion"
+# A z-score that chance does not explain.
+_CLEAR = 3.0
 
 
 class Replicates(NamedTuple):
@@ -60,7 +66,7 @@ def check(
     level: float = 0.95,
 ) -> pd.DataFrame:
     tail = (1 - fraction("level", level)) / 2
-    observed, replicated = replicate_statistics(model, estimate, statistics, seed)
+    (observed, replicated), advice = _replicate(model, estimate, statistics, seed)
     # The same values summed in another order are still a tie.
     tied = np.isclose(replicated, observed, rtol=1e-13, atol=0)
     known = observed.notna() & replicated.notna()
@@ -72,43 +78,78 @@ def check(
         "lower": replicated.quantile(tail, interpolation="lower"),
         "upper": replicated.quantile(1 - tail, interpolation="higher"),
     }
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    failed = table["p_value"] < 2 * tail
+    return table.assign(remedy=[advice.get(n, "") if bad else "" for n, bad in failed.items()])
 
 
 def replicate_statistics(
     model: Model, estimate: Estimate, statistics: Any = None, seed: int | None = None
 ) -> Replicates:
     """The values behind `check`, for the same seed."""
+    return _replicate(model, estimate, statistics, seed)[0]
+
+
+def _replicate(
+    model: Model, estimate: Estimate, statistics: Any, seed: int | None
+) -> tuple[Replicates, dict[str, str]]:
+    """With what to do about each check of the residuals, should it fail."""
     own, copies, recording = _own_statistics(statistics), copies_of_rows(model), Recording(model)
     most = _MOST_COMPLETED if recording.needs_completing else _MOST
     count = min(max(_RESPONSES // copies.size, _FEWEST), most)
-    draws = estimate.draws
-    chosen = np.arange(count) * len(draws) // count
+    draws, law = estimate.draws, model.law
+    chosen, trends = np.arange(count) * len(draws) // count, Trends.of(model, draws, copies)
     # A family of counts reads each row's trials as its upper bound.
     trials = model.observed.columns.get("trials")
-    bounds = model.bounds if trials is None else (0, trials[copies])
+    low, high = model.bounds if trials is None else (0, trials[copies])
     data = recording.observed[None, copies]
-    of_data = _built_in(data, *bounds)
+    errors = [share for p, share in zip(law.parts, model.membership, strict=True) if p.errors]
 
     def work(piece: slice) -> Floats:
         points, rng = draws.take(chosen[piece]), generator(model, seed, "check", piece.start)
         inputs = {name: v.T for name, v in points.inputs(model, slice(None)).items()}
         parts = [_of_copies(model, inputs, copies, rows) for rows in slices(copies.size, PIECE)]
-        simulated = np.hstack([recording.record(model.law.draw(rng, part)) for part in parts])
-        observed, built_in = data, np.repeat(of_data, len(points), axis=0)
+
+        def simulate(source: Law) -> Floats:
+            return np.hstack([recording.record(source.draw(rng, part)) for part in parts])
+
+        whole, simulated = data, simulate(law.regular)
         if recording.needs_completing:
-            observed = np.hstack([recording.completed(part, rng) for part in parts])
-            built_in = _built_in(observed, *bounds)
-        pairs = np.array([built_in, _built_in(simulated, *bounds)])
+            whole = np.hstack([recording.completed(part, rng) for part in parts])
+        formulas = [law.regular.mean, law.regular.variance, *errors]
+        mean, variance, *chances = np.dstack([evaluate(formulas, part) for part in parts])
+        observed = whole
+        for chance in chances:
+            # A row that this draw takes for an error is replaced by a regular one.
+            observed = np.where(rng.random(chance.shape) < chance, simulated, observed)
+        centre, scale = low + (high - low) * mean, (high - low) * np.sqrt(variance + 1e-300)
+        sides = []
+        for y in (observed, simulated):
+            residuals = (y - centre) / scale
+            plain = np.broadcast_to(_built_in(y, low, high), (len(points), len(_BUILT_IN)))
+            dispersion = np.einsum("sr,sr->s", residuals, residuals)[:, None] / copies.size
+            sides.append(np.hstack([plain, dispersion, trends.sums(residuals)]))
         if not own:
-            return pairs
-        return np.dstack([pairs, _apply(own, model, points, copies, observed, simulated)])
+            return np.array(sides)
+        simulated = simulate(law) if errors else simulated
+        return np.dstack([sides, _apply(own, model, points, copies, whole, simulated)])
 
     pieces = slices(count, PIECE // copies.size)
     # The user's functions need not be safe on threads.
     found = [work(piece) for piece in pieces] if own else in_parallel(work, pieces)
-    names = pd.Index([*_BUILT_IN, *(statistic.name for statistic in own)], name="statistic")
-    return Replicates(*(pd.DataFrame(v, columns=names) for v in np.concatenate(found, axis=1)))
+    values = np.concatenate(found, axis=1)
+    simple, sums, custom = np.split(values, [len(_BUILT_IN) + 1, values.shape[2] - len(own)], 2)
+    columns = dict(zip((*_BUILT_IN, DISPERSION), simple.transpose(2, 0, 1), strict=True))
+    advice = {DISPERSION: remedies.for_dispersion(model)}
+    for trend, scores in trends.departures(sums, columns[DISPERSION]):
+        columns[trend.name], (of_mean, of_spread) = scores.max(axis=0), scores[:, 0].mean(axis=1)
+        # A mean that misses also makes the residuals large, so it is mended first.
+        bent = of_mean > min(of_spread, _CLEAR)
+        advice[trend.name] = remedies.for_mean(trend) if bent else remedies.for_spread(model, trend)
+    # A statistic of the user's own takes the place of one of these with its name.
+    columns |= {statistic.name: custom[..., j] for j, statistic in enumerate(own)}
+    names, stacked = pd.Index(columns, name="statistic"), np.dstack(list(columns.values()))
+    return Replicates(*(pd.DataFrame(side, columns=names) for side in stacked)), advice
 
 
 def copies_of_rows(model: Model) -> Ints:

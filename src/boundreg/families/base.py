@@ -8,6 +8,7 @@ from typing import Any, Literal
 from boundreg.families.law import Law
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.links import IDENTITY, LOGIT, PRECISION_LINKS, SHARE_LINKS, Link
+from boundreg.priors import Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Component:
     # The default Beta prior on the share (on ρ, for a precision) where the predictors are at their
     # means. None stands for a Student-t prior on its logit.
     beta_prior: tuple[float, float] | None = (1, 1)
+    # For counts: a prior to use by default instead, from the average log of the rows' trials.
+    prior_given_trials: Callable[[float], Prior] | None = None
     # The linear predictor from which the search for an optimum starts.
     start: float = 0.0
     # The bound whose observations are all that hold this component in place, if there is one.
@@ -44,7 +47,7 @@ ABSENT = -60.0
 
 
 def cutpoint(name: str, start: float, bound: float) -> Component:
-    return Component(name, "cutpoint", {"identity": IDENTITY}, None, start, bound)
+    return Component(name, "cutpoint", {"identity": IDENTITY}, None, start=start, bound=bound)
 
 
 @dataclass(frozen=True, eq=False)

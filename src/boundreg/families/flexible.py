@@ -1,7 +1,9 @@
 """Two parts with one precision, whose means λ₁ > λ₂ average to μ (Ascari and Migliorati 2021)."""
 
+from dataclasses import replace
 from functools import partial
 
+from boundreg import priors
 from boundreg.families.atoms import Beta, BetaBinomial
 from boundreg.families.base import DISPERSION, MEAN, MIXING, Component, Family
 from boundreg.families.beta import BETA
@@ -25,10 +27,10 @@ def _law(atom: type[Beta], mean: Share, dispersion: Expression, mixing: Share, g
     return Law(parts, {"high_mean": high.value, "low_mean": low.value})
 
 
-def _flexible(plain: Family, atom: type[Beta]) -> Family:
+def _flexible(plain: Family, atom: type[Beta], *components: Component) -> Family:
     return Family(
         f"flexible_{plain.name}",
-        (MEAN, DISPERSION, MIXING, Component("gap")),
+        (MEAN, *components),
         partial(_law, atom),
         starts=tuple(
             {"mixing": mixing, "gap": gap, "dispersion": dispersion}
@@ -39,5 +41,16 @@ def _flexible(plain: Family, atom: type[Beta]) -> Family:
     )
 
 
-FLEXIBLE_BETA = _flexible(BETA, Beta)
-FLEXIBLE_BETA_BINOMIAL = _flexible(BETA_BINOMIAL, BetaBinomial)
+_GAP = Component("gap")
+
+FLEXIBLE_BETA = _flexible(BETA, Beta, DISPERSION, MIXING, _GAP)
+# Under uniform priors, the likeliest account of precise or rare counts is a distant part that no
+# row belongs to, which carries the mean away. So each part counts one row in advance, and ρ and the
+# gap are centred where they add as much variance as sampling does: at odds of 1 / n and 1 / √n.
+FLEXIBLE_BETA_BINOMIAL = _flexible(
+    BETA_BINOMIAL,
+    BetaBinomial,
+    replace(DISPERSION, prior_given_trials=lambda log_n: priors.Logistic(round(-log_n, 2))),
+    replace(MIXING, prior_given_trials=lambda _: priors.Beta(2, 2)),
+    replace(_GAP, prior_given_trials=lambda log_n: priors.Logistic(round(-log_n / 2, 2))),
+)

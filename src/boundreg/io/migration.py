@@ -105,7 +105,7 @@ def _priors_of_format_1(priors: Any, family: Family, guards: dict[str, float]) -
     elif isinstance(priors, list):
         own = {cell_from_record(entry["for"]): entry["use"] for entry in priors}
     if own.get("others", "default") == "default":
-        own["others"] = "per_sd"
+        own["others"] = "classic"
     for name, b in guards.items():
         if own["others"] != "vague":
             own.setdefault(name, {"prior": "Beta", "a": 1.0, "b": b})

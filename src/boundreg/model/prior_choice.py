@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from boundreg.design import Predictor
 from boundreg.errors import InputError, unknown
 from boundreg.families import Component
@@ -64,7 +66,7 @@ def choose_priors(model: Model) -> PriorChoices:
                 if prior is None
                 else _from_user(model, prior, component, label, intercept)
             )
-            if choice.standard and not intercept and named != "per_sd":
+            if choice.standard and not intercept and named != "classic":
                 choice = replace(choice, step=_step(predictor, j))
             coefficients[label] = choice
     sds = {}
@@ -116,6 +118,10 @@ def _from_set(model: Model, named: str, component: Component, intercept: bool) -
         component = replace(component, beta_prior=component.beta_prior or (1, 1))
     if not intercept:
         return Choice(_WEAK, standard=True)
+    if component.prior_given_trials and named == "default":
+        observed = model.observed
+        log_trials = np.average(np.log(observed.columns["trials"]), weights=observed.frequencies)
+        return Choice(component.prior_given_trials(float(log_trials)), standard=True)
     if component.beta_prior:
         return Choice(Beta(*component.beta_prior), standard=True)
     return Choice(_WEAK_DISPERSION if component.kind == "precision" else _WEAK, standard=True)

@@ -86,15 +86,16 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
         rows = frequencies.sum()
         ends = (ends * (rows - 1) + 0.5) / rows
         notes = (f"The response was squeezed, as asked: (y × {rows - 1:.0f} + 0.5) / {rows:.0f}.",)
-    rounding, resolution = None, specification.resolution
+    resolution, bounds = specification.resolution, specification.bounds or (0.0, 1.0)
     if not resolution:
         _check_bounds_are_allowed(specification, family, design, ends)
-    _check_variation(design, ends)
-    if resolution or (resolution is None and family.is_mixture):
-        bounds = specification.bounds or (0.0, 1.0)
-        ends, rounding = as_intervals(ends, frequencies, family, bounds, resolution)
     columns, warnings = _censor_rounded(specification, design, ends)
-    return Observed(columns, frequencies, sampling_weights, notes, warnings, rounding)
+    _check_variation(design, ends)
+    observed = Observed(columns, frequencies, sampling_weights, notes, warnings)
+    if resolution or (resolution is None and family.is_mixture):
+        ends, rounding = as_intervals(observed.ends(), frequencies, family, bounds, resolution)
+        return observed if rounding is None else observed.rounded(ends, rounding)
+    return observed
 
 
 def _refuse(design: Design, column: str, bad: Flags, values: Floats, fault: str, fix: str) -> None:
@@ -233,7 +234,8 @@ def _check_bounds_are_allowed(
         "out, use family='ordered_beta'. If something else decides whether a row is on the bound "
         f"at all, use family='{'_'.join(met)}_inflated_{inner}'. If they are only rounded, give "
         f"the step, such as resolution={_likely_step(specification, ends):.4g}. If they are "
-        "counts out of n, give the counts with trials=.",
+        "counts out of n, give the counts with trials=. For the mean alone, whatever the cause, "
+        "use family='fractional'.",
     )
 
 

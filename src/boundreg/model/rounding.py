@@ -33,10 +33,11 @@ def as_intervals(
 
     `resolution` is in the units of `bounds`. Without one, the ties decide, if there are any.
     """
-    y, exact = ends[0], ends[0] == ends[-1]
+    y, exact = ends[0], ends[0] == ends[1]
     for mass in family.law().masses:
         exact &= y != mass
     own, weights = (y, frequencies) if exact.all() else (y[exact], frequencies[exact])
+    grid: Grid | None
     if resolution and own.size:
         tally = Tally.of(own, weights)
         grid = _given_grid(tally, resolution / (bounds[1] - bounds[0]))
@@ -49,7 +50,7 @@ def as_intervals(
     # A heap, or the value next to a bound, can stand for more than the rule's first sentence says.
     special = (widened != spans).any(axis=0) | (widened[0] == 0) | (widened[1] == 1)
     note = _rule(tally, grid, bounds, resolution) + _examples(tally, widened, special, bounds)
-    written, ends = ends[[0, -1]], ends[[0, -1]]
+    written, ends = ends, ends.copy()
     ends[:, exact] = widened[:, tally.places]
     return ends, Rounding(written, grid, note)
 

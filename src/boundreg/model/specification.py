@@ -22,7 +22,7 @@ SAMPLERS = ("auto", "metropolis", "nuts")
 COVARIANCES = ("observed", "expected", "sandwich", "cluster")
 INTEGRATIONS = ("quadrature", "laplace")
 P_VALUES = ("small_sample", "likelihood_ratio", "wald")
-PRIOR_SETS = ("default", "per_sd", "hierarchical_t", "vague")
+PRIOR_SETS = ("default", "classic", "hierarchical_t", "vague")
 
 _POINT_METHODS = ("ml", *DIVERGENCE_METHODS)
 _METHODS_OF_ARGUMENT = {

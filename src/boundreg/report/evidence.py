@@ -68,12 +68,20 @@ class Evidence:
 
     @cached_property
     def checks(self) -> pd.DataFrame | None:
-        """With `tail`, the smaller p-value, and without shares at a bound that nothing reaches."""
+        """With the `sides` on which each can fail and the smaller p-value among them, its `tail`.
+
+        Shares at a bound that nothing reaches are left out.
+        """
         table = self.attempt("the predictive checks", self.fit.check)
         if table is None:
             return None
         idle = table.index.isin(["zeros", "ones"]) & (table["observed"] + table["upper"] == 0)
-        return table.assign(tail=table[["p_value", "p_at_most"]].min(axis=1))[~idle]
+        # Residuals from a point estimate are too small by construction, and a trend by luck.
+        one_sided = table.index.str.startswith("trend(")
+        if isinstance(self.fit.estimate, PointEstimate):
+            one_sided |= table.index == "dispersion"
+        tail = table["p_value"].where(one_sided, table[["p_value", "p_at_most"]].min(axis=1))
+        return table.assign(tail=tail, sides=2 - one_sided)[~idle]
 
     @cached_property
     def residuals(self) -> pd.Series | None:

@@ -103,7 +103,9 @@ def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
         f"{_labels(model, flagged)}. outliers() gives every row's probability."
     )
     frequencies = model.observed.frequencies
-    if not (model.law.has_errors and may_be_subgroup(frequencies @ flagged, frequencies.sum())):
+    if not (
+        model.law.has_errors and may_be_subgroup(frequencies[flagged].sum(), frequencies.sum())
+    ):
         return finding, ""
     return finding, (
         f"{count} set aside as outliers, and left out of the mean. So many may be a subgroup that "

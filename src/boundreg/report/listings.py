@@ -10,7 +10,7 @@ from boundreg.analysis.scenarios import in_declared_units
 from boundreg.plots.canvas import response_name
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
-from boundreg.report.verdicts import STATISTICS, distinct_digits
+from boundreg.report.verdicts import distinct_digits, statistic_in_words
 
 _MOST_ROWS = 20
 
@@ -43,7 +43,7 @@ def _predictive(evidence: Evidence) -> Iterator[Listing]:
         return
     rows = [
         [
-            STATISTICS[str(name)].capitalize(),
+            (words := statistic_in_words(str(name)))[0].upper() + words[1:],
             *distinct_digits(*row[["observed", "replicated", "lower", "upper"]]),
             f"{row['tail']:.3f}",
         ]
@@ -54,7 +54,10 @@ def _predictive(evidence: Evidence) -> Iterator[Listing]:
         ["observed", "simulated", "2.5%", "97.5%", "p"],
         rows,
         "p is the share of simulated data sets that are at least as extreme as the observed one, "
-        "on its side. Below 0.025, the observed value is outside their 95% range.",
+        "on its side. A trend is a z-score. Among so many checks a p of 0.02 is no surprise, and "
+        "the verdict allows for that."
+        + " Outliers are left out."
+        * evidence.fit.model.law.has_errors,
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from boundreg.analysis.averages import Sample
 from boundreg.analysis.curves import rough_curve
 from boundreg.analysis.quantities import quantities
+from boundreg.analysis.trends import FITTED
 from boundreg.errors import plural, some
 from boundreg.plots.canvas import interval_name, response_name
 from boundreg.plots.typical import Axis
@@ -17,16 +18,17 @@ from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
 from boundreg.result import Fit
 
-# Tail probabilities: outside the simulations' 95% range, and far outside it.
-SUSPECT, MISFIT = 0.025, 0.005
+# The chance that any check of a right model is as extreme: for some doubt, and for a clear misfit.
+_SUSPECT, _MISFIT = 0.05, 0.01
 _MOST_SENTENCES = 8
-STATISTICS = {
+_STATISTICS = {
     "mean": "mean",
     "variance": "variance",
     "zeros": "share of rows at the lower bound",
     "ones": "share of rows at the upper bound",
     "minimum": "smallest value",
     "maximum": "largest value",
+    "dispersion": "mean squared Pearson residual",
 }
 
 
@@ -51,21 +53,25 @@ def _fit(evidence: Evidence) -> Answer:
     question, table = "Does the model fit?", evidence.checks
     if table is None:
         return Answer(question, ["No predictive check was possible: see the notes."])
-    off = table[table["tail"] < SUSPECT]
-    clear = bool((off["tail"] < MISFIT).any())
+    # Bonferroni's bound, over every side on which a check can fail.
+    chances = table["tail"] * table["sides"].sum()
+    off, clear = table[chances < _SUSPECT], bool((chances < _MISFIT).any())
+    rows = "regular rows" if evidence.fit.model.law.has_errors else "observed ones"
     if off.empty:
+        trends = ", and the residuals show no trend" * any(
+            n.startswith("trend(") for n in table.index
+        )
         sentences = [
             f"No sign of misfit in {plural(len(table), 'check')}: data simulated from the fit "
-            "match the observed mean, variance and extremes"
-            + (", and the share at a bound" if len(table) > 4 else "")
-            + ". Look at the residual plots too, for a pattern that these would miss."
+            f"match the {rows} in mean, spread and extremes{trends}. Look at the residual plots "
+            "too, for a pattern that these would miss."
         ]
     else:
         sentences = [
             f"{'Not in every respect' if clear else 'There is some doubt'}: simulated data differ "
-            f"from the observed in {len(off)} of {plural(len(table), 'check')}.",
-            *(_misfit(str(name), row) for name, row in off.iterrows()),
-            *_allowances(evidence, off.index),
+            f"from the {rows} in {len(off)} of {plural(len(table), 'check')}.",
+            *_misfits(off),
+            *_allowances(evidence),
         ]
     if evidence.predictors and (share := evidence.r_squared) is not None and np.isfinite(share):
         if share >= 0:
@@ -75,14 +81,28 @@ def _fit(evidence: Evidence) -> Answer:
     return Answer(question, sentences, clear)
 
 
-def _misfit(name: str, row: pd.Series) -> str:
-    side = "higher" if row["p_value"] < row["p_at_most"] else "lower"
-    chance = "p < 0.005" if row["tail"] < MISFIT else f"p = {row['tail']:.3f}"
-    observed, low, high = distinct_digits(row["observed"], row["lower"], row["upper"])
-    return (
-        f"The {STATISTICS[name]}, {observed}, is {side} than the model expects "
-        f"({low} to {high}; {chance})."
-    )
+def statistic_in_words(name: str) -> str:
+    if name == f"trend({FITTED})":
+        return "residual trend along the fitted mean"
+    return _STATISTICS.get(name) or f"residual trend along {name.removeprefix('trend(')[:-1]}"
+
+
+def _misfits(off: pd.DataFrame) -> Iterator[str]:
+    """A trend along a predictor says more than the same trend along the fitted mean."""
+    trends = off.index.str.startswith("trend(")
+    for name, row in pd.concat([off[trends], off[~trends]]).iterrows():
+        chance = "p < 0.001" if row["tail"] < 0.001 else f"p = {row['tail']:.3f}"
+        words = statistic_in_words(str(name))
+        if name not in _STATISTICS:
+            if name != f"trend({FITTED})" or trends.sum() == 1:
+                yield f"There is a {words} ({chance}). {row['remedy']}"
+            continue
+        side = "higher" if row["p_value"] < row["p_at_most"] else "lower"
+        observed, low, high = distinct_digits(row["observed"], row["lower"], row["upper"])
+        yield (
+            f"The {words}, {observed}, is {side} than the model expects ({low} to {high}; "
+            f"{chance}). {row['remedy']}"
+        ).rstrip()
 
 
 def distinct_digits(*values: float) -> list[str]:
@@ -94,12 +114,7 @@ def distinct_digits(*values: float) -> list[str]:
     return texts
 
 
-def _allowances(evidence: Evidence, off: pd.Index) -> Iterator[str]:
-    if evidence.fit.model.law.has_errors and off.isin(["variance", "minimum", "maximum"]).any():
-        yield (
-            "This family spreads its outliers over the whole scale, so its simulated extremes and "
-            "variance can differ even where the regular rows fit well."
-        )
+def _allowances(evidence: Evidence) -> Iterator[str]:
     if evidence.unusual.flags.any() and evidence.fit.tuning is not None:
         yield "This method sets outliers aside, so the simulated data are expected to lack them."
     if evidence.fit.model.observed.sampling_weights is not None:
