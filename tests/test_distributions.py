@@ -54,7 +54,7 @@ def test_mixtures_follow_their_definitions():
     flexible = 0.4 * high.pmf(COUNTS) + 0.6 * low.pmf(COUNTS)
     np.testing.assert_allclose(typical("flexible_beta_binomial").pmf(COUNTS), flexible)
     inside = 0.7 * (0.9 * beta(0.3, 7).pdf(0.6) + 0.1)
-    inflated = typical("zero_one_inflated_robust_beta")
+    inflated = typical("zero_one_inflated_beta_uniform")
     np.testing.assert_allclose(inflated.pdf([0, 0.6, 1]), [0.2, inside, 0.1])
 
 

@@ -6,6 +6,8 @@ from support import by_name, reference, table
 
 import boundreg as br
 
+# The peers take the stress scores' floor as exact, which is what the warning is about.
+pytestmark = pytest.mark.filterwarnings("ignore:'anxiety' is rounded:boundreg.errors.FitWarning")
 POINT_CASES = [case for group in reference("point_estimates").values() for case in group]
 
 

@@ -1,14 +1,17 @@
-"""What the defaults promise: resistance to outliers, ties, units and row order."""
+"""What the defaults promise: resistance to outliers, subgroups, rare events and units."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 from support import table
 
 import boundreg as br
+from boundreg.model.model import build_model
+from boundreg.model.specification import specify
 
 
 def test_the_rowers_outliers_are_found_and_ignored():
@@ -17,61 +20,15 @@ def test_the_rowers_outliers_are_found_and_ignored():
     assert fit.outliers().query("probability > 0.5").index.tolist() == [15, 29]
 
 
-TIED = [
-    ("stress", "anxiety ~ stress"),
-    ("stress", "anxiety ~ stress | stress"),
-    ("reading", "accuracy ~ dyslexia"),
-    ("reading", "accuracy ~ dyslexia * iq | dyslexia + iq"),
-]
-
-
-@pytest.mark.parametrize("jitter", [0, 1e-5])
-@pytest.mark.parametrize(("method", "copies"), [("bayes", 1), ("ml", 1), ("ml", 30)])
-@pytest.mark.parametrize(("name", "formula"), TIED)
-def test_ties_do_not_collapse_the_fit(name, formula, method, copies, jitter):
-    data, response = pd.concat([table(name)] * copies), formula.split()[0]
-    data[response] += np.random.default_rng(0).normal(0, jitter, len(data))
-    fit = br.fit(formula, data, method=method, seed=0)
-    plain = br.fit(formula, table(name), family="beta", method="ml").coefficients()
-    shift = (fit.coefficients().estimate - plain.estimate).dropna() / plain.se
-    assert shift.abs().max() < 2
-    assert (fit.outliers().probability > 0.5).mean() < 0.05
-    assert "tied" in fit.summary()
-
-
-@pytest.mark.parametrize("family", ["flexible_beta", "variance_inflated_beta", "beta_rectangular"])
-def test_other_mixtures_do_not_collapse_either(family):
-    fit = br.fit("anxiety ~ stress", table("stress"), family=family, seed=0)
-    assert fit.parameters().upper["phi"] < 40
-
-
-def test_tied_data_still_shed_planted_outliers():
-    data = table("stress")
-    data.loc[[3, 9, 20], "anxiety"] = 0.97
-    flagged = br.fit("anxiety ~ stress | stress", data, seed=0).outliers().probability > 0.5
-    assert flagged[flagged].index.tolist() == [3, 9, 20]
-
-
-def test_precise_groups_are_not_mistaken_for_ties():
-    rng, group = np.random.default_rng(0), np.arange(300) % 3
-    mean = np.array([1e-5, 0.2, 0.7])[group]
-    data = {
-        "g": group.astype(str).astype(object) + "g",
-        "y": rng.beta(mean * 1e7, (1 - mean) * 1e7),
-    }
-    phi = br.fit("y ~ g", data, seed=0).parameters().loc["phi"]
-    assert phi.estimate == pytest.approx(1e7, rel=4 * np.sqrt(2 / 300))
-
-
 def test_leverage_outliers_do_not_hide_the_main_fit():
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(size=85), rng.normal(5, 0.2, 15))
     mean = expit(0.5 + x)
     y = np.append(rng.beta(155 * mean, 155 * (1 - mean))[:85], rng.uniform(0.05, 0.3, 15))
     for method in ("bayes", "ml"):
-        slope = (
-            br.fit("y ~ x", {"x": x, "y": y}, method=method, seed=0).coefficients().loc["mean", "x"]
-        )
+        with pytest.warns(br.FitWarning, match="set aside"):
+            fit = br.fit("y ~ x", {"x": x, "y": y}, family="robust_beta", method=method, seed=0)
+        slope = fit.coefficients().loc["mean", "x"]
         assert slope.estimate == pytest.approx(1, abs=4 * 0.025)
 
 
@@ -122,16 +79,77 @@ def test_default_fits_converge(name, formula, arguments):
     assert fit.coefficients().rhat.max() < 1.01
 
 
-@pytest.mark.parametrize("family", ["robust_beta", "variance_inflated_beta"])
-def test_a_spread_too_fine_for_a_mixture_is_not_passed_off(family):
+@pytest.mark.parametrize("family", ["beta", "robust_beta", "variance_inflated_beta"])
+def test_a_very_fine_spread_is_estimated(family):
     x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    fit = br.fit("y ~ x", {"y": 0.5 + 1e-6 * (x + noise), "x": x}, family=family, seed=1)
+    assert fit.parameters().lower["phi"] < 0.25 / 1e-6**2 < fit.parameters().upper["phi"]
 
-    def fit(spread, family):
-        return br.fit("y ~ x", {"y": 0.5 + spread * (x + noise), "x": x}, family=family, seed=1)
 
-    with pytest.warns(br.ConvergenceWarning) as said:
-        assert not fit(1e-6, family).converged
-    assert "family='beta'" in str(said[0].message)
-    for spread, fitted in ((1e-6, "beta"), (1e-4, family)):
-        phi = fit(spread, fitted).parameters().loc["phi"]
-        assert phi.lower < 0.25 / spread**2 < phi.upper
+def spoilt(intercept, phi, fault, seed):
+    """100 rows with a slope of 0.5, the five of largest x spoilt."""
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.normal(size=100))
+    mean = expit(intercept + 0.5 * x)
+    clean = rng.beta(phi * mean, phi * (1 - mean))
+    wrong = {"tiny": 10 ** rng.uniform(-6, -3, 5), "tied": [1e-5] * 5, "tenth": clean[95:] / 10}
+    return {"x": x, "clean": clean, "y": np.append(clean[:95], wrong[fault])}
+
+
+@pytest.mark.filterwarnings("ignore:.*set aside:boundreg.errors.FitWarning")
+@pytest.mark.parametrize(
+    ("intercept", "phi", "fault"), [(0, 3, "tiny"), (0, 3, "tied"), (-5, 1000, "tenth")]
+)
+def test_outliers_near_a_bound_leave_the_slope_covered(intercept, phi, fault):
+    fits = [br.fit("y ~ x", spoilt(intercept, phi, fault, seed), seed=0) for seed in range(12)]
+    slopes = pd.DataFrame([fit.coefficients().loc["mean", "x"] for fit in fits])
+    assert ((slopes.lower < 0.5) & (slopes.upper > 0.5)).sum() >= stats.binom.ppf(0.001, 12, 0.88)
+
+
+def responders(share, rows=200):
+    """A treatment raises the share of high responders."""
+    rng, treated = np.random.default_rng(0), np.arange(rows) % 2
+    high = rng.random(rows) < np.where(treated, share, share / 4)
+    mean = np.where(high, 0.85, 0.2)
+    return pd.DataFrame({"y": rng.beta(80 * mean, 80 * (1 - mean)), "treated": treated})
+
+
+@pytest.mark.parametrize("method", ["bayes", "ml"])
+def test_a_large_subgroup_stops_the_default_and_a_smaller_one_warns(method):
+    data = responders(0.4)
+    with pytest.raises(br.InputError, match=r"'beta'.*'flexible_beta'.*'robust_beta'") as refusal:
+        br.fit("y ~ treated", data, method=method, seed=0)
+    assert f"with them it is {data.y.mean():.4g}" in str(refusal.value)
+    with pytest.warns(br.FitWarning, match="Without them the mean is 0.[12]"):
+        br.fit("y ~ treated", data, family="robust_beta", method=method, seed=0)
+    with pytest.warns(br.FitWarning, match="subgroup"):
+        br.fit("y ~ treated", responders(0.13), method=method, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("rate", "trials", "rows"), [(1e-6, 10**6, 30), (1e-4, 10**4, 50), (0.3, 10**5, 20)]
+)
+def test_the_default_for_counts_keeps_the_mean_of_binomial_data(rate, trials, rows):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"k": rng.binomial(trials, rate, rows), "x": rng.normal(size=rows)})
+    fit, events = br.fit("k ~ x", data, trials=trials, seed=0), data.k.sum()
+    assert fit.converged
+    assert fit.predict().estimate.sum() * trials == pytest.approx(events, abs=np.sqrt(events) / 2)
+
+
+def test_masses_at_the_bounds_share_in_the_effects():
+    data = table("simulated_plots")
+    fit = br.fit("cover ~ x", data, family="zero_one_inflated_beta", method="ml")
+    effect = fit.effects("x").iloc[0]
+    assert effect.estimate == pytest.approx(np.polyfit(data.x, data.cover, 1)[0], abs=effect.se)
+    assert "zero ~ x; one ~ x" in fit.summary()
+    constant = {"zero": "1", "one": "1"}
+    fixed = br.fit(fit.formula, data, family=fit.family, method="ml", submodels=constant)
+    assert fixed.effects("x").estimate.iloc[0] == pytest.approx(0.068, abs=0.002)
+
+
+def test_masses_take_neither_groups_nor_curves_nor_offsets():
+    formula, data = "cover ~ 0 + x + s(t) + offset(x) + (1 | site)", table("simulated_plots")
+    model = build_model(specify(formula, family="zero_one_inflated_beta"), data)
+    zero = model.design.predictors["zero"]
+    assert (zero.names, zero.blocks, zero.offset) == (("Intercept", "x", "t"), (), None)

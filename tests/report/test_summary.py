@@ -28,13 +28,13 @@ def test_it_describes_the_model(rowers):
     summary = rowers.summary()
     for words in (
         "Bfat ~ LBM",
-        "robust_beta: a mixture of beta and uniform parts",
+        "robust_beta: a mixture of beta and heavy-tailed parts",
         "logit for mean",
         "seed 7",
         "37 used, none dropped",
         "StudentT(3, 0, 2.5), per SD of the predictor",
         "StudentT(3, 0, 2.5), at the predictors' means",
-        "Beta(1, 49)",
+        "Beta(1, 19)",
         "Mean of the regular rows",
         "Sampling converged",
         "rows 15, 29",
@@ -68,21 +68,19 @@ def test_many_flagged_rows_lead_with_both_means():
     rng = np.random.default_rng(1)
     mu = np.where(np.arange(300) < 45, 0.8, 0.2)
     data = {"y": 100 * rng.beta(200 * mu, 200 * (1 - mu))}
-    fit = br.fit("y ~ 1", data, bounds=(0, 100), method="ml")
-    plain = br.fit("y ~ 1", data, bounds=(0, 100), method="ml", family="beta")
-    ours, theirs = (100 * f.parameters().loc["mu", "estimate"] for f in (fit, plain))
+    fit = quiet_fit("y ~ 1", data, bounds=(0, 100), method="ml", family="robust_beta")
     (alert,) = fit.summary().findings.alerts
     assert alert.startswith(f"{(fit.outliers().probability > 0.5).sum()} of 300 rows")
-    assert f"averages {ours:.4g}" in alert
-    assert f"gives {theirs:.4g}" in alert
+    assert f"the mean is {100 * fit.parameters().estimate['mu']:.4g}" in fit.summary()
+    assert f"with them it is {data['y'].mean():.4g}" in fit.summary()
     assert str(fit.summary()).index("subgroup") < str(fit.summary()).index("Formula")
 
 
 def test_frequencies_count_as_rows():
     shares = np.r_[np.random.default_rng(3).beta(40, 160, 60), 0.7, 0.8, 0.9]
     data = pd.DataFrame({"y": shares, "w": [1] * 60 + [2] * 3})
-    weighted = br.fit("y ~ 1", data, frequency_weights="w", method="ml")
-    repeated = br.fit("y ~ 1", data.loc[data.index.repeat(data.w)], method="ml")
+    weighted = quiet_fit("y ~ 1", data, frequency_weights="w", method="ml")
+    repeated = quiet_fit("y ~ 1", data.loc[data.index.repeat(data.w)], method="ml")
     assert "6 of 66 rows" in weighted.summary()
     assert weighted.summary().findings.alerts == repeated.summary().findings.alerts != ()
 

@@ -38,7 +38,10 @@ class CompiledFitter:
         }
         self._densities = {
             layout: Density(
-                layout.coefficients, row_objective(job.model, layout.linear), Objective.nothing()
+                layout.coefficients,
+                row_objective(job.model, layout.linear),
+                Objective.nothing(),
+                by_branch=False,
             )
             for layout in (self._layout, *(self._nulls[null] for null in job.refits))
         }

@@ -45,12 +45,13 @@ _GAP = Component("gap")
 
 FLEXIBLE_BETA = _flexible(BETA, Beta, DISPERSION, MIXING, _GAP)
 # Under uniform priors, the likeliest account of precise or rare counts is a distant part that no
-# row belongs to, which carries the mean away. So each part counts one row in advance, and ρ and the
-# gap are centred where they add as much variance as sampling does: at odds of 1 / n and 1 / √n.
+# row belongs to, which carries the mean away. So each part counts one row in advance. ρ is
+# centred at odds of 1 / n, where it adds as much variance as sampling does. The gap would do that
+# at 1 / √n, and is centred below, so that what the data cannot rule out is too small to matter.
 FLEXIBLE_BETA_BINOMIAL = _flexible(
     BETA_BINOMIAL,
     BetaBinomial,
     replace(DISPERSION, prior_given_trials=lambda log_n: priors.Logistic(round(-log_n, 2))),
     replace(MIXING, prior_given_trials=lambda _: priors.Beta(2, 2)),
-    replace(_GAP, prior_given_trials=lambda log_n: priors.Logistic(round(-log_n / 2, 2))),
+    replace(_GAP, prior_given_trials=lambda log_n: priors.Logistic(round(-0.75 * log_n, 2))),
 )

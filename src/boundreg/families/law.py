@@ -16,6 +16,7 @@ from boundreg.numerics.expression import ZERO, Expression, Operand, lift, total,
 # The inputs that densities read, beside TRIALS and the linear predictors.
 RESPONSE = variable("response")
 UPPER = variable("upper")  # a censored response lies between RESPONSE and UPPER
+_IS_INTERVAL = f.greater(UPPER, RESPONSE)
 
 
 @dataclass(frozen=True)
@@ -68,24 +69,24 @@ class Law:
         """The probability that RESPONSE came from each part."""
         whole = self.log_density(censored=censored)
         on_mass = ZERO if self.counts else total(_is_exactly(at, censored) for at in self.masses)
+
+        def joint(part: Part) -> Expression:
+            exact = self._log_exact(part)
+            return f.where(_IS_INTERVAL, _log_interval(part), exact) if censored else exact
+
         return [
             f.where(_is_exactly(part.atom.at, censored), f.exp(part.log_weight - whole), 0)
             if isinstance(part.atom, Mass)
-            else f.where(on_mass, 0, f.exp(self._log_joint(part, censored) - whole))
+            else f.where(on_mass, 0, f.exp(joint(part) - whole))
             for part in self.parts
         ]
 
-    def _log_joint(self, part: Part, censored: bool) -> Expression:
+    def _log_exact(self, part: Part) -> Expression:
         if self.counts:
             return part.log_weight + part.atom.log_density(RESPONSE)
         # Rows that a formula does not apply to get harmless values, to keep derivatives finite.
         on_bound = f.equal(RESPONSE, 0) + f.equal(RESPONSE, 1)
-        result = part.atom.log_density(f.where(on_bound, 0.5, RESPONSE))
-        if censored:
-            wide = f.greater(UPPER, RESPONSE)
-            ends = f.where(wide, RESPONSE, 0), f.where(wide, UPPER, 1)
-            result = f.where(wide, part.atom.log_interval(*ends), result)
-        return part.log_weight + result
+        return part.log_weight + part.atom.log_density(f.where(on_bound, 0.5, RESPONSE))
 
     @property
     def mean(self) -> Expression:
@@ -160,11 +161,19 @@ class Law:
 
 @lru_cache(maxsize=256)
 def _log_density(law: Law, censored: bool) -> Expression:
-    result = f.log_sum_exp([law._log_joint(part, censored) for part in law.spread_parts])
+    if censored:
+        interval = f.log_sum_exp([_log_interval(part) for part in law.spread_parts])
+        return f.where(_IS_INTERVAL, interval, _log_density(law, False))
+    result = f.log_sum_exp([law._log_exact(part) for part in law.spread_parts])
     for at, part in law.masses.items():
         there = f.log_add_exp(part.log_weight, result) if law.counts else part.log_weight
-        result = f.where(_is_exactly(at, censored), there, result)
+        result = f.where(f.equal(RESPONSE, at), there, result)
     return f.at_most(result, 0) if law.counts else result
+
+
+def _log_interval(part: Part) -> Expression:
+    ends = f.where(_IS_INTERVAL, RESPONSE, 0), f.where(_IS_INTERVAL, UPPER, 1)
+    return part.log_weight + part.atom.log_interval(*ends)
 
 
 def _weight(part: Part) -> Expression:

@@ -27,9 +27,9 @@ def collapse_message(model: Model) -> str:
     ties = " If responses are tied, leave out resolution=0." * (model.specification.resolution == 0)
     simpler = f", or use family={model.family.plain.name!r}" if model.family.plain else ""
     return (
-        "The fit has collapsed onto rows that the formula fits exactly, or nearly so, and their "
-        f"spread shrinks towards zero. Do not report these numbers.{ties} Check that no predictor "
-        f"is a copy of the response, simplify the formula{simpler}."
+        "The fit has collapsed onto a spike: the formula fits some rows exactly, or nearly so, and "
+        f"their spread shrinks towards zero. Do not report these numbers.{ties} Check that no "
+        f"predictor is a copy of the response, and simplify the formula{simpler}."
     )
 
 

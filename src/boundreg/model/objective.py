@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import compress
+from functools import cache, cached_property, lru_cache
+from itertools import chain, compress
 
 import numpy as np
 
@@ -86,6 +86,7 @@ class Objective:
     weights: Floats
 
     @staticmethod
+    @cache
     def nothing() -> "Objective":
         linear = Linear.dense((), frozenset(), np.empty((0, 0)), (), ())
         return Objective(ZERO, linear, {}, np.empty(0))
@@ -144,6 +145,23 @@ class Objective:
                 return self.take(first[weights > 0], weights[weights > 0])
         kept = self.weights > 0
         return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
+
+    @cached_property
+    def branches(self) -> tuple["Objective", "Objective"]:
+        """The same sum in two parts, where the data choose between two formulas, such as a density
+        and an interval's probability. The machine would compute both for every row."""
+        formula = self.formula
+        if formula.operation is not where or not formula.arguments[0].inputs <= set(self.columns):
+            return self, Objective.nothing()
+        chosen = evaluate_one(formula.arguments[0], self.columns) > 0
+        parts = [
+            replace(self.take(rows, self.weights[rows]), formula=branch)
+            for rows, branch in zip(
+                map(np.flatnonzero, (chosen, ~chosen)), formula.arguments[1:], strict=True
+            )
+            if rows.size
+        ]
+        return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
 
     def term(self, order: int) -> Term:
         linear, (_, fixed) = self.linear, self._split
@@ -204,11 +222,15 @@ class Density:
     size: int
     likelihood: Objective
     prior: Objective
+    # False for a caller that writes other data into the likelihood's term.
+    by_branch: bool = True
 
     def terms(self, order: int) -> Terms:
         """What the kernels need. Each thread needs its own."""
-        likelihood, prior = self.likelihood.term(order), self.prior.term(order)
-        return Terms(likelihood, workspace(likelihood.program), prior, workspace(prior.program))
+        whole = self.likelihood
+        parts = (*(whole.branches if self.by_branch else (whole, Objective.nothing())), self.prior)
+        terms = [part.term(order) for part in parts]
+        return Terms(*chain(*((term, workspace(term.program)) for term in terms)))
 
     def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The value, gradient and Hessian, with the rows shared among threads."""
@@ -217,12 +239,14 @@ class Density:
             terms = self.terms(2)
             terms = terms._replace(
                 likelihood=terms.likelihood._replace(start=rows.start, stop=rows.stop),
+                branch=terms.branch._replace(start=rows.start, stop=rows.stop),
                 prior=terms.prior._replace(stop=0) if rows.start else terms.prior,
             )
             gradient, hessian = np.empty(x.size), np.empty((x.size, x.size))
             return second_order(terms, x, gradient, hessian), gradient, hessian
 
-        rows = self.terms(2).likelihood.weights.size
+        self.terms(2)  # built once, before the threads all ask for it
+        rows = padded(self.likelihood.rows)
         pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // 16)))
         values, gradients, hessians = zip(*in_parallel(part, pieces), strict=True)
         return sum(values), summed(gradients), summed(hessians)

@@ -91,6 +91,8 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
         _check_bounds_are_allowed(specification, family, design, ends)
     columns, warnings = _censor_rounded(specification, design, ends)
     _check_variation(design, ends)
+    if family.law().has_errors:  # Such values are no surprise among outliers.
+        notes, warnings = notes + warnings, ()
     observed = Observed(columns, frequencies, sampling_weights, notes, warnings)
     if resolution or (resolution is None and family.is_mixture):
         ends, rounding = as_intervals(observed.ends(), frequencies, family, bounds, resolution)
@@ -222,6 +224,7 @@ def _check_bounds_are_allowed(
     if np.logical_or(*at.values()).all():
         _check_variation(design, ends)  # Yes-or-no outcomes need other advice.
     bounds = dict(zip(at, specification.bounds or (0, 1), strict=True))
+    step = _likely_step(specification, ends)
     inner = family.name.removeprefix("zero_inflated_").removeprefix("one_inflated_")
     _refuse(
         design,
@@ -229,11 +232,11 @@ def _check_bounds_are_allowed(
         np.logical_or.reduce([at[name] for name in refused]),
         design.response[0],
         f"of exactly {' or '.join(f'{bounds[name]:g}' for name in refused)}",
-        f"The family {family.name!r} cannot produce them. Choose by how they arose. If they are "
-        "the far end of the same process as the other values, as on a slider or where cover runs "
-        "out, use family='ordered_beta'. If something else decides whether a row is on the bound "
-        f"at all, use family='{'_'.join(met)}_inflated_{inner}'. If they are only rounded, give "
-        f"the step, such as resolution={_likely_step(specification, ends):.4g}. If they are "
+        f"The family {family.name!r} cannot produce them. Choose by how they arose. If something "
+        "of its own decides whether a row is on the bound at all, use family="
+        f"'{'_'.join(met)}_inflated_{inner}'. If they are the far end of the same process as the "
+        "other values, as on a slider or where cover runs out, use family='ordered_beta'. "
+        f"If they are only rounded, give the step, such as resolution={step:.4g}. If they are "
         "counts out of n, give the counts with trials=. For the mean alone, whatever the cause, "
         "use family='fractional'.",
     )

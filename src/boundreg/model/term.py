@@ -35,10 +35,12 @@ class Term(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """A log density: the likelihood and the prior, each with registers for one thread."""
+    """A log density: the likelihood's two branches and the prior, with one thread's registers."""
 
     likelihood: Term
     likelihood_registers: Floats
+    branch: Term
+    branch_registers: Floats
     prior: Term
     prior_registers: Floats
 
@@ -54,6 +56,7 @@ def log_density(terms: Terms, order: int, x: Floats, gradient: Floats, hessian: 
             for j in range(x.size):
                 hessian[i, j] = 0.0
     value = _accumulate(terms.likelihood, terms.likelihood_registers, order, x, gradient, hessian)
+    value += _accumulate(terms.branch, terms.branch_registers, order, x, gradient, hessian)
     value += _accumulate(terms.prior, terms.prior_registers, order, x, gradient, hessian)
     return value if value < np.inf else -np.inf
 
