@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import stats
-from simulated import typical
+from simulated import constants, typical
 
 import boundreg as br
 from boundreg.families import FAMILIES
@@ -79,6 +79,7 @@ def _replicate(scenario, rows, sampler, rng):
         family=family.name,
         trials="n" if family.counts else None,
         priors=priors,
+        submodels=constants(family.name),
         sampler="nuts" if scenario.groups else sampler,
         seed=int(rng.integers(2**31)),
     )

@@ -25,6 +25,11 @@ def typical(family):
     return {c.name: TYPICAL.get(c.name, c.start) for c in FAMILIES[family].components}
 
 
+def constants(family):
+    """The submodels that make every component but the mean a constant."""
+    return {c.name: "1" for c in FAMILIES[family].components if c.follows_mean}
+
+
 def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
     """A table with y, x, an idle factor f, groups g and trials n; and the arguments to fit it."""
     rng = np.random.default_rng(seed)
@@ -41,4 +46,5 @@ def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
             "n": trials,
         }
     )
-    return data, {"family": family} | ({"trials": "n"} if FAMILIES[family].counts else {})
+    arguments = {"family": family} | ({"trials": "n"} if FAMILIES[family].counts else {})
+    return data, arguments | ({"submodels": constant} if (constant := constants(family)) else {})

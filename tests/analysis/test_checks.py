@@ -10,6 +10,7 @@ from simulated import SLOPE, TYPICAL, simulated
 from support import table
 
 import boundreg as br
+from boundreg.analysis import checks
 from boundreg.analysis.checks import replicate_statistics
 from boundreg.estimates import Outcome, PointEstimate
 from boundreg.families import FAMILIES
@@ -47,7 +48,7 @@ def censored(kind, rows):
 def test_p_values_match_exact_binomial_probabilities():
     data = pd.DataFrame({"y": [0, 1, 3, 2, 0, 4], "n": 4})
     found = at({"mean": 0}, "y ~ 1", data, family="binomial", trials="n").check()
-    observed = [10 / 6, data["y"].var(), 1 / 3, 1 / 6, 0, 4]
+    observed = [10 / 6, data["y"].var(), 1 / 3, 1 / 6, 0, 4, 14 / 6]
     np.testing.assert_allclose(found["observed"], observed)
     exact = {
         "mean": stats.binom.sf(9, 24, 0.5),
@@ -160,3 +161,53 @@ def test_everything_runs_with_groups_and_smooths(method):
     assert stats.kstest(fit.residuals(), "norm").pvalue > 0.01
     assert fit.residuals().equals(fit.residuals())
     assert not fit.residuals().equals(fit.residuals(seed=1))
+
+
+def dose_response(curve, seed):
+    dose = np.repeat([0, 1, 3, 10, 30, 100, 300, 1_000], 6)
+    return pd.DataFrame({"dose": dose, "k": np.random.default_rng(seed).binomial(40, curve(dose))})
+
+
+@pytest.mark.parametrize("formula", ["k ~ dose", "k ~ log(dose + 1)"])
+def test_a_missed_plateau_is_a_trend_with_a_remedy(formula):
+    data = dose_response(lambda d: 0.1 + 0.6 * d**2 / (d**2 + 100), seed=0)
+    fit = br.fit(formula, data, trials=40, seed=0)
+    found = fit.check().loc["trend(dose)"]
+    assert found.p_value < 0.005
+    assert "s(dose)" in found.remedy
+    assert br.fit("k ~ C(dose)", data, trials=40, seed=0).check().p_value["trend(dose)"] > 0.05
+
+
+def test_unequal_spread_levels_and_overdispersion_each_get_their_remedy():
+    rng, x = np.random.default_rng(0), np.linspace(-2, 2, 300)
+    side = np.where(np.arange(300) % 2, "left", "right")
+    data = pd.DataFrame({"x": x, "side": side, "fan": rng.beta(*[15 * np.exp(x)] * 2)})
+    data["step"] = rng.beta(np.where(side == "left", 20, 10), 15)
+    data["k"] = rng.binomial(30, rng.beta(3, 3, 300))
+
+    def checked(formula, **arguments):
+        return br.fit(formula, data, method="ml", seed=0, **{"family": "beta"} | arguments).check()
+
+    assert "Put x in the dispersion's formula" in checked("fan ~ x").remedy["trend(x)"]
+    assert (checked("fan ~ x | x").remedy == "").all()
+    assert "Add side to the mean" in checked("step ~ x | side").remedy["trend(side)"]
+    counts = checked("k ~ x", trials=30, family="binomial")
+    assert "family='beta_binomial'" in counts.remedy["dispersion"]
+    assert counts.remedy["trend(x)"] == ""
+
+
+@pytest.mark.parametrize("family", ["beta", "robust_beta", "binomial"])
+def test_residual_checks_are_uniform_under_the_true_model(family, monkeypatch):
+    monkeypatch.setattr(checks, "_MOST", 200)
+    fits = (at_truth(family, *simulated(family, rows=60, seed=seed)) for seed in range(60))
+    found = pd.DataFrame([fit.check(seed=seed).p_value for seed, fit in enumerate(fits)])
+    for name in ("dispersion", "trend(x)"):
+        assert (found[name] < 0.1).sum() <= stats.binom.ppf(0.999, 60, 0.1)
+        assert found[name].mean() == pytest.approx(0.5, abs=3.3 / np.sqrt(12 * 60))
+
+
+def test_a_robust_fit_is_judged_on_its_regular_rows():
+    data = table("rowers")
+    found = br.fit("Bfat ~ LBM", data, bounds=(0, 100), seed=0).check()
+    assert found.observed["mean"] == pytest.approx(data["Bfat"].drop([15, 29]).mean(), abs=0.1)
+    assert (found.remedy == "").all()

@@ -132,7 +132,7 @@ def test_published_ties_give_the_plain_fit_on_intervals(name, formula, top, meth
     data = pd.concat([data] * copies)
     data[response] += np.random.default_rng(0).normal(0, jitter, len(data))
     fit = br.fit(formula, data, method=method, seed=0)
-    assert ((fit.coefficients().estimate - plain.estimate).dropna().abs() < 0.5 * plain.se).all()
+    assert ((fit.coefficients().estimate - plain.estimate) / plain.se).abs().max() < 0.5
     assert "tied" in fit.summary()
 
 
@@ -158,17 +158,16 @@ def test_precise_groups_are_not_mistaken_for_ties():
     assert phi.estimate == pytest.approx(1e7, rel=4 * np.sqrt(2 / 300))
 
 
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + (1 | g)"])
-def test_ties_taken_as_exact_are_never_passed_off_when_they_collapse(formula):
+def test_ties_taken_as_exact_are_never_passed_off_when_they_collapse():
     data = exact(0, 20, rows=60).assign(g=np.arange(60) % 6)
     data.loc[:50, "y"] = 0.5
     arguments = {"family": "robust_beta", "resolution": 0}
+    assert "set aside as spurious" in br.fit("y ~ x", data, method="ml", **arguments).summary()
     with pytest.raises(br.ConvergenceError):
-        br.fit(formula, data, method="ml", **arguments)
-    if "g" not in formula:
-        with pytest.warns(br.FitWarning) as said:
-            assert not br.fit(formula, data, seed=0, draws=100, **arguments).converged
-        assert any("collapsed" in str(warning.message) for warning in said)
+        br.fit("y ~ x + (1 | g)", data, method="ml", **arguments)
+    with pytest.warns(br.FitWarning) as said:
+        assert not br.fit("y ~ x", data, seed=0, draws=100, **arguments).converged
+    assert any("collapsed" in str(warning.message) for warning in said)
 
 
 def test_fits_are_compared_on_the_same_intervals():

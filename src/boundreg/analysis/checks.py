@@ -15,7 +15,7 @@ from boundreg.analysis.blocks import PIECE, Estimate
 from boundreg.analysis.recording import Recording
 from boundreg.analysis.streams import generator
 from boundreg.analysis.trends import Trends
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Flags, Floats, Ints
 from boundreg.errors import InputError, fraction
 from boundreg.families import Law
 from boundreg.model.model import Model
@@ -113,26 +113,26 @@ def _replicate(
         def simulate(source: Law) -> Floats:
             return np.hstack([recording.record(source.draw(rng, part)) for part in parts])
 
-        whole, simulated = data, simulate(law.regular)
+        observed, simulated = data, simulate(law.regular)
         if recording.needs_completing:
-            whole = np.hstack([recording.completed(part, rng) for part in parts])
+            observed = np.hstack([recording.completed(part, rng) for part in parts])
         formulas = [law.regular.mean, law.regular.variance, *errors]
         mean, variance, *chances = np.dstack([evaluate(formulas, part) for part in parts])
-        observed = whole
-        for chance in chances:
-            # A row that this draw takes for an error is replaced by a regular one.
-            observed = np.where(rng.random(chance.shape) < chance, simulated, observed)
+        # Rows that a draw takes for errors are left out on both sides.
+        kept = rng.random(mean.shape) >= chances[0] if chances else np.ones((1, copies.size), bool)
         centre, scale = low + (high - low) * mean, (high - low) * np.sqrt(variance + 1e-300)
         sides = []
         for y in (observed, simulated):
-            residuals = (y - centre) / scale
-            plain = np.broadcast_to(_built_in(y, low, high), (len(points), len(_BUILT_IN)))
-            dispersion = np.einsum("sr,sr->s", residuals, residuals)[:, None] / copies.size
-            sides.append(np.hstack([plain, dispersion, trends.sums(residuals)]))
+            residuals = np.where(kept, (y - centre) / scale, 0)
+            plain = np.broadcast_to(_built_in(y, kept, low, high), (len(points), len(_BUILT_IN)))
+            dispersion = np.einsum("sr,sr->s", residuals, residuals) / np.maximum(
+                kept.sum(axis=1), 1
+            )
+            sides.append(np.column_stack([plain, dispersion, trends.sums(residuals)]))
         if not own:
             return np.array(sides)
         simulated = simulate(law) if errors else simulated
-        return np.dstack([sides, _apply(own, model, points, copies, whole, simulated)])
+        return np.dstack([sides, _apply(own, model, points, copies, observed, simulated)])
 
     pieces = slices(count, PIECE // copies.size)
     # The user's functions need not be safe on threads.
@@ -167,11 +167,16 @@ def _of_copies(
     return {name: v[:, rows] if v.shape[1] == model.rows else v for name, v in inputs.items()}
 
 
-def _built_in(y: Floats, low: float, high: Floats | float) -> Floats:
-    """For data sets (sets, rows): (sets, statistics)."""
-    variance = y.var(axis=1, ddof=min(1, y.shape[1] - 1))
-    on_bounds = [np.count_nonzero(y == bound, axis=1) / y.shape[1] for bound in (low, high)]
-    return np.array([y.mean(axis=1), variance, *on_bounds, y.min(axis=1), y.max(axis=1)]).T
+def _built_in(y: Floats, kept: Flags, low: float, high: Floats | float) -> Floats:
+    """For the kept rows of data sets (sets, rows): (sets, statistics). NaN if none is kept."""
+    rows, y = kept.sum(axis=1), np.where(kept, y, np.nan)
+    least, most = np.fmin.reduce(y, axis=1), np.fmax.reduce(y, axis=1)
+    with np.errstate(invalid="ignore"):
+        on_bounds = [np.count_nonzero(y == bound, axis=1) / rows for bound in (low, high)]
+        mean = np.where(kept, y, 0).sum(axis=1) / rows
+    gaps = np.where(kept, y - mean[:, None], 0)
+    variance = np.einsum("sr,sr->s", gaps, gaps) / np.maximum(rows - 1, 1)
+    return np.array([mean, variance, *on_bounds, least, most]).T
 
 
 def _apply(

@@ -11,8 +11,10 @@ from boundreg.arrays import Flags, Floats
 _LEAST_ROWS, _LEAST_SHARE = 3, 0.01
 # Jitter or arithmetic can blur a tie by this much: by less in a narrow range, or near a bound.
 _BLUR, _RELATIVE_BLUR = 1e-4, 0.01
-# Smaller clusters and towers arise by chance.
-_BEYOND_CHANCE = 5
+# Continuous data form smaller clusters by chance.
+_LEAST_BLURRED = 5
+# A z-score that none of a hundred values reaches by chance.
+_TOWERING = 3.5
 # A grid holds this share of the distinct values, to within this share of its step.
 _ON_GRID, _GRID_ERROR = 0.8, 0.1
 
@@ -41,7 +43,13 @@ class Tally:
 
     @cached_property
     def towers(self) -> Flags:
-        return self.tied & (self.counts >= np.maximum(_BEYOND_CHANCE, 2 * self.beside))
+        """Ties with twice the rows of both neighbours, and more than chance adds to those near."""
+        near, known = (
+            np.convolve(x, [1, 1, 0, 1, 1])[2:-2] for x in (self.counts, np.ones(self.counts.size))
+        )
+        # The root of a Poisson count has an SD of ½.
+        excess = 2 * (np.sqrt(self.counts) - np.sqrt(near / np.maximum(known, 1)))
+        return self.tied & (self.counts >= 2 * self.beside) & (excess > _TOWERING)
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def find_ties(y: Floats, frequencies: Floats) -> Tally | None:
     last = np.searchsorted(ordered, centres + np.outer([0, 1, 5], blur), "right")
     exact, near, around = below[last] - below[first]
     least = _least_tied(below[-1])
-    blurred = (near >= least) & (last[1] - first[1] >= _BEYOND_CHANCE) & (around < 1.1 * near)
+    blurred = (near >= least) & (last[1] - first[1] >= _LEAST_BLURRED) & (around < 1.1 * near)
     if not (blurred | (exact >= least)).any():
         return None
     y = y.copy()
