@@ -160,7 +160,7 @@ def are_shares(values: Floats, trials: Floats, *, divided: bool = False) -> Flag
 
     Zeros and ones alone are counts, unless the formula shows that they were `divided`.
     """
-    if (counts := (values > 1).any(axis=-1)).all():
+    if (counts := np.asarray((values > 1).any(axis=-1))).all():
         return ~counts
     with np.errstate(invalid="ignore"):
         products = values * trials
