@@ -45,7 +45,7 @@ def rough_curve(
     sample: Sample, estimate: Estimate, variable: str, values: Sequence[Any], quantity: Quantity
 ) -> Floats:
     """The estimates alone, from few rows and draws: enough to tell the curve's shape."""
-    draws = thinned(estimate.draws, _ROUGH_DRAWS)
+    draws = estimate.draws.thinned(_ROUGH_DRAWS)
     sample = _affordable(sample, draws, variable, values, quantity, 0)
     return _along(sample, draws, variable, values, quantity).mean(axis=1)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
@@ -229,8 +229,8 @@ class Density:
         """What the kernels need. Each thread needs its own."""
         whole = self.likelihood
         parts = (*(whole.branches if self.by_branch else (whole, Objective.nothing())), self.prior)
-        terms = [part.term(order) for part in parts]
-        return Terms(*chain(*((term, workspace(term.program)) for term in terms)))
+        first, second, prior = (part.term(order) for part in parts)
+        return Terms(*_with_room(first), *_with_room(second), *_with_room(prior))
 
     def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The value, gradient and Hessian, with the rows shared among threads."""
@@ -262,6 +262,10 @@ class Density:
         marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
         rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
         return replace(self, likelihood=whole.take(rows, stretch * counts))
+
+
+def _with_room(term: Term) -> tuple[Term, Floats]:
+    return term, workspace(term.program)
 
 
 def pad(values: np.ndarray) -> np.ndarray:
