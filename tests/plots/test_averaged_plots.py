@@ -119,3 +119,12 @@ def test_a_level_whose_average_needs_an_empty_cell_is_named_and_not_drawn():
     assert [*u, *v] == pytest.approx([0.1, 0.4, 0.5, 0.2, 0.7])
     with pytest.raises(br.InputError, match="no row has"):
         plot.density(at={"a": "r"}, ax=new())
+
+
+def test_the_report_judges_a_turn_from_the_averaged_curve(tmp_path):
+    data = simulated("beta", rows=90)[0].assign(f=["a"] * 31 + ["b"] * 30 + ["c"] * 29)
+    # It rises in the commonest level, and falls more steeply in the others where x is large.
+    bend = np.where(data.f == "a", 0, data.x**2)
+    data["y"] = special.expit(0.3 * data.x - 0.5 * bend + 0.1 * np.cos(np.arange(90)))
+    fit = br.fit("y ~ x + f:I(x**2)", data, family="beta", method="ml")
+    assert "both rises and falls" in fit.report(tmp_path / "page.html").read_text(encoding="utf-8")
