@@ -117,6 +117,13 @@ def test_stray_text_is_shown(table, design):
         design("z", table.assign(z=table.z.map("{:.1f}%".format)))
 
 
+@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-"])
+def test_a_ledger_s_negative_numbers_are_not_levels(form, table, design):
+    cells = [form.format(z) if z > 2 else f"{z:.2f}" for z in table.z]
+    with pytest.raises(InputError, match="should hold numbers"):
+        design("z", table.assign(z=cells))
+
+
 def test_numbers_stored_as_text(table, design):
     data = table.astype({"g": str})
     built = design("g", data)

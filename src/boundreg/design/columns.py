@@ -21,7 +21,8 @@ Values: TypeAlias = Floats | Flags | pd.Categorical
 Reading = Literal["numbers", "labels", "either"]
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
-_DECORATED_NUMBER = re.compile(r"\s*[-+−]?[$€£]?\d[\d.,]*\s*[%€]?\s*")
+# With a currency, a percent sign, or the (5) and 5- that ledgers write for -5.
+_DECORATED_NUMBER = re.compile(r"\s*[-+−(]?[$€£]?\d[\d.,]*\s*[%€]?[-)]?\s*")
 # Serial numbers, and numbering such as 1.9, 1.10, 2.1: never the 0.5 or 1.05 of measurements.
 _IDENTIFIER = re.compile(r"\d+|[1-9]\d*\.[1-9]\d*", re.ASCII)
 TRUTHS = {"true": True, "false": False}
