@@ -21,6 +21,7 @@ DESIGNS = [
     ("binomial", 1, 200, 10, (1.0, 0.5)),
     ("binomial", 1, 2_000, 10, (1.0, 0.5)),
     ("binomial", 1, 2_000, 6, (2.0, 1.0)),
+    ("binomial", 1, 500, 8, (3.0, 2.0)),
     ("beta", None, 400, 25, (0.5,)),
     ("beta", None, 400, 25, (0.5, 0.3)),
     ("beta", None, 2_000, 4, (0.5, 0.3)),
@@ -30,7 +31,7 @@ DESIGNS = [
     ("zero_one_inflated_beta", None, 1_000, 10, (0.5, 0.3)),
     ("zero_inflated_binomial", 10, 2_000, 5, (1.0,)),
     ("zero_inflated_binomial", 10, 1_000, 10, (1.0, 0.5)),
-    ("zero_inflated_beta_binomial", 10, 1_000, 10, (1.0, 0.5)),
+    ("zero_inflated_beta_binomial", 10, 1_000, 10, (1.0,)),
 ]
 
 

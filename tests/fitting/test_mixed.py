@@ -35,10 +35,11 @@ def test_the_marginal_gradient_matches_differences(formula, family):
     np.testing.assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-2)
 
 
+@pytest.mark.filterwarnings("ignore:.*set aside as outliers")
 def test_quadrature_matches_adaptive_integration():
-    data, _ = simulated("robust_beta", 90, group_sd=0.8, groups=30)
+    data, _ = simulated("beta_uniform", 90, group_sd=0.8, groups=30)
     data.loc[[4, 40, 77], "y"] = [0.995, 0.003, 0.99]
-    fit = br.fit("y ~ x + (1 | g)", data, method="ml")
+    fit = br.fit("y ~ x + (1 | g)", data, family="beta_uniform", method="ml")
     (a, b), found = fit.coefficients().estimate["mean"], fit.parameters().estimate
     phi, share, sd = found[["phi", "outlier", "sd(Intercept | g)"]]
     effects, total = np.linspace(-7 * sd, 7 * sd, 4_001), 0.0
@@ -60,8 +61,8 @@ def test_a_variance_at_zero_is_named():
     data, _ = simulated("beta", 20, groups=1)
     data = data.loc[data.index.repeat(6)].assign(g=list("abcdef") * 20)
     with pytest.warns(br.FitWarning, match=r"sd\(Intercept \| g\) is at zero"):
-        fit = br.fit("y ~ x + (1 | g)", data, family="beta", method="ml")
-    plain = br.fit("y ~ x", data, family="beta", method="ml")
+        fit = br.fit("y ~ x + (1 | g)", data, family="beta", method="ml", p_values="wald")
+    plain = br.fit("y ~ x", data, family="beta", method="ml", p_values="wald")
     np.testing.assert_allclose(
         fit.coefficients().iloc[:, :4], plain.coefficients().iloc[:, :4], rtol=1e-3
     )

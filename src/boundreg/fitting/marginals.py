@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from boundreg import limits
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
 from boundreg.inference.corrected import CorrectedPropagation
+from boundreg.inference.effect_system import axis_count, crossed_entries
 from boundreg.inference.laplace import Laplace
 from boundreg.inference.marginal import Block, Marginal, in_sequence
 from boundreg.inference.quadrature import Quadrature
+from boundreg.memory import require_room
 from boundreg.model.layout import BlockLayout, Layout, row_objective
 from boundreg.model.model import Model
 from boundreg.model.points import Points
@@ -19,6 +22,8 @@ INTEGRATION_NAMES = {
     "propagation": "expectation propagation with quadrature for each grouping",
 }
 _MOST_QUADRATURE_EFFECTS = 2
+# What a fit holds at its peak, for the sparse factor and for the effects at each point.
+_NUMBERS_FOR_AN_ENTRY, _COPIES_OF_POINTS = 10, 4
 
 
 def admits_quadrature(model: Model) -> bool:
@@ -46,6 +51,7 @@ def marginal_likelihood(model: Model, layout: Layout, integration: str | None = 
     integration = integration or first_integration(model)
     _require_covered(model, integration)
     blocks = in_sequence([_block(model, layout, b) for b in layout.blocks], layout.coefficients)
+    _require_room(blocks)
     objective = row_objective(model, layout.linear)
     if integration == "quadrature":
         return Quadrature(objective, blocks, several_peaks=model.family.is_mixture)
@@ -68,6 +74,15 @@ def _require_covered(model: Model, integration: str) -> None:
             raise InputError(f"{unreliable}. Leave integration out, or choose a plain family.")
     elif integration == "quadrature" and not admits_quadrature(model):
         raise InputError(f"Leave integration out, or use method='bayes': {covers}.")
+
+
+def _require_room(blocks: list[Block]) -> None:
+    remedy = "Merge groups, drop a term, or fit a part of the data."
+    entries, what = crossed_entries(blocks), "links between the levels of crossed groupings"
+    limits.enforce(what, entries, limits.CROSSED_FACTOR_ENTRIES, remedy)
+    require_room(what, entries, _NUMBERS_FOR_AN_ENTRY, remedy)
+    points = 2 * (blocks[-1].parameters.stop + axis_count(blocks))
+    require_room("group effects", blocks[-1].effects.stop, _COPIES_OF_POINTS * points, remedy)
 
 
 def _block(model: Model, layout: Layout, entry: BlockLayout) -> Block:

@@ -14,7 +14,11 @@ from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance
 from boundreg.fitting.likelihood import identified_layout, no_optimum
 from boundreg.fitting.marginals import INTEGRATION_NAMES, marginal_likelihood, user_points
 from boundreg.fitting.marginals import working_vector as working_vector
-from boundreg.fitting.variances import singular_warnings, unidentified_variances
+from boundreg.fitting.variances import (
+    require_bounded_variances,
+    singular_warnings,
+    unidentified_variances,
+)
 from boundreg.inference import quasi_newton
 from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.laplace import Laplace
@@ -31,8 +35,10 @@ _FIRST_SD = 0.4
 _ROUNDS = 8
 # Twice the gain in log-likelihood that is left when a search stops.
 _ROUGHLY, _CLOSE = 1e-2, 1e-7
-# Twice the log-likelihood that it may cost to set a variance to zero.
-_NO_LOSS = 1e-3
+# After a climb that gains less, an integration is as accurate as where it started.
+_SHORT_CLIMB = 0.2
+# The log-likelihood that setting a variance to zero costs: twice the foreseen, and the actual.
+_NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
 # Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
 _NEGLIGIBLE_SHIFT, _MISLEADING_SHIFT = 0.05, 0.3
 # The last correction, in standard errors. It leaves an error of up to a fifth of itself.
@@ -67,6 +73,7 @@ def maximise_marginal_likelihood(
     layout = identified_layout(model)
     if fault := unidentified_variances(model, layout):
         raise InputError(fault.message)
+    require_bounded_variances(model)
     search = _Search(model, layout, report)
     marginal = marginal_likelihood(model, layout)
     optimum = search.finish(marginal, *search.approach(marginal))
@@ -102,12 +109,16 @@ def _corrected(search: "_Search", laplace: Laplace, start: _Optimum) -> _Optimum
         optimum = search.finish(marginal, x, hessian)
         if optimum.shift(marginal.correction(optimum.x)[1]) <= _LARGEST_CORRECTION:
             return optimum
-    terms = some(dict.fromkeys(repr(block.label) for _, block in search.model.blocks()))
+    terms = _terms(search.model)
     raise ConvergenceError(
         f"The likelihood cannot be computed accurately for the effects of {terms}: each holds too "
         "little information for the Laplace approximation or its corrections. Use method='bayes', "
         "which needs neither, or keep to one grouping factor with at most two effects."
     )
+
+
+def _terms(model: Model) -> str:
+    return some(dict.fromkeys(repr(block.label) for _, block in model.blocks()))
 
 
 @dataclass(frozen=True)
@@ -132,8 +143,9 @@ class _Search:
         for tried in range(_ROUNDS):
             marginal.refine(x)
             for _ in range(_ROUNDS):
-                x, _, hessian = self.ascend(marginal, x, hessian, _CLOSE)
-                if not marginal.refine(x):
+                before, _ = marginal(x)
+                x, value, hessian = self.ascend(marginal, x, hessian, _CLOSE)
+                if value - before < _SHORT_CLIMB or not marginal.refine(x):
                     break
             value, gradient = marginal(x)
             hessian, following = marginal.curvature(x, hessian)
@@ -144,13 +156,13 @@ class _Search:
                 # A saddle, such as a variance at zero that should not be: step off it.
                 x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
             elif step_up(x, gradient, hessian)[1] < marginal.precision**2:
-                return self._on_boundaries(marginal, x, hessian, following)
+                return self._on_boundaries(marginal, x, value, hessian, following)
             elif tried and isinstance(marginal, Quadrature):
                 marginal.sharpen()
-        raise no_optimum(self.model)
+        raise self._failure()
 
     def _on_boundaries(
-        self, marginal: Marginal, x: Floats, hessian: Floats, following: Floats
+        self, marginal: Marginal, x: Floats, value: float, hessian: Floats, following: Floats
     ) -> _Optimum:
         """A factor's column at zero has no standard error, though it has a curvature."""
         at_zero = []
@@ -161,9 +173,16 @@ class _Search:
         at_zero = sorted(set(at_zero))
         x, held = x.copy(), hessian.copy()
         x[at_zero] = held[at_zero] = held[:, at_zero] = 0.0
-        if (curvature := analyse_curvature(self.model, self.layout, x, held)) is None:
-            raise no_optimum(self.model)
+        curvature = analyse_curvature(self.model, self.layout, x, held)
+        # A variance on its way to infinity has no curvature either.
+        if curvature is None or (at_zero and marginal(x)[0] < value - _CLEAR_LOSS):
+            raise self._failure()
         return _Optimum(marginal, x, hessian, curvature, following, at_zero)
+
+    def _failure(self) -> ConvergenceError:
+        return ConvergenceError(
+            f"{no_optimum(self.model)} Look first at the effects of {_terms(self.model)}."
+        )
 
     def ascend(
         self, marginal: Marginal, x: Floats, hessian: Floats, tolerance: float, steps: int = 200

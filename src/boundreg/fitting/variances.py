@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
-from boundreg.errors import InputError, some
+from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.model.layout import BlockLayout, Layout
 from boundreg.model.model import Model
 from boundreg.model.points import Points, parameter_name, sd_names
@@ -77,6 +77,23 @@ def prior_only_warnings(model: Model, layout: Layout) -> list[str]:
     if fault and fault.decides_coefficients:
         raise InputError(fault.message)
     return [f"{fault.message} As it is, the priors alone decide."] if fault else []
+
+
+def require_bounded_variances(model: Model) -> None:
+    """Where no group has both outcomes, the likelihood rises for as long as the variance does."""
+    kept = model.observed.weights > 0
+    shares = model.observed.shares[kept]
+    if not np.array_equal(np.unique(shares), [0, 1]):
+        return
+    for block in model.design.predictors["mean"].blocks:
+        codes = np.asarray(block.codes)[kept]
+        varied = np.intersect1d(codes[shares == 0], codes[shares == 1])
+        if "Intercept" in block.columns and not varied.size:
+            raise ConvergenceError(
+                f"No {block.label!r} has both outcomes, so the estimate of sd(Intercept | "
+                f"{block.label}) is infinite. Fit one row for each {block.label!r} without the "
+                "term, or use method='bayes'."
+            )
 
 
 def _is_absorbed(term: _Term, fixed: Floats) -> bool:

@@ -19,6 +19,8 @@ from boundreg.numerics.compile import kernel
 _MOST_EXACT_AXES = 300
 _AXIS_ELEMENTS = 10_000_000
 _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES = 50, 400
+# So many effects cost little even if every pair of them is joined.
+_FEW_EFFECTS = 2_000
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,7 @@ class EffectSystem:
     def conditional_axes(self) -> Floats:
         size, last = self._size, self._blocks[-1]
         others = last.effects.start
-        count = int(np.clip(_AXIS_ELEMENTS // size, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
-        if others > min(count, _MOST_EXACT_AXES):
+        if count := _random_axes(self._blocks):
             rng, axes = np.random.default_rng(0), np.empty((size, count))
             for j in range(count):
                 axes[:, j] = self.matrix.correlate(rng.choice([-1.0, 1.0], size) / np.sqrt(count))
@@ -157,6 +158,42 @@ class EffectSystem:
         precisions = self.matrix.entries[self._places[-1]]
         last.by_level(axes)[:, :, others:] = np.linalg.cholesky(np.linalg.inv(precisions))
         return axes
+
+
+def axis_count(blocks: Sequence[Block]) -> int:
+    """The number of columns of `conditional_axes`."""
+    return _random_axes(blocks) or blocks[-1].effects.start + len(blocks[-1].values)
+
+
+def _random_axes(blocks: Sequence[Block]) -> int:
+    """How many random axes stand in for the exact ones; 0 if those are few enough."""
+    effects = blocks[-1].effects
+    count = int(np.clip(_AXIS_ELEMENTS // effects.stop, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
+    return count if effects.start > min(count, _MOST_EXACT_AXES) else 0
+
+
+def crossed_entries(blocks: Sequence[Block]) -> int:
+    """About the most entries that crossing adds to the precision's factor.
+
+    Eliminating the largest block joins the levels of another that share one of its levels. Their
+    factor lies within the band that a breadth-first order leaves.
+    """
+    last, total = blocks[-1], 0
+    for block in blocks[:-1]:
+        size = block.levels * len(block.values)
+        if size <= _FEW_EFFECTS:
+            total += size**2 // 2
+            continue
+        from scipy.sparse import csgraph, csr_array
+
+        ends, shape = (block.codes, block.levels + last.codes), (block.levels + last.levels,) * 2
+        order = csgraph.reverse_cuthill_mckee(csr_array((np.ones(last.codes.size), ends), shape))
+        ranks = np.argsort(order[order < block.levels])
+        lowest, reach = np.full(last.levels, block.levels), ranks.copy()
+        np.minimum.at(lowest, last.codes, ranks[block.codes])
+        np.minimum.at(reach, block.codes, lowest[last.codes])
+        total += int((ranks - reach).sum()) * len(block.values) ** 2
+    return total
 
 
 def _sandwich(left: Floats, cells: Floats, right: Floats) -> Floats:

@@ -14,6 +14,8 @@ from boundreg.model.objective import Objective
 
 _MOST_STEPS = 100
 _SETTLED = 1e-12
+# With a billion trials in a row, rounding can hide so large a gain.
+_ROUNDING = 1e-3
 # The longest move of a standard effect in one step.
 _REACH = 1.0
 
@@ -100,9 +102,10 @@ class Laplace(Marginal):
             if gradient @ (shorter := np.clip(step, -_REACH, _REACH)) > 0:
                 step = shorter
             remaining = float(gradient @ step)
+            slack = 1e-13 * abs(value) + (_ROUNDING if remaining < _ROUNDING else 1e-8)
             for length in 0.4 ** np.arange(25):
                 reached, rows = self._joint(effects + length * step)
-                if reached >= value + 0.05 * length * remaining - 1e-8 - 1e-13 * abs(value):
+                if reached >= value + 0.05 * length * remaining - slack:
                     break
             else:
                 break

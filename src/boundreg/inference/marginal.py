@@ -118,9 +118,12 @@ class Marginal:
         """The Hessian, and the effects' slopes. A rough Hessian sets the scale of differences."""
         with np.errstate(divide="ignore"):
             scales = np.minimum(3 / np.sqrt(np.abs(np.diag(rough))), np.maximum(1, np.abs(x)))
-        jacobian = quasi_newton.differences(
-            lambda at: np.append(self(at)[1], self.effects), x, self.precision * scales
-        )
+
+        def gradient_and_effects(at: Floats) -> Floats:
+            value, gradient = self(at)
+            return np.append(gradient, self.effects) + (0 if np.isfinite(value) else np.nan)
+
+        jacobian = quasi_newton.differences(gradient_and_effects, x, self.precision * scales)
         return (jacobian[: x.size] + jacobian[: x.size].T) / 2, jacobian[x.size :]
 
     @property

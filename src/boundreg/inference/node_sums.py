@@ -33,26 +33,31 @@ class NodeSums:
         self._starts = np.searchsorted(codes[rows], np.arange(blocks[0].levels + 1))
         self.sizes = np.diff(self._starts)
         self._objective, self._weights = objective, objective.weights[rows]
-        self._design = np.empty((rows.size, blocks[-1].parameters.stop))
-        self._design[:, linear.positions] = linear.design[:, rows].T
-        self._channels = np.empty(self._design.shape[1], dtype=np.int64)
+        self._owners = tuple(block.owner for block in blocks for _ in block.values)
+        self._size, first_effect = blocks[-1].parameters.stop, len(linear.names)
+        # After the parameters come the standard effects, whose columns are their loadings.
+        self._design = np.zeros((rows.size, self._size + len(self._owners)))
+        self._channels = np.array([0] * self._size + [*self._owners], dtype=np.int64)
         self._channels[linear.positions] = linear.owners
-        self._owners: tuple[int, ...] = ()
+        for position, column in zip(linear.positions, linear.design, strict=True):
+            self._design[:, position] = column[rows]
         for block in blocks:
             _, values, effects = np.nonzero(block.basis)
             self._design[:, block.parameters] = block.values[values][:, rows].T
-            self._channels[block.parameters] = len(linear.names) + len(self._owners) + effects
-            self._owners += (block.owner,) * len(block.values)
-        self._members = self._channels[:, None] == np.arange(len(linear.names) + len(self._owners))
+            self._channels[block.parameters] = first_effect + effects
+            first_effect += len(block.values)
+        self._members = self._channels[: self._size, None] == np.arange(first_effect)
         self._fixed_names = tuple(objective.fixed_inputs)
         fixed = [values[rows] for values in objective.fixed_inputs.values()]
-        self._inputs = np.column_stack([np.empty((rows.size, self._members.shape[1])), *fixed])
+        self._inputs = np.column_stack([np.empty((rows.size, first_effect)), *fixed])
 
     def move_to(self, x: Floats) -> None:
-        self._inputs[:, : self._members.shape[1]] = self._design @ (x[:, None] * self._members)
+        channels = self._design[:, : self._size] @ (x[:, None] * self._members)
+        self._inputs[:, : channels.shape[1]] = channels
+        self._design[:, self._size :] = channels[:, -len(self._owners) :]
 
     def sums(self, groups: Ints, nodes: Floats, *, scores: bool) -> Floats:
-        """(groups, terms, nodes): the log density, then its slope along each parameter."""
+        """(groups, terms, nodes): the log density, then its slopes along parameters and effects."""
         program = self._program((0, 1) if scores else (0,))
         sources = program.outputs[1 + self._channels[: None if scores else 0]]
         sums = np.zeros((groups.size, 1 + sources.size, nodes.shape[2]))
@@ -67,7 +72,7 @@ class NodeSums:
         rows = self._inputs, self._weights, self._starts, groups
         _average_nodes(program, workspace(program), *rows, nodes, shares, means)
         taken = np.repeat(self._starts[groups] - sizes.cumsum() + sizes, sizes)
-        design = self._design[taken + np.arange(taken.size)]
+        design = self._design[taken + np.arange(taken.size), : self._size]
         hessian = np.empty((design.shape[1],) * 2)
         pairs = combinations_with_replacement(self._members.T, 2)
         for (a, b), curvatures in zip(pairs, means.T, strict=True):

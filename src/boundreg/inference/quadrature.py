@@ -24,6 +24,8 @@ from boundreg.numerics.threads import in_parallel
 _ERROR = 1e-3
 # A kink between two nodes blurs the value and the gradient, in proportion to their distance.
 _ERROR_WITH_KINKS, _PRECISION_WITH_KINKS = 1e-2, 0.05
+# Below this conditional SD, the two terms of Louis's identity cancel to within rounding.
+_SHARP = 1e-3
 _MOST_MOVES = 12
 # Nodes times rows and parameters, in one piece of work.
 _PIECE = 150_000
@@ -52,6 +54,8 @@ class Quadrature(Marginal):
         # Each group's log-likelihood and conditional moments, at the last point evaluated.
         self._values = np.zeros(levels)
         self._means, self._covariances = self._centres.copy(), self._roots.copy()
+        # The means' slopes along the parameters: Cov[effects, s].
+        self._following = np.zeros((levels, dimensions, self.size))
 
     @property
     def precision(self) -> float:
@@ -71,10 +75,15 @@ class Quadrature(Marginal):
 
         def integrate(groups: Ints, nodes: Floats, log_weights: Floats) -> None:
             self._values[groups], shares, slopes = self._conditional(groups, nodes, log_weights)
-            scores[groups] = np.einsum("gpn,gn->gp", slopes, shares)
             self._means[groups] = means = np.einsum("gdn,gn->gd", nodes, shares)
             gaps = nodes - means[:, :, None]
-            self._covariances[groups] = np.einsum("gdn,gen->gde", gaps * shares[:, None], gaps)
+            weighted = gaps * shares[:, None]
+            self._covariances[groups] = np.einsum("gdn,gen->gde", weighted, gaps)
+            self._following[groups] = np.einsum("gdn,gpn->gdp", weighted, slopes[:, : x.size])
+            expected = np.einsum("gpn,gn->gp", slopes, shares)
+            # The mean slope along an effect is zero but for the rule's error, which this cancels.
+            errors = np.einsum("gdp,gd->gp", self._following[groups], expected[:, x.size :] - means)
+            scores[groups] = expected[:, : x.size] + errors
 
         for _ in range(_MOST_MOVES):
             self._in_pieces(integrate, groups, self._rungs[groups])
@@ -122,7 +131,7 @@ class Quadrature(Marginal):
         if not np.abs(gaps).sum() <= 10 * allowed:
             raise ConvergenceError(
                 "Quadrature cannot resolve these groups' effects. That happens where their spread "
-                "grows without limit, as when no group has both outcomes. Use method='bayes'."
+                "grows without limit. Simplify the random effects, or use method='bayes'."
             )
         self.remainder = float(gaps.sum())
         if changed := bool((self._rungs != before).any()):
@@ -131,34 +140,42 @@ class Quadrature(Marginal):
 
     def sharpen(self) -> None:
         """Move every group to a finer rule, to steady a gradient that kinks make rough."""
-        self._rungs, self.remainder = np.minimum(self._rungs + 1, len(self._rules) - 1), 0.0
+        self._rungs, self.remainder = self._finer_rungs, 0.0
         self.forget()
 
+    @property
+    def _finer_rungs(self) -> Ints:
+        return np.minimum(self._rungs + 1, len(self._rules) - 1)
+
     def rough_hessian(self, x: Floats) -> Floats:
-        return self._louis(x)[0]
+        self(x)
+        return super().rough_hessian(x) if self._is_sharp else self._louis(x, self._rungs)
 
     def curvature(self, x: Floats, rough: Floats) -> tuple[Floats, Floats]:
-        """Second derivatives at the nodes miss the curvature that a kink holds."""
-        return super().curvature(x, rough) if self._kinked else self._louis(x)
+        self(x)
+        # Second derivatives at the nodes miss the curvature that a kink holds.
+        if self._kinked or self._is_sharp:
+            return super().curvature(x, rough)
+        # Its two terms largely cancel, so the Hessian needs finer rules than the value.
+        return self._louis(x, self._finer_rungs), self._as_effects(self._following)
 
-    @np.errstate(invalid="ignore", over="ignore")
-    def _louis(self, x: Floats) -> tuple[Floats, Floats]:
-        following = np.zeros((*self._centres.shape, x.size))
+    @property
+    def _is_sharp(self) -> bool:
+        return bool(np.diagonal(self._roots, axis1=1, axis2=2).min() < _SHARP)
+
+    def _louis(self, x: Floats, rungs: Ints) -> Floats:
         if self(x)[0] == -np.inf:
-            return np.full((x.size, x.size), np.nan), self._as_effects(following)
+            return np.full((x.size, x.size), np.nan)
 
         def hessian(groups: Ints, nodes: Floats, log_weights: Floats) -> Floats:
             _, shares, slopes = self._conditional(groups, nodes, log_weights)
-            slopes -= slopes @ shares[:, :, None]
-            weighted = (slopes * shares[:, None]).transpose(0, 2, 1)
-            following[groups] = nodes @ weighted
+            gaps = slopes[:, : x.size] - slopes[:, : x.size] @ shares[:, :, None]
+            spread = np.tensordot(gaps, gaps * shares[:, None], ((0, 2), (0, 2)))
             # A node without weight may lie where the derivatives overflow.
             nodes = np.where(shares[:, None] > 0, nodes, self._centres[groups, :, None])
-            spread = np.tensordot(slopes, weighted, ((0, 2), (0, 1)))
             return self._sums.mean_hessian(groups, nodes, shares) + spread
 
-        pieces = self._in_pieces(hessian, np.arange(self._rungs.size), self._rungs)
-        return summed(pieces), self._as_effects(following)
+        return summed(self._in_pieces(hessian, np.arange(rungs.size), rungs))
 
     def conditional_axes(self) -> Floats:
         return self._as_effects(_root(self._covariances))
