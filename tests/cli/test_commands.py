@@ -180,7 +180,7 @@ def test_compare_ranks_the_families_that_suit(run):
     found = strict(run(*arguments).out)
     ranking = {row["family"]: row["value"] for row in found["ranking"]}
     tried = {*ranking, *(row["family"] for row in found["failed"])}
-    assert len(tried) == 6
+    assert len(tried) == 7
     assert all(name.startswith("one_inflated") for name in tried - {"ordered_beta"})
     assert list(ranking.values()) == sorted(ranking.values())
     one = br.fit("accuracy1 ~ iq", table("reading"), family="one_inflated_beta", method="ml")
@@ -212,6 +212,10 @@ def test_fit_many_reads_either_layout(run):
         np.testing.assert_allclose(
             found[["estimate", "p_value"]], expected[["estimate", "p_value"]]
         )
+    counts.T.rename(columns={"000": "x0"}).assign(gene=list("uvw")).to_csv("last.csv", index=False)
+    samples.replace("000", "X0").to_csv("renamed.csv", index=False)
+    flags = ["--id", "SAMPLE", "--transpose", "--trials", "40"]
+    assert '"w","mean"' in run("fit-many", "renamed.csv", "~ group", "last.csv", *flags).out
     unmatched = ["samples.csv", "~ group", "counts.csv", "--transpose", "--trials", "40"]
     assert "--id" in run("fit-many", *unmatched, status=2).err
     assert "--transpose" in run("fit-many", "samples.csv", "~ group", "counts.csv", status=2).err

@@ -67,6 +67,8 @@ def fit_many(
 ) -> None:
     """Fit one design to many responses, and write the results as CSV."""
     flags = dict(locals())
+    from boundreg.design.tables import respelt
+
     check_outputs({"--output": (output, CSV)}, [file, responses, trials_file])
     if trials is not None and trials_file is not None:
         raise InputError("Give the trials once: with --trials, or with --trials-file.")
@@ -78,6 +80,7 @@ def fit_many(
     features = _read_features(responses, reading, samples, transpose)
     if trials_file is not None:
         totals = _read_features(trials_file, reading, samples, transpose)
+        totals = respelt(totals, features.columns)
         columns = _positions(features.columns, totals.columns, "features", trials_file)
         arguments["trials"] = totals.iloc[:, columns].set_axis(features.columns, axis="columns")
     tests = [term_name(term) for term in test] if test else None
@@ -96,6 +99,10 @@ def _read_features(
     table = br.read_table(path, **reading)
     first = table.columns[0]
     if transpose:
+        if samples is not None:
+            names = set(map(str, samples))
+            table = respelt(table, names)
+            first = next((name for name in table.columns if name not in names), first)
         table = table.drop(columns=first).set_axis(_labels(table, first, path).astype(str)).T
     elif samples is not None:
         table = respelt(table, [str(samples.name)])
