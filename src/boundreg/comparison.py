@@ -31,7 +31,8 @@ CRITERIA = ("loo", "waic", "aic", "bic", "kfold")
 _SIMULATIONS, _ENOUGH_REACHED = 199, 15
 # Optima are found to within this, so a smaller statistic is 0.
 _NO_GAIN = 1e-4
-_CLEAR_LOSS = 0.02
+# Quadrature's error grows with the number of groups, and so does the loss that it can explain.
+_CLEAR_LOSS, _GROUPS_FOR_A_LOSS = 0.02, 500
 
 
 @dataclass(frozen=True)
@@ -233,7 +234,8 @@ def likelihood_ratio_test(
         raise InputError("The second fit has no more parameters than the first: nothing to test.")
     small, large = _integrated_alike({"small": small, "large": large}).values()
     statistic = 2 * (large.log_likelihood - small.log_likelihood)
-    if statistic < -_CLEAR_LOSS:
+    groups = max((len(block.levels) for _, block in large.model.blocks()), default=0)
+    if statistic < -_CLEAR_LOSS * max(1, groups / _GROUPS_FOR_A_LOSS):
         raise ConvergenceError(
             f"The larger fit's log-likelihood is lower, by {-statistic / 2:.3g}: it is at a local "
             "optimum. Use compare()."

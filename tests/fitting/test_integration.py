@@ -122,7 +122,8 @@ def test_quadrature_matches_a_dense_grid(family, formula):
     rows = evaluate_one(fit.model.log_density, inputs) * data.w.to_numpy()[:, None]
     prior = (stats.norm.logpdf(nodes) + np.log(z[1] - z[0])).sum(axis=0)
     expected = logsumexp(pd.DataFrame(rows).groupby(data.g).sum() + prior, axis=1).sum()
-    assert marginal(x)[0] == pytest.approx(expected, abs=1e-2 if "flexible" in family else 1e-3)
+    found = marginal(x)[0] + marginal.remainder
+    assert found == pytest.approx(expected, abs=1e-2 if "flexible" in family else 1e-3)
 
 
 def test_the_quadratures_hessian_matches_differences():
