@@ -104,6 +104,12 @@ def test_unseen_groups_are_counted_and_slips_are_named():
         built("g", ["Plot 01", "Plot 02"]).encode({"g": ["plot-1"]})
 
 
+def test_unseen_combinations_and_missing_groups_are_counted(design):
+    nested, new = design("(1 | g:b)"), pd.DataFrame({"g": [9, 77, None], "b": "u"})
+    (message,) = unseen_groups(nested.frame, new, nested.encode(new)["mean"].blocks)
+    assert "2 groups of 'g:b', in 2 rows (1, 2): '77:u', '(missing):u'." in message
+
+
 def through_file(columns, path):
     if path.suffix == ".csv":
         pl.DataFrame(columns).write_csv(path)

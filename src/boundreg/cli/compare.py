@@ -65,12 +65,19 @@ def compare(
 def _as_text(ranking: "pd.DataFrame", failed: list[str], seed: int | None) -> str:
     criterion = ranking["criterion"].iloc[0]
     shown = ranking.drop(columns="criterion").rename(columns={"value": criterion})
+    refitted = (
+        shown.index[shown.pop("refitted_as_rounded")] if "refitted_as_rounded" in shown else []
+    )
     shown = shown.assign(converged=shown["converged"].map({True: "yes", False: "NO"}))
     lines = [
         shown.rename_axis(None).to_string(float_format="{:.1f}".format, na_rep="-"),
         "",
         "Lower is better. A difference of less than twice its standard error is not clear.",
     ]
+    if len(refitted):
+        lines.append(
+            f"Refitted with the responses as rounded, like the rest: {', '.join(refitted)}."
+        )
     lines += [f"Not ranked: {', '.join(failed)}."] * bool(failed)
     lines += [f"Seed {seed}."] * (seed is not None)
     return "\n".join(lines)

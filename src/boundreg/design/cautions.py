@@ -18,6 +18,7 @@ from boundreg.design.tokens import spell
 from boundreg.errors import plural, some
 
 _COLUMNS_SEARCHED = 50
+_MISSING = "(missing)"
 _TOTAL = re.compile(r"\W*((grand |sub-?)?total(s|e|es)?|sum|summe|gesamt|overall)\W*", re.I)
 
 
@@ -82,12 +83,12 @@ def unseen_groups(
 
 def _as_text(column: Column) -> np.ndarray:
     codes, levels = factorize(column.values)
-    texts = np.array([*map(str, levels), ""], object)[codes]
-    return texts if column.missing is None else np.where(column.missing, "", texts)
+    texts = np.array([*map(str, levels), _MISSING], object)[codes]
+    return texts if column.missing is None else np.where(column.missing, _MISSING, texts)
 
 
 def _slips(column: Column, fitted: pd.Series) -> str:
-    given, known = factorize(column.values)[1], factorize(fitted.array)[1]
+    given, known = factorize(column.values)[1], factorize(fitted.values)[1]
     found = match_labels(given, known, str(fitted.name))
     return near_matches(compress(given, found < 0), known)
 
