@@ -12,7 +12,7 @@ from boundreg.result import Fit
 
 def known_fit(formula, data, coefficients, factors=None, se=0.05, **arguments):
     """Coefficients are independent, each with standard error `se`. Group effects are all 0."""
-    model = build_model(specify(formula, method="ml", seed=0, **arguments), data)
+    model = build_model(specify(formula, method="ml", seed=0, p_values="wald", **arguments), data)
     listed = [np.atleast_1d(coefficients[name]) for name in model.family.names]
     x = np.concatenate(listed).astype(float)
     columns = around(x, se * np.eye(x.size), np.empty((x.size, 0)))

@@ -4,6 +4,7 @@ Analysis computes a quantity at every point and hands the values to `summarise`,
 one code path for posterior draws and for an estimate with its covariance.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -14,6 +15,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.errors import fraction
 from boundreg.inference.convergence import Convergence
+from boundreg.inference.reference import Reference, normal_reach
 from boundreg.model.points import Points
 
 # The distance, in standard errors, of the points that give the delta method its slopes.
@@ -88,6 +90,16 @@ class Posterior:
         return Summary(np.where(trusted, mean, median), np.where(trusted, sd, robust), lower, upper)
 
 
+class Correction(NamedTuple):
+    """What makes a point estimate's tests and intervals hold in small samples."""
+
+    # From quantities' slopes along the axes, (quantities, axes), to their t distributions.
+    reference: Callable[[Floats], Reference]
+    # The move along the axes that removes the bias of the variances. Intervals are centred there.
+    shift: Floats
+    description: str
+
+
 @dataclass(frozen=True, eq=False)
 class PointEstimate:
     """`points` are the estimate, `axes` steps forward, the same steps back, then flat steps.
@@ -106,6 +118,8 @@ class PointEstimate:
     tuning: float | None = None
     # How random effects and smooths were integrated out: "quadrature", "laplace" or "propagation".
     integration: str | None = None
+    # None gives Wald's intervals. It follows from the model and the points, and is not saved.
+    correction: Correction | None = None
 
     @property
     def draws(self) -> Points:
@@ -116,14 +130,13 @@ class PointEstimate:
         self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
     ) -> Summary:
         """The plug-in value and the delta method's interval, for values (quantities, points)."""
-        reach = NormalDist().inv_cdf((1 + fraction("level", level)) / 2)
         values = np.broadcast_to(values, (len(values), len(self.points)))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             scaled = scale.forward(values)
             spread = self._standard_error(scaled)
             # A value that never moves, such as a probability of exactly 0, is its own interval.
             fixed = (values == values[:, :1]).all(axis=1) & (len(self.points) == 1 + 2 * self.axes)
-            ends = [scale.back(scaled[:, 0] + side * reach * spread) for side in (-1, 1)]
+            ends = [scale.back(scaled[:, 0] + move) for move in self._moves(scaled, spread, level)]
             se = np.where(
                 np.isnan(spread) & ~fixed, np.nan, self._standard_error(values, flat=False)
             )
@@ -136,6 +149,38 @@ class PointEstimate:
         return (values[:, 1 : 1 + self.axes] - values[:, 1 + self.axes : 1 + 2 * self.axes]) / (
             2 * STEP
         )
+
+    def reach(self, values: Floats, level: float) -> Floats:
+        """Half the width of each quantity's interval, in its standard errors."""
+        level = fraction("level", level)
+        if self.correction is None:
+            return np.full(len(values), normal_reach(level))
+        return self.correction.reference(self._finite_slopes(values)).reach(level)
+
+    def p_values(self, values: Floats) -> Floats:
+        """Two-sided, of 0: below 1 − level just where the interval on this scale leaves 0 out."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.correction is None:
+                z = np.abs(values[:, 0] / self._standard_error(values))
+                return np.array([math.erfc(value / math.sqrt(2)) for value in z])
+            centre = values[:, 0] + self.shift(values)
+            # The interval is stretched to hold the estimate, so it holds a 0 on the way there.
+            z = centre / self._standard_error(values) * (centre * values[:, 0] > 0)
+            return self.correction.reference(self._finite_slopes(values)).wald_test(z * z)
+
+    def shift(self, values: Floats) -> Floats:
+        """How far each quantity moves when the variances lose their bias."""
+        if self.correction is None:
+            return np.zeros(len(values))
+        return self._finite_slopes(values) @ self.correction.shift
+
+    def _moves(self, values: Floats, se: Floats, level: float) -> tuple[Floats, Floats]:
+        """From the estimate to the ends of its interval, which never leaves it out."""
+        shift, half = self.shift(values), self.reach(values, level) * se
+        return np.minimum(shift - half, 0), np.maximum(shift + half, 0)
+
+    def _finite_slopes(self, values: Floats) -> Floats:
+        return np.nan_to_num(self.slopes(values), nan=0, posinf=0, neginf=0)
 
     def _standard_error(self, values: Floats, *, flat: bool = True) -> Floats:
         se = np.sqrt(np.square(self.slopes(values)).sum(axis=1))

@@ -1,6 +1,7 @@
 """The result of a fit. It only delegates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from boundreg.analysis import tables
 from boundreg.estimates import Outcome, PointEstimate, Posterior
+from boundreg.memory import explaining_shortages
 from boundreg.model.model import Model
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from boundreg.report.summary import Summary
 
 
+@explaining_shortages
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted model. Get one from `boundreg.fit` or `boundreg.load`.
@@ -29,9 +32,13 @@ class Fit:
 
     # What was fitted
 
-    @property
+    @cached_property
     def estimate(self) -> Posterior | PointEstimate:
-        return self.outcome.estimate
+        if isinstance(found := self.outcome.estimate, Posterior):
+            return found
+        from boundreg.fitting.small_sample.correction import corrected
+
+        return corrected(self.model, found)
 
     @property
     def formula(self) -> str:
@@ -74,7 +81,8 @@ class Fit:
     def coefficients(self, level: float = 0.95, *, interval: str | None = None) -> pd.DataFrame:
         """Coefficients by component and term, in the predictors' own units.
 
-        `interval` is `"hdi"` for highest-density intervals, or `"profile"` for profile likelihood.
+        `interval` is `"hdi"` for highest-density intervals, `"profile"` for profile likelihood, or
+        `"wald"` for intervals and p-values without the small-sample correction.
         """
         return tables.coefficients(self.model, self.estimate, level, interval)
 

@@ -67,7 +67,9 @@ def test_effects_match_the_delta_method_by_hand(data, shift):
     rate = mu * (1 - mu)
     gradient = b["x"] * (rate * (1 - 2 * mu)) @ design / len(data) + [0, 0, 0, rate.mean()]
     slope, se = b["x"] * rate.mean(), np.sqrt(gradient @ covariance @ gradient)
-    fit = ml("y ~ f + x", data.assign(x=data.x + shift, y=100 * data.y), bounds=(0, 100))
+    fit = ml(
+        "y ~ f + x", data.assign(x=data.x + shift, y=100 * data.y), bounds=(0, 100), p_values="wald"
+    )
     wanted = 100 * np.array([slope, se, slope - Z * se, slope + Z * se])
     np.testing.assert_allclose(fit.effects("x").loc["x", "slope"], wanted, rtol=1e-4)
 

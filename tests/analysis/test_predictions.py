@@ -190,6 +190,7 @@ def test_random_slopes_and_several_components_are_integrated_together():
     assert fit.predict({"x": [2]}).estimate.item() == pytest.approx(wanted, abs=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The fit has not seen")
 def test_a_new_group_shares_one_effect_and_is_less_certain(grouped):
     fit, _ = grouped
     new = pd.DataFrame({"x": [0.0, 0, 1, 0], "g": ["other"] * 3 + ["g001"]})
@@ -203,6 +204,7 @@ def test_a_new_group_shares_one_effect_and_is_less_certain(grouped):
     assert abs(below.mean() - 0.025) < 4 * np.sqrt(0.025 / len(draws))
 
 
+@pytest.mark.filterwarnings("ignore:The fit has not seen")
 def test_a_new_group_joins_both_uncertainties_without_draws():
     fit, new = group_fit(0.1), {"g": ["other"]}
     found = fit.predict(new, seed=1)

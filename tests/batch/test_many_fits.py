@@ -37,8 +37,8 @@ def rows_of(table, feature):
 def assert_as_alone(formula, data, responses, **arguments):
     table = br.fit_many(formula, data, responses, p_values="wald", **arguments)
     for feature, response in enumerate(responses.T):
-        found, wanted = rows_of(table, feature), alone(formula, data, response, **arguments)
-        wanted = wanted.coefficients()
+        found = rows_of(table, feature)
+        wanted = alone(formula, data, response, p_values="wald", **arguments).coefficients()
         assert found.index.tolist() == wanted.index.tolist()
         finite = wanted.se.notna()
         assert ((found.status == "ok") == finite).all()
@@ -72,7 +72,7 @@ def test_every_family(family):
 )
 def test_formulas_and_options(family, formula, more):
     data, responses, arguments = features(family, 6)
-    assert_as_alone(formula, data, responses, **arguments, **more)
+    assert_as_alone(formula, data, responses, **arguments | more)
 
 
 @pytest.mark.usefixtures("compiled_only")

@@ -191,7 +191,7 @@ def test_sandwich_errors_match_scores_from_scipy(clustered):
 @pytest.mark.parametrize("formula", ["y ~ {}", "y ~ {} + (1 | g)"])
 def test_profile_ends_are_where_the_likelihood_ratio_test_turns(formula):
     data, _ = simulated("beta", 60, group_sd=0.5, groups=10)
-    fit = ml(formula.format("x"), data)
+    fit = ml(formula.format("x"), data, p_values="wald")
     for end in fit.coefficients(interval="profile").loc[("mean", "x"), ["lower", "upper"]]:
         fixed = ml(formula.format(f"offset({end} * x)"), data)
         assert 2 * (fit.log_likelihood - fixed.log_likelihood) == pytest.approx(3.8415, abs=2e-3)

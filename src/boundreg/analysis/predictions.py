@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from boundreg.analysis.blocks import Estimate, NotApplicable, over_rows
+from boundreg.analysis.predictive import response_interval
 from boundreg.analysis.quadrature import Inputs, expected
 from boundreg.analysis.quantiles import Mixture, population_quantile
 from boundreg.analysis.quantities import Quantity, quantile_at, quantities
 from boundreg.analysis.scenarios import Scenario, in_declared_units, law_reads, scenario_of
-from boundreg.analysis.streams import generator
+from boundreg.analysis.streams import stratified_normals
 from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, fraction, one_of, whole_number
@@ -64,7 +65,7 @@ def _summaries(
     points, usable, new = estimate.points, _usable(scenario), scenario.has_new_groups()
     drawn = isinstance(estimate, Posterior)
     count = len(points) if drawn else NEW_GROUPS
-    normals = _stratified_normals(scenario.model, count, seed if drawn else 0) if new.any() else {}
+    normals = stratified_normals(scenario.model, count, seed if drawn else 0) if new.any() else {}
 
     def plain(part: Scenario) -> Floats:
         return quantity.summarise(estimate, part.inputs(points), level)
@@ -89,8 +90,12 @@ def _observations(
     """To one new response, a new group and the population are the same thing."""
     model, draws, unknown = scenario.model, estimate.draws, ("new", "population")
     few = draws.thinned(PREDICTIVE_DRAWS)
-    normals = _stratified_normals(model, len(few), seed)
+    normals = stratified_normals(model, len(few), seed)
     levels = (1 - level) / 2, (1 + level) / 2
+    # Wald's intervals take the estimate as exact.
+    plug_in = model.specification.p_values == "wald"
+    if isinstance(estimate, PointEstimate) and not plug_in:
+        few = estimate.points
 
     def mean(part: Scenario) -> Floats:
         return expected([model.law.regular_mean], part.inputs(draws, unknown)).mean(axis=2)
@@ -98,6 +103,8 @@ def _observations(
     def ends(part: Scenario) -> Floats:
         inputs = part.inputs(few, unknown)
         if isinstance(estimate, PointEstimate):
+            if not plug_in:
+                return response_interval(model, estimate, inputs, level)
             return np.array([population_quantile(model.law, q, inputs)[:, 0] for q in levels])
         members = _shifted(inputs, inputs.spreads, normals).centres
         mixture = Mixture(model.law, members, np.full(len(few), 1 / len(few)))
@@ -138,17 +145,6 @@ def _fill(
         table[:, positions[rows]] = work(part)
 
     over_rows(len(positions), width, piece)
-
-
-def _stratified_normals(model: Model, count: int, seed: int) -> dict[str, Floats]:
-    """For each component, evenly spaced normal quantiles in a random order.
-
-    All new groups share them: a row's interval does not depend on other rows' groups.
-    """
-    from scipy.special import ndtri
-
-    rng, quantiles = generator(model, seed, "new groups"), ndtri((np.arange(count) + 0.5) / count)
-    return {name: rng.permutation(quantiles) for name in model.family.names}
 
 
 def _shifted(inputs: Inputs, spreads: dict[str, Floats], normals: dict[str, Floats]) -> Inputs:

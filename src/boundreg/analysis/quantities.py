@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from boundreg.numerics.expression import Expression, variable
 
 # Each draw of a quantile needs its own search.
 QUANTILE_DRAWS = 1_000
+# In standard errors: a step that stays finite where there are no degrees of freedom.
+_FURTHEST = 100.0
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class _Quantile(Quantity):
         slopes = estimate.slopes(cdf)
         direction = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-300)
         unknown = np.isnan(estimate.summarise(cdf, level).se)
-        step = np.where(unknown[:, None], 0, direction) * NormalDist().inv_cdf((1 + level) / 2)
+        reach = np.minimum(estimate.reach(cdf, level), _FURTHEST)
+        step = np.where(unknown[:, None], 0, direction) * reach[:, None]
 
         def both_ways(values: Floats) -> Floats:
             change = (estimate.slopes(values) * step).sum(axis=1, keepdims=True)

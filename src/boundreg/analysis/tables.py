@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,9 @@ from boundreg.estimates import (
 )
 from boundreg.families.fractional import no_distribution
 from boundreg.inference.convergence import assess
+from boundreg.inference.reference import plain_p_value
 from boundreg.model.model import Model
-from boundreg.model.points import Points, parameter_name
+from boundreg.model.points import Label, Points, parameter_name
 from boundreg.numerics.evaluate import evaluate
 
 _LEVELS = ["component", "term"]
@@ -34,6 +36,7 @@ def coefficients(
 ) -> pd.DataFrame:
     labelled = estimate.points.labelled_coefficients(model)
     values = estimate.points.stacked(labelled)
+    estimate = _as_asked(estimate, interval)
     columns = estimate.summarise(values, level, hdi=_is_hdi(estimate, interval))._asdict()
     if isinstance(estimate, Posterior):
         convergence = estimate.convergence
@@ -42,10 +45,10 @@ def coefficients(
             "rhat": convergence.rhat[: len(values)],
         }
     else:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            z = np.abs(columns["estimate"] / columns["se"])
-        columns["p_value"] = np.array([math.erfc(value / math.sqrt(2)) for value in z])
-        if interval == "profile" and labelled:
+        columns["p_value"] = estimate.p_values(values)
+        if by_ratio := model.specification.p_values == "likelihood_ratio" and interval != "wald":
+            _test_by_ratio(model, estimate, list(labelled), columns["p_value"])
+        if (interval == "profile" or by_ratio) and labelled:
             from boundreg.fitting.profile import profile_intervals
 
             columns["lower"], columns["upper"] = profile_intervals(
@@ -53,6 +56,23 @@ def coefficients(
             )
     table = pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
     return _with_aliased(model, table, "index")
+
+
+def _as_asked(estimate: Estimate, interval: str | None) -> Estimate:
+    if isinstance(estimate, PointEstimate) and interval == "wald":
+        return replace(estimate, correction=None)
+    return estimate
+
+
+def _test_by_ratio(
+    model: Model, estimate: PointEstimate, labels: list[Label], p_values: Floats
+) -> None:
+    """Overwrites Wald's `p_values`."""
+    from boundreg.fitting.hypotheses import Hypothesis, likelihood_ratio
+
+    for j, label in enumerate(labels):
+        if (null := Hypothesis.of(model.design, label)).is_worth_a_refit(model.design):
+            p_values[j] = plain_p_value(likelihood_ratio(model, estimate, null), 1)
 
 
 def _with_aliased(model: Model, table: pd.DataFrame, *axes: str) -> pd.DataFrame:
@@ -70,7 +90,7 @@ def parameters(
 ) -> pd.DataFrame:
     if interval == "profile":
         raise NotApplicable("Profile intervals are for coefficients(). Leave interval out here.")
-    hdi = _is_hdi(estimate, interval)
+    hdi, estimate = _is_hdi(estimate, interval), _as_asked(estimate, interval)
     found = list(natural_parameters(model, estimate.points))
     rows = [
         np.concatenate(estimate.summarise(v[None], level, scale, hdi=hdi)) for _, v, scale in found
@@ -78,12 +98,26 @@ def parameters(
     index = pd.Index([name for name, _, _ in found], name="parameter", dtype=object)
     table = pd.DataFrame(np.reshape(rows, (-1, 4)), index=index, columns=_COLUMNS)
     if isinstance(estimate, PointEstimate):
+        if "wald" not in (interval, model.specification.p_values):
+            _reach_zero(table, estimate, [(n, v) for n, v, s in found if s is POSITIVE], level)
         # A test against 0 says nothing about a precision, and is invalid on a boundary.
         return table.assign(p_value=np.nan)
     if not found:
         return table.assign(ess=np.nan, rhat=np.nan)
     convergence = assess(np.array([v.reshape(estimate.chains, -1) for _, v, _ in found]))
     return table.assign(ess=convergence.bulk_ess, rhat=convergence.rhat)
+
+
+def _reach_zero(
+    table: pd.DataFrame, estimate: PointEstimate, sds: list[tuple[str, Floats]], level: float
+) -> None:
+    """Where the data allow an SD of 0, its logarithm has no useful interval, but its square has."""
+    for name, values in sds:
+        variance = estimate.summarise(np.square(values)[None], level)
+        if table.at[name, "se"] * estimate.reach(values[None], level)[0] > values[0] > 0:
+            # At the change of scale, the logarithm's upper end is e times the estimate.
+            upper = max(math.e * values[0], math.sqrt(variance.upper[0]))
+            table.loc[name, ["lower", "upper"]] = 0.0, upper
 
 
 def natural_parameters(model: Model, points: Points) -> Iterator[tuple[str, Floats, Scale]]:

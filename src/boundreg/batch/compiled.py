@@ -6,13 +6,14 @@ import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.batch.climbing import Peaks, climb_all
-from boundreg.batch.job import Hypothesis, Job, placeholders
+from boundreg.batch.job import Job, placeholders
+from boundreg.batch.references import p_values
 from boundreg.batch.regression import regress, widened
-from boundreg.batch.replication import replication
 from boundreg.batch.screening import Cells
 from boundreg.batch.significance import Evidence
-from boundreg.batch.stacks import analyse_curvatures, predictors, times
+from boundreg.batch.stacks import analyse_curvatures, times
 from boundreg.batch.starts import Starts
+from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.objective import Density, Objective, pad
 from boundreg.numerics.evaluate import evaluate_one
@@ -52,7 +53,9 @@ class CompiledFitter:
         identity = self._layout.to_user(np.eye(self._layout.coefficients))
         self._to_lines = np.array(
             [
-                identity[name][columns[0]] * (1 if len(columns) == 1 else np.nan)
+                identity[name][columns[0]]
+                if len(columns) == 1
+                else np.full(self._layout.coefficients, np.nan)
                 for name, columns in (line.hypothesis for line in job.lines)
             ]
         )
@@ -76,16 +79,12 @@ class CompiledFitter:
             ratio = self._ratio(null, chunk, starts, peaks, is_sharp)
             ratios[:, [line.hypothesis == null for line in lines]] = ratio[:, None]
             sound &= ratio > -1e-3
-        design = layout.linear.design[layout.places["mean"]]
-        shared = replication(model, design, cells, predictors(model, layout, peaks.x))
-        evidence = Evidence(
-            estimate=times(self._to_lines, peaks.x[:, :, None])[:, :, 0],
-            se=curvatures.standard_errors(self._to_lines),
-            ratio=ratios,
-            removed=self._removed(weights),
-            replication=[shared] * len(lines),
-        )
-        return evidence, sound
+        estimate = times(self._to_lines, peaks.x[:, :, None])[:, :, 0]
+        se, removed = curvatures.standard_errors(self._to_lines), self._removed(weights)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            statistics = np.where([line.refitted for line in lines], ratios, (estimate / se) ** 2)
+            found = p_values(self._job, layout, cells, peaks.x, statistics, removed)
+        return Evidence(estimate, se, found, removed), sound
 
     def _ratio(
         self,

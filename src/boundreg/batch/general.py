@@ -6,16 +6,16 @@ import numpy as np
 
 from boundreg.arrays import Flags, Floats
 from boundreg.batch import statuses
-from boundreg.batch.job import Hypothesis, Job
-from boundreg.batch.replication import Replication, replication
+from boundreg.batch.job import Job
 from boundreg.batch.results import Results
-from boundreg.batch.screening import Cells
 from boundreg.batch.significance import Evidence, judge
 from boundreg.design import Design, RandomBlock
 from boundreg.errors import InputError
 from boundreg.estimates import Outcome, PointEstimate
+from boundreg.fitting.hypotheses import Hypothesis, likelihood_ratio
 from boundreg.fitting.methods import estimate
-from boundreg.model.layout import lay_out
+from boundreg.fitting.small_sample.correction import WorkingModel, corrected
+from boundreg.fitting.small_sample.ratios import ratio_test_of
 from boundreg.model.model import Model
 from boundreg.model.response import observe
 
@@ -88,17 +88,21 @@ def _results(job: Job, model: Model, outcome: Outcome) -> Results:
     summary = found.summarise(values)
     if not isinstance(found, PointEstimate):
         return _posterior_results(values, summary.estimate, summary.se, outcome)
+    working = WorkingModel(model, found)
     refitted = {null for null, line in zip(nulls, job.lines, strict=True) if line.refitted}
-    ratios = {null: _ratio(model, found, null) for null in refitted if null.columns}
-    of_rows = _replication_of_rows(model, found)
-    evidence = Evidence(
-        estimate=summary.estimate[None],
-        se=summary.se[None],
-        ratio=np.array([[ratios.get(null, np.nan) for null in nulls]]),
-        removed=np.array([[float(len(null.columns)) for null in nulls]]),
-        replication=[_replication_of_groups(model, null) or of_rows for null in nulls],
-    )
-    return judge(job, evidence)
+    tested = {
+        null: ratio_test_of(working, null, likelihood_ratio(model, found, null))
+        for null in refitted
+        if null.columns
+    }
+    p_values = corrected(model, found).p_values(values)
+    for j, (line, null) in enumerate(zip(job.lines, nulls, strict=True)):
+        if line.refitted:
+            p_values[j] = tested.get(null, np.nan)
+        elif null.component != "mean" and found.covariance == "observed":
+            p_values[j] = found.p_values(values[j, None])[0]
+    removed = np.array([float(len(null.columns)) for null in nulls])
+    return judge(job, Evidence(*(a[None] for a in (*summary[:2], p_values, removed))))
 
 
 def _posterior_results(draws: Floats, means: Floats, sds: Floats, outcome: Outcome) -> Results:
@@ -112,40 +116,3 @@ def _posterior_results(draws: Floats, means: Floats, sds: Floats, outcome: Outco
         results.mark(slice(1), statuses.UNCONVERGED)
     results.mark(np.isnan(results.estimate), statuses.NOT_ESTIMABLE)
     return results
-
-
-def _ratio(model: Model, found: PointEstimate, null: Hypothesis) -> float:
-    try:
-        held = estimate(replace(model, design=null.imposed_on(model.design))).estimate
-    except InputError:
-        return np.nan
-    assert isinstance(held, PointEstimate)
-    assert found.log_likelihood is not None
-    assert held.log_likelihood is not None
-    return 2 * (found.log_likelihood - held.log_likelihood)
-
-
-def _replication_of_rows(model: Model, found: PointEstimate) -> Replication:
-    observed, layout = model.observed, lay_out(model.design, model.observed.weights)
-    columns = {name: values[None] for name, values in observed.columns.items()}
-    if observed.censored:
-        columns["response"] = observed.shares[None]
-    cells = Cells(columns, np.ones((1, model.rows), bool))
-    design = layout.linear.design[layout.places["mean"]]
-    if model.has_blocks:
-        return Replication.plain(cells.inside.sum(axis=1) * 1.0, np.array([len(design)], float))
-    x = layout.from_user({name: values[:, 0] for name, values in found.points.coefficients.items()})
-    return replication(model, design, cells, layout.linear.predictors(x, model.rows))
-
-
-def _replication_of_groups(model: Model, null: Hypothesis) -> Replication | None:
-    """What varies only from group to group is replicated by the groups, not by their rows."""
-    mean, options = model.design.predictors["mean"], []
-    for block in mean.blocks if null.component == "mean" else ():
-        if block.structure != "smooth" and block.codes is not None:
-            first = np.unique(block.codes, return_index=True)[1]
-            between = (mean.matrix == mean.matrix[:, first][:, block.codes]).all(axis=1)
-            between |= np.isin(mean.names, block.columns)
-            if between[list(null.columns)].all():
-                options.append((len(first), between.sum()))
-    return Replication.plain(*np.array(min(options), float)[:, None]) if options else None

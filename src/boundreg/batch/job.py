@@ -12,36 +12,16 @@ from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
 from boundreg.families.fractional import no_distribution
+from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.likelihood import identified_layout
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.points import Label
 from boundreg.model.posterior import bayesian_model
 from boundreg.model.response import Observed, checked_trials
-from boundreg.model.specification import Specification, specify
+from boundreg.model.specification import P_VALUES, Specification, specify
 
 TermName = str | tuple[str, str]
-P_VALUES = ("small_sample", "likelihood_ratio", "wald")
-
-
-class Hypothesis(NamedTuple):
-    """That these columns of a component's matrix have coefficients of zero."""
-
-    component: str
-    columns: tuple[int, ...]
-
-    def imposed_on(self, design: Design) -> Design:
-        whole = design.predictors[self.component]
-        kept = [j for j in range(len(whole.names)) if j not in self.columns]
-        intercepts = () if set(whole.intercepts) & set(self.columns) else whole.intercepts
-        reduced = replace(
-            whole,
-            names=tuple(whole.names[j] for j in kept),
-            terms=tuple(whole.terms[j] for j in kept),
-            matrix=whole.matrix[kept],
-            intercepts=tuple(map(kept.index, intercepts)),
-        )
-        return replace(design, predictors=design.predictors | {self.component: reduced})
 
 
 class Line(NamedTuple):
@@ -58,7 +38,6 @@ class Job:
     specification: Specification
     design: Design
     lines: tuple[Line, ...]
-    p_values: str
 
     @property
     def family(self) -> Family:
@@ -86,7 +65,8 @@ class Job:
     def is_compiled(self) -> bool:
         """Whether one climb from one start finds a feature's estimate."""
         simple = not self.family.is_mixture and not self.model.has_blocks
-        return simple and self.family.has_distribution and self.specification.method == "ml"
+        exact = self.family.has_distribution and not self.specification.resolution
+        return simple and exact and self.specification.method == "ml"
 
 
 def placeholders(family: Family, shape: int | tuple[int, ...]) -> dict[str, Floats]:
@@ -117,12 +97,16 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
         )
     refit = has_likelihood and p_values != "wald"
     lines = {line.label: line for line in _coefficient_lines(family, design, refit)}
+    if not lines:
+        raise InputError("The formula has no coefficient to estimate or test. Add a term.")
     if test is not None:
         tests = [_test_line(design, name) for name in (test if isinstance(test, list) else [test])]
         lines |= {line.label: line for line in tests}
     # What encodes new rows is of no use to a worker.
     design = replace(design, _components={}, _learnt={})
-    job = Job(specification, design, tuple(lines.values()), p_values)
+    if specification.method != "bayes":
+        specification = replace(specification, p_values=p_values)
+    job = Job(specification, design, tuple(lines.values()))
     if specification.method == "bayes":
         bayesian_model(job.model, lay_out(design, job.model.observed.weights))
     else:
@@ -132,11 +116,12 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
 
 def _coefficient_lines(family: Family, design: Design, refit: bool) -> Iterator[Line]:
     for component in family.components:
-        names = () if component.kind == "cutpoint" else design.predictors[component.name].names
-        for j, name in enumerate(names):
-            # Few ask whether an intercept is zero, unless the mean has nothing else.
-            asked = name != "Intercept" or (component.name == "mean" and len(names) == 1)
-            yield Line((component.name, name), Hypothesis(component.name, (j,)), refit and asked)
+        name, predictor = component.name, design.predictors[component.name]
+        places = {term: j for j, term in enumerate(predictor.names)}
+        for term in () if component.kind == "cutpoint" else predictor.all_names:
+            # An aliased coefficient has no column, and so is not estimable for any feature.
+            null = Hypothesis(name, (places[term],) if term in places else ())
+            yield Line((name, term), null, refit and null.is_worth_a_refit(design))
 
 
 def _test_line(design: Design, name: Any) -> Line:

@@ -36,14 +36,6 @@ def regress(design: Floats, responses: Floats, weights: Floats) -> Regression:
     return found
 
 
-def leverage(design: Floats, weights: Floats, shares: Floats) -> Floats:
-    """The sum over the rows of each one's leverage times its share."""
-    found, (size, width) = np.empty(len(weights)), design.shape
-    room = np.empty((size, size)), np.empty((size, width)), np.empty(width)
-    _leverage_each(design, weights, shares, found, *room)
-    return found
-
-
 @inner
 def _factorise(design: Floats, weights: Floats, at: int, factor: Floats, scratch: Floats) -> int:
     """Cholesky's factor of the weighted cross-products, infinite where aliased; and their rank."""
@@ -92,27 +84,3 @@ def _regress_each(
             add_scaled(scratch, 0, design, i * width, -x[i], width)
         multiply(scratch, 0, scratch, 0, scratch, 0, width)
         squares[feature] = dot(scratch, 0, weights, at, width)
-
-
-@kernel
-def _leverage_each(
-    design: Floats,
-    weights: Floats,
-    shares: Floats,
-    found: Floats,
-    factor: Floats,
-    basis: Floats,
-    scratch: Floats,
-) -> None:
-    size, width = design.shape
-    for feature in range(len(weights)):
-        at, found[feature] = feature * width, 0.0
-        _factorise(design, weights, at, factor, scratch)
-        for i in range(size):
-            own = i * width
-            set_scaled(basis, own, design, own, 1 / factor[i, i], width)
-            for k in range(i):
-                add_scaled(basis, own, basis, k * width, -factor[i, k] / factor[i, i], width)
-            multiply(scratch, 0, basis, own, basis, own, width)
-            multiply(scratch, 0, scratch, 0, weights, at, width)
-            found[feature] += dot(scratch, 0, shares, at, width)

@@ -92,7 +92,8 @@ def _shares(job: Job, given: Cells) -> tuple[Cells, Faults]:
     if job.specification.squeeze:
         rows = present.sum(axis=1, keepdims=True)
         shares = (shares * (rows - 1) + 0.5) / rows
-    if refused := [bound for bound in (0.0, 1.0) if not job.family.allows(bound)]:
+    refused = [bound for bound in (0.0, 1.0) if not job.family.allows(bound)]
+    if refused and not job.specification.resolution:
         faults[statuses.ON_A_BOUND] = _any(*(shares == bound for bound in refused))
     cells = Cells({"response": shares}, present)
     inside = cells.inside if job.family.has_distribution else present

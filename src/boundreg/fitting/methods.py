@@ -1,5 +1,7 @@
 """Hands a model to the method that it asks for."""
 
+from boundreg import memory
+from boundreg.errors import InputError
 from boundreg.estimates import Outcome
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
@@ -8,8 +10,31 @@ from boundreg.progress import Report, silent
 
 def estimate(model: Model, report: Report = silent) -> Outcome:
     """Estimate without warning: the outcome carries what there is to say."""
+    if model.specification.p_values == "likelihood_ratio" and not _trusts_likelihood(model):
+        raise InputError(
+            "p_values='likelihood_ratio' trusts the likelihood, so it needs method='ml' without "
+            "sampling weights, clusters or a sandwich covariance. Leave p_values out."
+        )
+    _require_memory(model)
     with one_blas_thread:
         return _by_method(model, report)
+
+
+def _require_memory(model: Model) -> None:
+    """Working copies of the design at each method's peak, as measured."""
+    given = model.specification
+    if given.method == "bayes":
+        copies = 9 if model.has_blocks else 4
+    else:
+        copies = 4 if given.method == "ml" and given.covariance != "expected" else 6
+    columns = sum(len(predictor.names) for predictor in model.design.predictors.values())
+    memory.require_design(model.rows, columns, copies)
+
+
+def _trusts_likelihood(model: Model) -> bool:
+    from boundreg.fitting.covariance import covariance_kind
+
+    return model.specification.method == "ml" and covariance_kind(model) in ("observed", "expected")
 
 
 def _by_method(model: Model, report: Report) -> Outcome:

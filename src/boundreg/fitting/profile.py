@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 from scipy.linalg import null_space
@@ -12,10 +11,12 @@ from scipy.optimize import brentq
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
+from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.likelihood import likelihood_density
-from boundreg.fitting.mixed import marginal_likelihood, working_vector
+from boundreg.fitting.marginals import fitted_marginal
+from boundreg.fitting.small_sample.correction import WorkingModel
+from boundreg.fitting.small_sample.ratios import ratio_test_of
 from boundreg.inference.quasi_newton import Function, ascend, rough_hessian
-from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.points import Label, Points
 
@@ -31,31 +32,41 @@ def profile_intervals(
             "Profile intervals trust the likelihood, so they need method='ml' without sampling "
             "weights, clusters or a sandwich covariance. Leave interval out."
         )
-    layout = lay_out(model.design, model.observed.weights)
-    density = likelihood_density(model, layout)
-    likelihood: Function = density.likelihood.value_and_gradient
+    working = WorkingModel(model, estimate)
+    layout = working.layout
     if model.has_blocks:
-        likelihood = marginal = marginal_likelihood(model, layout)
-        x = working_vector(layout, marginal, estimate.points)
+        profile = _Profile(*fitted_marginal(model, layout, estimate))
     else:
         x = layout.from_user({name: c[:, 0] for name, c in estimate.points.coefficients.items()})
-    profile = _Profile(likelihood, x, NormalDist().inv_cdf((1 + level) / 2))
-    combinations = Points(layout.to_user(np.eye(x.size))).labelled_coefficients(model)
-    ends = [
-        [-profile.end(-combinations[label]), profile.end(combinations[label])] for label in labels
-    ]
+        profile = _Profile(likelihood_density(model, layout).likelihood.value_and_gradient, x)
+    combinations = Points(layout.to_user(np.eye(profile.size))).labelled_coefficients(model)
+    ends = []
+    for label in labels:
+        reach = _critical_root(working, Hypothesis.of(model.design, label), level)
+        ends.append([side * profile.end(side * combinations[label], reach) for side in (-1, 1)])
     return np.array(ends)[:, 0], np.array(ends)[:, 1]
 
 
+def _critical_root(working: WorkingModel, null: Hypothesis, level: float) -> float:
+    """The square root of the likelihood ratio at which the test rejects."""
+
+    def excess(root: float) -> float:
+        return ratio_test_of(working, null, root * root) - (1 - level)
+
+    return brentq(excess, 0, _FURTHEST) if excess(_FURTHEST) < 0 else math.inf
+
+
 class _Profile:
-    def __init__(self, function: Function, x: Floats, reach: float) -> None:
-        self._function, self._x, self._reach = function, x, reach
+    def __init__(self, function: Function, x: Floats) -> None:
+        self._function, self._x, self.size = function, x, x.size
         self._top, self._hessian = function(x)[0], rough_hessian(function, x)
         curvatures, axes = np.linalg.eigh(self._hessian)
         self._covariance = (axes / np.maximum(np.abs(curvatures), 1e-8)) @ axes.T
 
-    def end(self, combination: Floats) -> float:
+    def end(self, combination: Floats, reach: float) -> float:
         """The largest value of `combination @ x` within the interval."""
+        if math.isinf(reach):
+            return math.inf
         others = null_space(combination[None])
         # The direction in which the other parameters follow; one unit is a standard error.
         path = (
@@ -79,11 +90,11 @@ class _Profile:
             )
             following, value, _ = ascend(rest, start, hessian, 1e-9)
             fall = self._top - value if np.isfinite(value) else 1e6
-            return math.sqrt(2 * max(fall, 0)) - self._reach
+            return math.sqrt(2 * max(fall, 0)) - reach
 
         unit = max(1.0, np.abs(self._x).max() / 25) / np.abs(path).max()
         excess(0.0)
-        inside, outside = 0.0, min(1.1 * self._reach, 3 * unit)
+        inside, outside = 0.0, min(1.1 * reach, 3 * unit)
         while excess(outside) < 0:
             if outside > _FURTHEST * unit:
                 return math.inf

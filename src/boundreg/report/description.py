@@ -129,15 +129,27 @@ def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
         source = "chosen from the data" if given.tuning is None else "as given"
         method += f", with tuning constant alpha = {estimate.tuning:g}, {source}"
     if model.has_blocks:
-        method += ", with random effects and smooths integrated out"
+        from boundreg.fitting.marginals import INTEGRATION_NAMES, integration_of
+
+        way = INTEGRATION_NAMES[integration_of(model, estimate)]
+        method += f", with random effects and smooths integrated out by {way}"
     yield Fact("Method", method)
     errors = _COVARIANCES.get(estimate.covariance, estimate.covariance)
     if given.cluster is not None:
         clusters = plural(int(model.design.groups["cluster"].max()) + 1, "cluster")
         errors += f", by {given.cluster} ({clusters})"
     yield Fact("Std. errors", errors)
+    yield Fact("Intervals", _intervals(model, estimate))
     if estimate.log_likelihood is not None:
         yield Fact("Fit", _criteria(model, estimate))
+
+
+def _intervals(model: Model, estimate: PointEstimate) -> str:
+    if estimate.correction:
+        return f"corrected for the sample's size: {estimate.correction.description}"
+    if model.specification.p_values == "likelihood_ratio":
+        return "from the profile likelihood, with likelihood-ratio tests against chi-squared"
+    return "Wald's, from the normal distribution"
 
 
 def _criteria(model: Model, estimate: PointEstimate) -> str:

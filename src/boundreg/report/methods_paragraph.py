@@ -39,12 +39,17 @@ def _estimation(evidence: Evidence) -> Iterator[str]:
         yield f"Estimation was {facts['Method']}."
         yield f"The priors were: {'; '.join(f'{p.label} ~ {p.text}' for p in summary.priors)}."
         yield summary.findings.convergence
-        yield "We report posterior means and equal-tailed 95% credible intervals."
+        medians = " (medians where the tails are too heavy for a mean)"
+        yield (
+            f"We report posterior means{'' if fit.estimate.means_only else medians} and "
+            "equal-tailed 95% credible intervals."
+        )
         return
     yield f"Estimation was by {facts['Method']}."
     if not fit.converged:
         yield "The search did not converge."
-    yield f"Standard errors are {facts['Std. errors']}, and 95% confidence intervals are Wald's."
+    yield f"Standard errors are {facts['Std. errors']}."
+    yield f"Tests and 95% confidence intervals are {facts['Intervals']}."
 
 
 def _analysis(evidence: Evidence) -> Iterator[str]:

@@ -1,0 +1,56 @@
+"""Tests coefficients by fitting again without them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from boundreg.design import Design
+from boundreg.errors import InputError
+from boundreg.estimates import PointEstimate
+from boundreg.fitting.methods import estimate
+from boundreg.model.model import Model
+from boundreg.model.points import Label
+
+
+class Hypothesis(NamedTuple):
+    """That these columns of a component's matrix have coefficients of zero."""
+
+    component: str
+    columns: tuple[int, ...]
+
+    @staticmethod
+    def of(design: Design, label: Label) -> "Hypothesis":
+        component, term = label
+        return Hypothesis(component, (design.predictors[component].names.index(term),))
+
+    def is_worth_a_refit(self, design: Design) -> bool:
+        """Few ask whether an intercept is zero, unless the mean has nothing else."""
+        names = design.predictors[self.component].names
+        alone = self.component == "mean" and len(names) == 1
+        return any(alone or names[j] != "Intercept" for j in self.columns)
+
+    def imposed_on(self, design: Design) -> Design:
+        whole = design.predictors[self.component]
+        kept = [j for j in range(len(whole.names)) if j not in self.columns]
+        intercepts = () if set(whole.intercepts) & set(self.columns) else whole.intercepts
+        reduced = replace(
+            whole,
+            names=tuple(whole.names[j] for j in kept),
+            terms=tuple(whole.terms[j] for j in kept),
+            matrix=whole.matrix[kept],
+            intercepts=tuple(map(kept.index, intercepts)),
+        )
+        return replace(design, predictors=design.predictors | {self.component: reduced})
+
+
+def likelihood_ratio(model: Model, found: PointEstimate, null: Hypothesis) -> float:
+    """Twice the log-likelihood that the hypothesis costs; NaN if it has no optimum."""
+    try:
+        held = estimate(replace(model, design=null.imposed_on(model.design))).estimate
+    except InputError:
+        return np.nan
+    assert isinstance(held, PointEstimate)
+    assert found.log_likelihood is not None
+    assert held.log_likelihood is not None
+    return 2 * (found.log_likelihood - held.log_likelihood)

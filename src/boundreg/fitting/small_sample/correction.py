@@ -1,0 +1,215 @@
+"""Gives a point estimate the reference distribution for whatever is computed from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.estimates import Correction, PointEstimate
+from boundreg.fitting.small_sample import sandwich
+from boundreg.fitting.small_sample.rows import LEAST_WEIGHT, Rows, working_rows
+from boundreg.fitting.small_sample.variances import (
+    Variances,
+    cross_products,
+    inverse,
+    of_independent_rows,
+)
+from boundreg.inference.reference import Reference
+from boundreg.model.layout import Layout, lay_out
+from boundreg.model.model import Model
+from boundreg.numerics import derivatives
+from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.threads import one_blas_thread
+
+# With so many rows for each coefficient, their correction would widen an interval by about 0.1%.
+_PLENTY = 500
+# Clusters × coefficients² × rows: what Bell and McCaffrey's correction may cost a prediction.
+_SANDWICH_BUDGET = 2e8
+
+_BY_VARIANCES = (
+    "t, with the bias of the variances removed by a REML step, and Satterthwaite's degrees of "
+    "freedom"
+)
+_BY_CLUSTERS = "t, with Bell and McCaffrey's bias correction and degrees of freedom"
+
+
+def corrected(model: Model, estimate: PointEstimate) -> PointEstimate:
+    """The estimate as it is where nothing is to be corrected, or the user asks for that."""
+    if not is_wanted(model):
+        return estimate
+    with one_blas_thread:
+        working = WorkingModel(model, estimate)
+        robust = estimate.covariance in ("sandwich", "cluster")
+        return replace(estimate, correction=(_of_sandwich if robust else _of_variances)(working))
+
+
+def is_wanted(model: Model) -> bool:
+    return model.specification.p_values in (None, "small_sample")
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingModel:
+    """The linear model that mimics a fit at its estimate. Coefficients are the working ones."""
+
+    model: Model
+    estimate: PointEstimate
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(self.model.design, self.model.observed.weights)
+
+    def design(self, name: str) -> Floats:
+        return self.layout.linear.design[self.layout.places.get(name, slice(0)), : self.model.rows]
+
+    def slopes(self, name: str) -> Floats:
+        """Of a component's coefficients, along the estimate's axes."""
+        user = self.estimate.slopes(self.estimate.points.coefficients[name])
+        return np.linalg.solve(self.layout.scalings[name].to_user, user).astype(np.float64)
+
+    @cached_property
+    def inputs(self) -> dict[str, Floats]:
+        found = self.estimate.draws.inputs(self.model, slice(None))
+        return {name: np.broadcast_to(v[:, 0], self.model.rows) for name, v in found.items()}
+
+    @cached_property
+    def rows(self) -> Rows:
+        return working_rows(self.model, self.inputs)
+
+    @cached_property
+    def estimates_dispersion(self) -> bool:
+        """Whether the dispersion rests on so few rows that its error matters."""
+        model = self.model
+        if not (predictor := model.design.predictors.get("dispersion")) or not predictor.names:
+            return False
+        rows = model.observed.frequencies.sum()
+        if rows < _PLENTY * max(len(model.design.predictors["mean"].names), 1):
+            return True
+        if predictor.is_constant:
+            return False
+        # A log variance from n rows has the variance 2 / n.
+        slopes = self.estimate.slopes(self.estimate.points.coefficients["dispersion"])
+        root = np.linalg.qr(slopes.T, mode="r")
+        return bool(np.square(root @ predictor.matrix).sum(axis=0).max() > 2 / _PLENTY)
+
+    @cached_property
+    def variances(self) -> Variances | None:
+        """None where every variance can be taken as known."""
+        if self.model.design.predictors["mean"].blocks:
+            return self._of_groups()
+        if not self.estimates_dispersion:
+            return None
+        designs = self.design("mean"), self.design("dispersion")
+        return of_independent_rows(*designs, self.rows, self.model.observed.frequencies)
+
+    def _of_groups(self) -> Variances | None:
+        from boundreg.fitting.small_sample import groups
+
+        model = self.model
+        terms = groups.terms_of(self.layout, self.estimate.points, model.rows)
+        few, many = groups.split_by_size(terms)
+        dispersion = self.design("dispersion")[
+            : None if self.estimates_dispersion and not many else 0
+        ]
+        if not len(dispersion) and not any(term.entries() for term in few):
+            return None
+        # Effects are weighed against the rows by the likelihood's own slope and curvature.
+        slope, bend = evaluate(derivatives.up_to(model.log_density, ["mean"], 2)[1:], self.inputs)
+        rows = self.rows._replace(weight=np.maximum(-bend, LEAST_WEIGHT))
+        repeats = model.observed.frequencies
+        return groups.of_grouped_rows(self.design("mean"), dispersion, terms, rows, slope, repeats)
+
+
+def _of_variances(working: WorkingModel) -> Correction | None:
+    if (variances := working.variances) is None:
+        return None
+    model, own = working.model, working.slopes("mean")
+    to_contrasts = np.linalg.pinv(own, 1e-7)
+    # Shares, such as that of zeros, are no more in doubt for a dispersion that is.
+    names = [name for name in model.family.names if name not in ("mean", "dispersion")]
+    of_mean, with_shares = (
+        _row_space(own),
+        _row_space(np.vstack([own, *map(working.slopes, names)])),
+    )
+
+    def reference(slopes: Floats) -> Reference:
+        change = variances.of_contrasts(slopes @ to_contrasts) * _share_in(slopes, of_mean)[:, None]
+        change += np.outer(1 - _share_in(slopes, with_shares), variances.typical)
+        return variances.reference(change)
+
+    return Correction(reference, _shift(working, variances), _BY_VARIANCES)
+
+
+def _shift(working: WorkingModel, variances: Variances) -> Floats:
+    """The move along the axes that takes the variances to their unbiased values, and no mean."""
+    model, estimate = working.model, working.estimate
+    steps = variances.unbiasing + variances.releasing
+    slopes = [working.slopes("mean")]
+    moves = [np.zeros(len(slopes[0]))]
+    if variances.typical.any():
+        design, phi = working.design("dispersion"), model.law.values["phi"]
+        (rate,) = derivatives.gradient(phi, ["dispersion"])
+        growth = np.log1p(np.maximum(variances.unbiasing[: len(design)] @ design, 0))
+        wanted = growth * evaluate_one(-phi / rate, working.inputs)
+        weights = working.rows.worth * (1 - working.rows.held) * model.observed.frequencies
+        slopes.append(working.slopes("dispersion"))
+        moves.append(inverse(cross_products(design, weights)) @ (design @ (weights * wanted)))
+        steps = steps[len(design) :]
+    if steps.size:
+        from boundreg.fitting.small_sample import groups
+
+        for values, move in groups.log_variances(working.layout, estimate.points, steps):
+            slopes.append(estimate.slopes(values[None]))
+            moves.append(np.array([move]))
+    return np.linalg.pinv(np.vstack(slopes), 1e-7) @ np.concatenate(moves)
+
+
+def _of_sandwich(working: WorkingModel) -> Correction:
+    model, size = working.model, len(working.model.design.predictors["mean"].names)
+    observed, codes = model.observed, model.design.groups.get("cluster")
+    if codes is None:
+        units, rows = model.rows, observed.frequencies.sum()
+        freedom = max(rows - size, 0)
+        scale = rows / max(freedom, 1)
+    else:
+        units = int(np.count_nonzero(np.bincount(codes, observed.weights)))
+        scale, freedom = 1.0, units - 1
+    overall = np.array([[scale], [1 / max(freedom, 1e-9)]])
+    if not 0 < units * size**2 * model.rows <= _SANDWICH_BUDGET:
+        words = f"t on {freedom:,.0f} degrees of freedom"
+        return _without_shift(working, lambda slopes: overall.repeat(len(slopes), axis=1), words)
+    design, weights = working.design("mean"), working.rows.weight * observed.weights
+    clusters = sandwich.clusters_of(design, weights, observed.frequencies, codes)
+    own = np.linalg.solve(clusters.whitening, working.slopes("mean")).astype(float)
+    to_directions, of_mean = np.linalg.pinv(own, 1e-7), _row_space(own)
+
+    def moments(slopes: Floats) -> Floats:
+        share = _share_in(slopes, of_mean)
+        return share * clusters.scale_and_doubt(slopes @ to_directions) + (1 - share) * overall
+
+    return _without_shift(working, moments, _BY_CLUSTERS)
+
+
+def _without_shift(
+    working: WorkingModel, moments: Callable[[Floats], Floats], words: str
+) -> Correction:
+    """`moments` gives the scales, and one over the degrees of freedom."""
+
+    def reference(slopes: Floats) -> Reference:
+        scale, doubt = moments(slopes)
+        return Reference(scale, 1 / doubt, np.ones_like(scale))
+
+    return Correction(reference, np.zeros(working.estimate.axes), words)
+
+
+def _row_space(matrix: Floats) -> Floats:
+    """An orthonormal basis, as columns."""
+    _, lengths, axes = np.linalg.svd(matrix, full_matrices=False)
+    return axes[lengths > 1e-7 * lengths.max(initial=0)].T
+
+
+def _share_in(slopes: Floats, basis: Floats) -> Floats:
+    """How much of each quantity's variance lies in a subspace of the axes."""
+    whole = np.maximum(np.square(slopes).sum(axis=1), 1e-300)
+    return np.square(slopes @ basis).sum(axis=1) / whole

@@ -1,0 +1,194 @@
+"""The scoring step of `variances`, where the mean has random effects or smooths.
+
+E = [X Z] holds the columns of the coefficients and the effects, B = Eᵀ W E, and Γ is the covariance
+of the errors in both, from Henderson's equations. Then P E = W E R with R = I − Γ B, and a variance
+or covariance of the effects has Vₖ = E Gₖ Eᵀ.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from boundreg.arrays import Floats
+from boundreg.design import RandomBlock
+from boundreg.fitting.small_sample.rows import Rows
+from boundreg.fitting.small_sample.variances import (
+    Step,
+    Variances,
+    cross_products,
+    dispersion_step,
+    inverse,
+    leverages,
+)
+from boundreg.model.layout import Layout
+from boundreg.model.points import Points
+
+# The largest terms are taken to have known variances until the rest have at most so many effects.
+_MOST_EFFECTS = 300
+# Below so many elements, a dense matrix is quicker than a sparse one.
+_SMALL = 100_000
+
+
+class Term(NamedTuple):
+    block: RandomBlock
+    # At each point, a matrix F whose F Fᵀ is the covariance of a level's effects.
+    factors: Floats
+
+    @property
+    def factor(self) -> Floats:
+        return self.factors[0]
+
+    @property
+    def size(self) -> int:
+        return len(self.block.levels) * len(self.factor)
+
+    def columns(self) -> Any:
+        """Z, as (effects, rows), level after level."""
+        values, width = self.block.values, len(self.factor)
+        assert self.block.codes is not None
+        places = self.block.codes[:, None] * width + np.arange(width)
+        starts = np.arange(values.shape[1] + 1) * width
+        shape = self.size, values.shape[1]
+        return sparse.csc_array((values.T.ravel(), places.ravel(), starts), shape=shape)
+
+    def entries(self) -> list[tuple[int, int]]:
+        """The entries of the covariance that are estimated. A smooth's is taken as known."""
+        width, structure = len(self.factor), self.block.structure
+        pairs = [(i, j) for i in range(width) for j in range(i + 1)]
+        return (
+            []
+            if structure == "smooth"
+            else [(i, j) for i, j in pairs if i == j or structure == "correlated"]
+        )
+
+    def is_held(self, column: int) -> bool:
+        """Whether the fit has stopped at a boundary, where the likelihood still has a slope."""
+        sds = np.linalg.norm(self.factor, axis=1)
+        if self.block.structure != "correlated":
+            return bool(sds[column] == 0)
+        return not sds.all() or abs(np.linalg.det(self.factor / sds[:, None])) < 1e-3
+
+
+def terms_of(layout: Layout, points: Points, rows: int) -> list[Term]:
+    """The mean's terms at the first point, in the working units."""
+    return [
+        Term(
+            replace(entry.block, values=entry.values[:, :rows]),
+            np.linalg.solve(entry.to_user, np.moveaxis(points.factors[entry.key], -1, 0)).astype(
+                float
+            ),
+        )
+        for entry in layout.blocks
+        if entry.key[0] == "mean"
+    ]
+
+
+def log_variances(layout: Layout, points: Points, steps: Floats) -> Iterator[tuple[Floats, float]]:
+    """Each variance that is not held: its logarithm at the points, and that logarithm's step."""
+    few = split_by_size(terms_of(layout, points, 0))[0]
+    entries = [(term, *entry) for term in few for entry in term.entries()]
+    for (term, i, j), step in zip(entries, steps, strict=True):
+        if i == j and not term.is_held(i):
+            values = np.square(term.factors[:, i]).sum(axis=1)
+            yield np.log(values), float(np.log1p(max(step, 0) / values[0]))
+
+
+def split_by_size(terms: list[Term]) -> tuple[list[Term], list[Term]]:
+    """The terms with few effects, and the others."""
+    ordered = sorted(terms, key=lambda term: term.size)
+    few = int((np.cumsum([term.size for term in ordered]) <= _MOST_EFFECTS).sum())
+    return ordered[:few], ordered[few:]
+
+
+def of_grouped_rows(
+    design: Floats,
+    dispersion: Floats,
+    terms: list[Term],
+    rows: Rows,
+    scores: Floats,
+    repeats: Floats,
+) -> Variances:
+    """θ is the dispersion's coefficients, which may be none, then the `entries` of the few."""
+    few, many = split_by_size(terms)
+    size, weights = len(design), rows.weight * repeats
+    whole = sparse.vstack([sparse.csc_array(design), *(t.columns() for t in few)], format="csr")
+    products = cross_products(whole, weights) - _absorbed(whole, many, weights)
+    if np.prod(whole.shape) < _SMALL:
+        whole = whole.toarray()
+    roots = (np.kron(np.eye(len(term.block.levels)), term.factor) for term in few)
+    root = block_diag(np.eye(size), *roots)
+    system = root.T @ products @ root + np.diag(np.arange(len(products)) >= size)
+    covariance = root @ inverse(system) @ root.T
+    # The same with the coefficients known, which is how ML sees it.
+    given = root[:, size:] @ inverse(system[size:, size:]) @ root[:, size:].T
+    rest = np.eye(len(products)) - covariance @ products
+    restricted, plain = products @ rest, products - products @ given @ products
+    pulls = whole @ (scores * repeats)
+    patterns, held = [], []
+    for pattern, is_held in _patterns(few, size, len(products)):
+        patterns.append(pattern)
+        held.append(is_held)
+    turned = np.reshape([g @ restricted for g in patterns], (-1, *products.shape))
+    traces = np.array([(g * plain).sum() for g in patterns])
+    step = Step(
+        np.reshape([rest[:size] @ g @ rest[:size].T for g in patterns], (-1, size, size)),
+        np.zeros(len(patterns)),
+        np.einsum("kij,lji->kl", turned, turned),
+        traces - turned.trace(axis1=1, axis2=2),
+        (np.array([pulls @ g @ pulls for g in patterns]) - traces) * held,
+    )
+    if len(dispersion):
+        absorbed = leverages(whole, rows.weight, given)
+        first, own = dispersion_step(whole, dispersion, rows, repeats, covariance, absorbed)
+        cross = np.array([[(g * part).sum() for g in patterns] for part in rest.T @ own @ rest])
+        step = _joined(first._replace(derivatives=first.derivatives[:, :size, :size]), step, cross)
+    return step.solved(covariance[:size, :size])
+
+
+def _root(term: Term) -> Any:
+    return sparse.kron(sparse.eye_array(len(term.block.levels)), term.factor, format="csr")
+
+
+def _absorbed(whole: Any, many: list[Term], weights: Floats) -> Floats | float:
+    """What terms of known variance take from the cross-products, by Woodbury's identity."""
+    if not many:
+        return 0.0
+    from scipy.sparse.linalg import cg
+
+    standard = sparse.vstack([_root(term).T @ term.columns() for term in many], format="csr")
+    weighted = standard * weights
+    system = (weighted @ standard.T + sparse.eye_array(standard.shape[0])).tocsr()
+    shared, scaling = (weighted @ whole.T).tocsc(), sparse.diags_array(1 / system.diagonal())
+    # Crossed terms would fill a factorisation in, where conjugate gradients stay sparse.
+    found = np.array(
+        [
+            shared.T @ cg(system, shared[:, [j]].toarray()[:, 0], rtol=1e-10, M=scaling)[0]
+            for j in range(shared.shape[1])
+        ]
+    )
+    return (found + found.T) / 2
+
+
+def _patterns(terms: list[Term], first: int, size: int) -> Iterator[tuple[Floats, bool]]:
+    """Each Gₖ, and whether its θ is held at a boundary."""
+    for term in terms:
+        starts = first + len(term.factor) * np.arange(len(term.block.levels))
+        for i, j in term.entries():
+            pattern = np.zeros((size, size))
+            pattern[starts + i, starts + j] = pattern[starts + j, starts + i] = 1 if i == j else 0.5
+            yield pattern, term.is_held(i)
+        first += term.size
+
+
+def _joined(first: Step, second: Step, cross: Floats) -> Step:
+    return Step(
+        np.concatenate([first.derivatives, second.derivatives]),
+        np.append(first.typical, second.typical),
+        np.block([[first.information, cross], [cross.T, second.information]]),
+        np.append(first.bias, second.bias),
+        np.append(first.score, second.score),
+    )
