@@ -11,10 +11,11 @@ from support import table
 
 import boundreg as br
 from boundreg.fitting.marginals import fitted_marginal, marginal_likelihood
-from boundreg.inference import quasi_newton
+from boundreg.inference import propagation, quasi_newton
 from boundreg.model.layout import lay_out
 from boundreg.model.model import build_model
 from boundreg.model.specification import specify
+from boundreg.model.starts import starting_points
 from boundreg.numerics.evaluate import evaluate_one
 
 BINOMIAL = {"family": "binomial", "trials": "n", "method": "ml"}
@@ -98,11 +99,13 @@ def test_cattle_herds_match_lme4_with_25_nodes():
         ("ordered_beta", "y ~ x + (1 | g) + (0 + x | g)"),
         ("beta", "y ~ x + (1 | g) | (1 | g)"),
         ("flexible_beta_binomial", "y ~ x + (1 | g)"),
+        ("beta", "interval(y, top) ~ x + (1 | g)"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::boundreg.FitWarning")
 def test_quadrature_matches_a_dense_grid(family, formula):
     data, arguments = simulated(family, 72, group_sd=1.0, groups=12)
+    data["top"] = data.y + (data.index % 3 == 0) * (1 - data.y) / 4
     data["w"] = 1 + (data.index % 5 == 0)
     fit = br.fit(formula, data, method="ml", frequency_weights="w", **arguments)
     marginal, x = fitted_marginal(
@@ -182,6 +185,26 @@ def test_three_effects_of_one_grouping_are_corrected():
     prior = -np.square(nodes).sum(axis=0) / 2
     groups = logsumexp(rows.reshape(80, 6, -1).sum(axis=1) + prior - logsumexp(prior), axis=1)
     assert fit.log_likelihood == pytest.approx(groups.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("family", "formula"),
+    [
+        ("ordered_beta", "y ~ x + (1 | g) + (1 | f)"),
+        ("beta", "interval(y, top) ~ x + (1 | f) | (1 | g)"),
+    ],
+)
+def test_the_corrected_gradient_matches_differences(family, formula, monkeypatch):
+    monkeypatch.setattr(propagation, "_PIECE", 1_000)
+    data, _ = simulated(family, 90, group_sd=0.5, groups=15)
+    data["top"] = data.y + (data.index % 7 == 0) * (1 - data.y) / 4
+    model = build_model(specify(formula, family=family, method="ml"), data)
+    layout = lay_out(model.design, model.observed.weights)
+    marginal = marginal_likelihood(model, layout, "propagation")
+    x = np.append(starting_points(model, layout, resistant=False)[0], [0.4, 0.4])
+    marginal.refine(x)
+    expected = quasi_newton.differences(lambda at: marginal(at)[0], x, np.full(x.size, 1e-3))
+    np.testing.assert_allclose(marginal(x)[1], expected, rtol=1e-3, atol=1e-2)
 
 
 def test_informative_groups_keep_the_laplace_approximation():

@@ -61,8 +61,7 @@ class Laplace(Marginal):
         return self.effects + step
 
     def _rows(self, effects: Floats, wanted: Sequence[tuple[int, ...]]) -> Rows:
-        inputs = self._predictors(effects) | self.objective.fixed_inputs
-        rows = self._derivatives(inputs, wanted)
+        rows = self._derivatives(self._predictors(effects), wanted)
         for values in rows.values():
             values *= self.objective.weights
         return rows

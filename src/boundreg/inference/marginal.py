@@ -135,11 +135,22 @@ class Marginal:
         """Columns whose outer products give each row's effects their conditional covariance."""
         raise NotImplementedError
 
-    def _derivatives(self, inputs: Mapping[str, Floats], wanted: Sequence[tuple[int, ...]]) -> Rows:
-        order = max(map(len, wanted))
-        listed = index_tuples(len(self.objective.linear.names), order)
-        formulas = dict(zip(listed, self.objective.row_formulas(order), strict=True))
-        return dict(zip(wanted, evaluate([formulas[key] for key in wanted], inputs), strict=True))
+    def _derivatives(
+        self,
+        predictors: Mapping[str, Floats],
+        wanted: Sequence[tuple[int, ...]],
+        rows: slice = slice(0, None),
+    ) -> Rows:
+        """For these rows, which run along the predictors' last axis."""
+        # The last formula is the cheap one, so it is quicker to overwrite some rows than to skip.
+        *others, (last, _) = self.objective.choices
+        found = _evaluated(last, predictors, wanted, rows)
+        for objective, taking in others:
+            taking = taking[(taking >= rows.start) & (taking < rows.start + found.shape[-1])]
+            places = taking - rows.start
+            own = {n: v if v.shape[-1] == 1 else v[..., places] for n, v in predictors.items()}
+            found[..., places] = _evaluated(objective, own, wanted, taking)
+        return dict(zip(wanted, found, strict=True))
 
     def _gradient(self, by_predictor: Sequence[Floats], by_factor: Sequence[Floats]) -> Floats:
         """From the derivatives with respect to each row's predictors, and each block's factor."""
@@ -147,3 +158,16 @@ class Marginal:
         for block, slopes in zip(self.blocks, by_factor, strict=True):
             gradient[block.parameters] = np.tensordot(block.basis, slopes, 2)
         return gradient
+
+
+def _evaluated(
+    objective: Objective,
+    predictors: Mapping[str, Floats],
+    wanted: Sequence[tuple[int, ...]],
+    rows: slice | Ints,
+) -> Floats:
+    order = max(map(len, wanted))
+    listed = index_tuples(len(objective.linear.names), order)
+    formulas = dict(zip(listed, objective.row_formulas(order), strict=True))
+    fixed = {name: values[rows] for name, values in objective.fixed_inputs.items()}
+    return evaluate([formulas[key] for key in wanted], {**predictors, **fixed})

@@ -24,11 +24,14 @@ from boundreg.numerics.vectors import add_scaled, dot, fill, set_scaled
 
 
 class NodeSums:
-    """For blocks of one grouping. Nodes are (groups, effects, nodes), in whole vectors."""
+    """For some rows, and blocks of one grouping.
 
-    def __init__(self, objective: Objective, blocks: Sequence[Block]) -> None:
+    Nodes are (groups, effects, nodes), in whole vectors.
+    """
+
+    def __init__(self, objective: Objective, rows: Ints, blocks: Sequence[Block]) -> None:
         linear, codes = objective.linear, blocks[0].codes
-        rows = np.flatnonzero(objective.weights > 0)
+        rows = rows[objective.weights[rows] > 0]
         rows = rows[np.argsort(codes[rows], kind="stable")]
         self._starts = np.searchsorted(codes[rows], np.arange(blocks[0].levels + 1))
         self.sizes = np.diff(self._starts)
@@ -56,14 +59,14 @@ class NodeSums:
         self._inputs[:, : channels.shape[1]] = channels
         self._design[:, self._size :] = channels[:, -len(self._owners) :]
 
-    def sums(self, groups: Ints, nodes: Floats, *, scores: bool) -> Floats:
-        """(groups, terms, nodes): the log density, then its slopes along parameters and effects."""
+    def add_to(self, sums: Floats, groups: Ints, nodes: Floats) -> None:
+        """Sums are (groups, terms, nodes): the log density and, if there are more terms, its
+        slopes along the parameters and then the effects."""
+        scores = sums.shape[1] > 1
         program = self._program((0, 1) if scores else (0,))
         sources = program.outputs[1 + self._channels[: None if scores else 0]]
-        sums = np.zeros((groups.size, 1 + sources.size, nodes.shape[2]))
         rows = self._inputs, self._weights, self._starts, groups
         _sum_rows(program, workspace(program), *rows, nodes, self._design, sources, sums)
-        return sums
 
     def mean_hessian(self, groups: Ints, nodes: Floats, shares: Floats) -> Floats:
         """The Hessian of the groups' log densities, averaged over the nodes by their shares."""

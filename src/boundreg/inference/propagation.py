@@ -101,13 +101,12 @@ class Propagation(Marginal):
             [doubled[ascending(j, k)] / (1 + (j != k)) for (_, j), (_, k) in places]
         ).reshape(curvatures.shape)
         tangents = slopes + _times(curvatures, means)
-        inputs = fixed | self.objective.fixed_inputs
 
         @np.errstate(invalid="ignore", over="ignore")
         def piece(rows: slice) -> tuple[Floats, ...]:
-            own = {name: v if v.size == 1 else v[rows] for name, v in inputs.items()}
+            own = {name: v if v.size == 1 else v[rows] for name, v in fixed.items()}
             parts = means, covariances, tangents, curvatures
-            return self._tilted(own, *(part[..., rows] for part in parts))
+            return self._tilted(own, rows, *(part[..., rows] for part in parts))
 
         pieces = in_parallel(piece, slices(weights.size, _PIECE // self._node_weights.size))
         values, scores, pull, bend = (
@@ -135,6 +134,7 @@ class Propagation(Marginal):
     def _tilted(
         self,
         inputs: dict[str, Floats],
+        piece: slice,
         means: Floats,
         covariances: Floats,
         tangents: Floats,
@@ -145,7 +145,7 @@ class Propagation(Marginal):
         moves = np.einsum("abr,bn->anr", _root(covariances), self._nodes)
         inputs = inputs | {names[k]: means[a] + moves[a] for a, k in enumerate(self._owners)}
         first = [(m,) for m in range(len(names))]
-        rows = self._derivatives(inputs, [(), *first, *self._system.owner_pairs])
+        rows = self._derivatives(inputs, [(), *first, *self._system.owner_pairs], piece)
         bent = np.einsum("abr,bnr->anr", curvatures, moves)
         rests = rows[()] - (moves * (tangents[:, None] + bent / 2)).sum(axis=0)
         if not np.isfinite(sum(values.sum() for values in rows.values())):

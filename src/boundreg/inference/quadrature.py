@@ -43,7 +43,9 @@ class Quadrature(Marginal):
         self, objective: Objective, blocks: Sequence[Block], *, several_peaks: bool = False
     ) -> None:
         super().__init__(objective, blocks)
-        self._sums, self._kinked = NodeSums(objective, blocks), has_corners(objective.formula)
+        self._parts = [NodeSums(part, rows, blocks) for part, rows in objective.choices]
+        self._sizes = np.sum([part.sizes for part in self._parts], axis=0)
+        self._kinked = has_corners(objective.formula)
         self._modes = None if several_peaks else Laplace(objective, blocks)
         levels, dimensions = blocks[0].levels, sum(len(block.values) for block in blocks)
         # Where each group's effects sit among all the blocks' effects.
@@ -71,7 +73,8 @@ class Quadrature(Marginal):
             roots = np.linalg.cholesky(self._modes.system.level_covariances())
             # At a flat top the curvature suggests a spread far wider than the prior's.
             self._roots = roots / np.maximum(np.abs(roots).max(axis=(1, 2), keepdims=True), 1)
-        self._sums.move_to(x)
+        for part in self._parts:
+            part.move_to(x)
         scores, groups = np.empty((self._rungs.size, x.size)), np.arange(self._rungs.size)
 
         def integrate(groups: Ints, nodes: Floats, log_weights: Floats) -> None:
@@ -175,7 +178,7 @@ class Quadrature(Marginal):
             spread = np.tensordot(gaps, gaps * shares[:, None], ((0, 2), (0, 2)))
             # A node without weight may lie where the derivatives overflow.
             nodes = np.where(shares[:, None] > 0, nodes, self._centres[groups, :, None])
-            return self._sums.mean_hessian(groups, nodes, shares) + spread
+            return spread + summed(part.mean_hessian(groups, nodes, shares) for part in self._parts)
 
         return summed(self._in_pieces(hessian, np.arange(rungs.size), rungs))
 
@@ -191,7 +194,10 @@ class Quadrature(Marginal):
         self, groups: Ints, nodes: Floats, log_weights: Floats, *, scores: bool = True
     ) -> tuple[Floats, Floats, Floats]:
         """Each group's log-likelihood, its nodes' shares of it, and their scores."""
-        sums = self._sums.sums(groups, nodes, scores=scores)
+        terms = 1 + self.size + nodes.shape[1] if scores else 1
+        sums = np.zeros((groups.size, terms, nodes.shape[2]))
+        for part in self._parts:
+            part.add_to(sums, groups, nodes)
         log_weights += np.fmax(sums[:, 0], -1e300)
         tops = log_weights.max(axis=1, keepdims=True)
         shares = np.exp(log_weights - tops)
@@ -207,7 +213,7 @@ class Quadrature(Marginal):
         pieces = []
         for rung in np.flatnonzero(np.bincount(rungs)):
             rule, own = self._rules[rung], groups[rungs == rung]
-            costs = np.cumsum((self._sums.sizes[own] + self.size) * rule.size) // _PIECE
+            costs = np.cumsum((self._sizes[own] + self.size) * rule.size) // _PIECE
             pieces += [(rule, part) for part in np.split(own, 1 + np.flatnonzero(np.diff(costs)))]
 
         @np.errstate(invalid="ignore", over="ignore")

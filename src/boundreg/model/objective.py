@@ -147,19 +147,25 @@ class Objective:
         return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
 
     @cached_property
-    def branches(self) -> tuple["Objective", "Objective"]:
-        """The same sum in two parts, where the data choose between two formulas, such as a density
-        and an interval's probability. The machine would compute both for every row."""
+    def choices(self) -> list[tuple["Objective", Ints]]:
+        """Where the data choose between two formulas, such as an interval's probability and a
+        density: each, with the rows that take it. The machine would compute both for every row."""
         formula = self.formula
         if formula.operation is not where or not formula.arguments[0].inputs <= set(self.columns):
-            return self, Objective.nothing()
+            return [(self, np.arange(self.rows))]
         chosen = evaluate_one(formula.arguments[0], self.columns) > 0
+        return [
+            (replace(self, formula=branch), np.flatnonzero(taken))
+            for branch, taken in zip(formula.arguments[1:], (chosen, ~chosen), strict=True)
+            if taken.any()
+        ]
+
+    @cached_property
+    def branches(self) -> tuple["Objective", "Objective"]:
+        """The same sum in two parts, one for each of the `choices`."""
         parts = [
-            replace(self.take(rows, self.weights[rows]), formula=branch)
-            for rows, branch in zip(
-                map(np.flatnonzero, (chosen, ~chosen)), formula.arguments[1:], strict=True
-            )
-            if rows.size
+            part if rows.size == self.rows else part.take(rows, self.weights[rows])
+            for part, rows in self.choices
         ]
         return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
 
