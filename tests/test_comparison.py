@@ -101,6 +101,18 @@ def test_likelihood_ratio_under_separation_is_the_g_test():
     assert br.likelihood_ratio_test(small, large).p_value < 1e-4
 
 
+def test_a_small_sample_gets_the_f_test_of_least_squares():
+    # With so high a precision, the logits are normal with one variance.
+    rng, f = np.random.default_rng(0), np.repeat([*"abc"], 4)
+    logits = rng.normal(0.02 * (f == "c"), 0.01)
+    data = pd.DataFrame({"y": 1 / (1 + np.exp(-logits)), "f": f})
+    found = br.likelihood_ratio_test(ml("y ~ 1", data), ml("y ~ f", data))
+    assert found.p_value == pytest.approx(stats.f_oneway(*logits.reshape(3, 4)).pvalue, rel=0.02)
+    plain = br.likelihood_ratio_test(*(ml(f"y ~ {t}", data, p_values="wald") for t in "1f"))
+    assert plain.p_value == pytest.approx(stats.chi2.sf(found.statistic, 2))
+    assert (repr(found) + repr(plain)).isascii()
+
+
 def test_a_test_of_rho_at_its_boundary_holds_its_level():
     p_values = []
     for seed in range(200):

@@ -23,6 +23,7 @@ from boundreg.errors import (
     whole_number,
 )
 from boundreg.estimates import PointEstimate
+from boundreg.fitting.small_sample.ratios import corrected_ratio_test
 from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import silent
 from boundreg.result import Fit
@@ -225,7 +226,10 @@ def likelihood_ratio_test(
 
     The p-value allows for a variance, ρ or share that the smaller model holds at its boundary.
     It is simulated where no χ² law applies, as for a mixture's second part, and wherever
-    `simulations` is given.
+    `simulations` is given. In small samples the ratio is referred to an F distribution, unless a
+    fit was given `p_values="wald"` or `"likelihood_ratio"`.
+
+    If only one of the fits used the Laplace approximation, it is first fitted again without it.
     """
     _check_testable(small, large)
     small, large = _of_same_events({"small": small, "large": large}).values()
@@ -242,7 +246,11 @@ def likelihood_ratio_test(
         )
     statistic = statistic if statistic > _NO_GAIN else 0.0
     if simulations is None and nested.identified:
-        return LikelihoodRatioTest(statistic, df, *_asymptotic(statistic, df, nested))
+        assert isinstance(large.estimate, PointEstimate)
+        corrected = not nested.on_boundary and corrected_ratio_test(
+            small.model, large.model, large.estimate, statistic, df
+        )
+        return LikelihoodRatioTest(statistic, df, *corrected or _asymptotic(statistic, df, nested))
     ratios = simulated_ratios(small.model, small.estimate, large.model, seed)
     return LikelihoodRatioTest(statistic, df, *_simulated(statistic, ratios, simulations))
 

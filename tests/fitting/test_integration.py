@@ -261,6 +261,16 @@ def test_a_second_grouping_that_adds_nothing_gains_nothing():
     assert br.compare({"small": small, "large": large}).difference.max() == pytest.approx(2, 1e-3)
 
 
+def test_a_saved_fit_profiles_the_likelihood_that_it_maximised(tmp_path):
+    br.fit("k ~ x + (1 | g)", pairs(), p_values="wald", **BINOMIAL).save(
+        tmp_path / "pairs.boundreg"
+    )
+    fit = br.load(tmp_path / "pairs.boundreg")
+    upper = fit.coefficients(interval="profile").upper["mean", "x"]
+    rest = minimize(lambda x: -pattern_log_probabilities(x[0], upper, x[1]) @ COUNTS, [-3.5, 2.6])
+    assert 2 * (fit.log_likelihood + rest.fun) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
+
+
 def test_groups_alone_need_no_coefficient():
     fit = br.fit("k ~ 0 + (1 | g)", pairs([100, 30, 30, 100]), **BINOMIAL)
     # The pairs that agree are 10 in 13.

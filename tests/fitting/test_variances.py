@@ -77,6 +77,19 @@ def test_repeated_rows_identify_a_variance_as_their_copies_do(data):
     assert weighted.log_likelihood == pytest.approx(fitted("yes ~ (1 | site)", data).log_likelihood)
 
 
+@pytest.mark.parametrize("slopes", ["x", "x + z"])
+def test_a_covariance_of_lower_rank_is_named_and_has_sane_limits(slopes):
+    rng = np.random.default_rng(0)
+    site, x, z = np.arange(120) // 12, *np.tile(rng.normal(size=(2, 12)), 10)
+    # Every site's slopes follow its intercept, and the counts have no noise to say otherwise.
+    effect = rng.normal(size=10)[site]
+    k = np.round(200 * expit(effect * (1 + 0.002 * x + 0.3 * z * ("z" in slopes))))
+    data = pd.DataFrame({"k": k, "x": x, "z": z, "site": site, "n": 200})
+    with pytest.warns(br.FitWarning, match="effects of 'site'.*singular.*of rank 1"):
+        fit = fitted(f"k ~ x + z + (1 + {slopes} | site)", data)
+    assert fit.parameters().filter(like="sd(", axis=0).upper.lt(3).all()
+
+
 def test_groups_that_do_not_differ_have_every_variance_at_zero(data):
     alike = pd.concat([data[:12].assign(site=site) for site in "abcdef"])
     with pytest.warns(br.FitWarning, match="is at zero") as caught:

@@ -105,7 +105,7 @@ def fitted_marginal(
 ) -> tuple[Marginal, Floats]:
     """The function that a fit maximised, and where."""
     marginal = marginal_likelihood(model, layout, integration_of(model, estimate))
-    x = working_vector(layout, marginal, estimate.points)
+    x = _working_vector(layout, marginal, estimate.points)
     marginal.refine(x)
     return marginal, x
 
@@ -122,7 +122,7 @@ def user_points(layout: Layout, marginal: Marginal, vectors: Floats) -> Points:
     return Points(layout.to_user(vectors), effects, factors)
 
 
-def working_vector(layout: Layout, marginal: Marginal, points: Points) -> Floats:
+def _working_vector(layout: Layout, marginal: Marginal, points: Points) -> Floats:
     """The inverse of `user_points`, for the first point's coefficients and factors."""
     parts = [layout.from_user({name: c[:, 0] for name, c in points.coefficients.items()})]
     for entry, block in zip(layout.blocks, marginal.blocks, strict=True):

@@ -13,7 +13,6 @@ from boundreg.fitting.collapse import collapse_message, has_collapsed
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_kind
 from boundreg.fitting.likelihood import identified_layout, no_optimum
 from boundreg.fitting.marginals import INTEGRATION_NAMES, marginal_likelihood, user_points
-from boundreg.fitting.marginals import working_vector as working_vector
 from boundreg.fitting.variances import (
     require_bounded_variances,
     singular_warnings,
