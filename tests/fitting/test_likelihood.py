@@ -241,6 +241,17 @@ def test_a_mixture_on_clean_data_is_never_far_surer_than_the_true_model(family):
         assert errors[0] > 0.4 * errors[1]
 
 
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_a_separated_level_leaves_the_other_profiles_alone():
+    data = pd.DataFrame({"f": list("aaabbbccc"), "k": [5, 9, 14, 20, 11, 17, 0, 0, 0]})
+    given = {"trials": 30, "family": "beta_binomial", "method": "ml", "p_values": "wald"}
+    whole, rest = (
+        br.fit("k ~ f", rows, **given).coefficients(interval="profile")[["lower", "upper"]]
+        for rows in (data, data[:6])
+    )
+    np.testing.assert_allclose(whole.loc[rest.index], rest, rtol=1e-3)
+
+
 @pytest.mark.filterwarnings("ignore::boundreg.FitWarning")
 @pytest.mark.parametrize("method", ["ml", "bayes"])
 def test_a_coefficient_of_an_empty_cell_is_listed_as_missing(method):

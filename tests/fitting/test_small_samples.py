@@ -174,6 +174,13 @@ def test_a_p_value_is_the_level_at_which_the_interval_meets_zero(tmp_path):
     assert br.load(fit.save(tmp_path / "fit")).coefficients().equals(fit.coefficients())
 
 
+@pytest.mark.parametrize("terms", ["0", "0 + (1 | g)", "s(x)", "x | (1 | g)", "x + (x || g)"])
+def test_every_kind_of_term_is_corrected(terms):
+    fit = ml(f"y ~ {terms}", simulated("beta", 40, group_sd=0.5, groups=5)[0])
+    default, wald = (fit.coefficients(interval=kind) for kind in (None, "wald"))
+    assert ((default.upper - default.lower) / (wald.upper - wald.lower)).between(1, 2).all()
+
+
 def test_a_large_table_gets_walds_intervals():
     fit = ml("y ~ x", normal_rows(2000))
     assert fit.coefficients().equals(fit.coefficients(interval="wald"))

@@ -91,7 +91,7 @@ def _meat(model: Model, linear: Linear, slopes: Floats) -> Floats:
         if count < 2:
             raise InputError(
                 f"{model.specification.cluster!r} has one cluster. Cluster-robust standard errors "
-                "need several, and are reliable from about 30."
+                "need several."
             )
         slopes = slopes * observed.weights
         sums = np.array(

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
+from boundreg.fitting.covariance import FLAT
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.likelihood import likelihood_density
 from boundreg.fitting.marginals import fitted_marginal
@@ -60,18 +61,24 @@ class _Profile:
     def __init__(self, function: Function, x: Floats) -> None:
         self._function, self._x, self.size = function, x, x.size
         self._top, self._hessian = function(x)[0], rough_hessian(function, x)
-        curvatures, axes = np.linalg.eigh(self._hessian)
-        self._covariance = (axes / np.maximum(np.abs(curvatures), 1e-8)) @ axes.T
+        curvatures, self._axes = np.linalg.eigh(self._hessian)
+        self._curvatures = np.maximum(np.abs(curvatures), 1e-8)
+
+    def _path(self, combination: Floats) -> Floats:
+        """The direction in which the other parameters follow; one unit is a standard error."""
+        along, flat = combination @ self._axes, self._curvatures < FLAT
+        if np.linalg.norm(along[flat]) < 1e-2 * np.linalg.norm(along):
+            # Where others are separated, rounding would send the path off along with them.
+            along[flat] = 0
+        path = self._axes @ (along / self._curvatures)
+        return path / math.sqrt(combination @ path)
 
     def end(self, combination: Floats, reach: float) -> float:
         """The largest value of `combination @ x` within the interval."""
         if math.isinf(reach):
             return math.inf
         others = null_space(combination[None])
-        # The direction in which the other parameters follow; one unit is a standard error.
-        path = (
-            self._covariance @ combination / math.sqrt(combination @ self._covariance @ combination)
-        )
+        path = self._path(combination)
         following, hessian = np.zeros(others.shape[1]), others.T @ self._hessian @ others
 
         # Cached, because a mixture's profile can depend on the route, and the bracket must hold.

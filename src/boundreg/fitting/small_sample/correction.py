@@ -23,8 +23,8 @@ from boundreg.numerics import derivatives
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.threads import one_blas_thread
 
-# With so many rows for each coefficient, their correction would widen an interval by about 0.1%.
-_PLENTY = 500
+# With so many rows, and so many more for each coefficient, the correction is under 0.5%.
+_PLENTY, _PLENTY_EACH = 1_000, 100
 # Clusters × coefficients² × rows: what Bell and McCaffrey's correction may cost a prediction.
 _SANDWICH_BUDGET = 2e8
 
@@ -84,7 +84,7 @@ class WorkingModel:
         if not (predictor := model.design.predictors.get("dispersion")) or not predictor.names:
             return False
         rows = model.observed.frequencies.sum()
-        if rows < _PLENTY * max(len(model.design.predictors["mean"].names), 1):
+        if rows < _PLENTY + _PLENTY_EACH * len(model.design.predictors["mean"].names):
             return True
         if predictor.is_constant:
             return False

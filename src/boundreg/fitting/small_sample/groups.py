@@ -135,7 +135,9 @@ def of_grouped_rows(
     turned = np.reshape([g @ restricted for g in patterns], (-1, *products.shape))
     traces = np.array([(g * plain).sum() for g in patterns])
     step = Step(
-        np.reshape([rest[:size] @ g @ rest[:size].T for g in patterns], (-1, size, size)),
+        np.reshape(
+            [rest[:size] @ g @ rest[:size].T for g in patterns], (len(patterns), size, size)
+        ),
         np.zeros(len(patterns)),
         np.einsum("kij,lji->kl", turned, turned),
         traces - turned.trace(axis1=1, axis2=2),
