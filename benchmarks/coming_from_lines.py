@@ -42,6 +42,7 @@ BETA = 'family="beta"'
 # Our coefficients, with the dispersion's signs turned to those of a precision.
 SIGNED = "signed(fit.coefficients().estimate)"
 SE = "fit.coefficients().se"
+STRESS = f'fit = br.fit("anxiety ~ stress | stress", stress, {BETA}, method="ml", resolution=0)'
 
 BETAREG = [
     fitting("m <- betareg(y ~ x | z, d)", f'"y ~ x | z", {BETA}, covariance="expected"'),
@@ -93,7 +94,7 @@ BETAREG = [
     fitting("", f"\"y ~ C(f, levels=['control', 'High', 'low'])\", {BETA}"),
     same("coef(m)[1:3]", 'fit.coefficients().estimate["mean"]'),
     do("m <- betareg(anxiety ~ stress | stress, stress)"),
-    do("", 'fit = br.fit("anxiety ~ stress | stress", stress, family="beta", method="ml")'),
+    do("", STRESS),
     same("c(coef(m), logLik(m))", f"[*{SIGNED}, fit.log_likelihood]"),
 ]
 
@@ -169,7 +170,7 @@ GLMMTMB = [
         'fit.parameters().estimate[["lower_cutpoint", "upper_cutpoint"]]',
     ),
     do("m <- glmmTMB(anxiety ~ stress, stress, dispformula = ~stress, family = beta_family())"),
-    do("", 'fit = br.fit("anxiety ~ stress | stress", stress, family="beta", method="ml")'),
+    do("", STRESS),
     same(TMB, OURS),
 ]
 
@@ -233,7 +234,7 @@ STATSMODELS = [
     same("[*m.params, *m.bse]", f"[*{SIGNED}, *{SE}]"),
     do(
         'm = BetaModel.from_formula("anxiety ~ stress", stress, exog_precision_formula="stress")',
-        'fit = br.fit("anxiety ~ stress | stress", stress, family="beta", method="ml")',
+        STRESS,
     ),
     same("[*(m := m.fit(disp=0)).params, m.llf]", OURS),
 ]
