@@ -1,6 +1,8 @@
 """Runs each line of docs/coming-from.md in the peer and in boundreg, and compares the numbers.
 
-micromamba create -y -p ./r -c conda-forge r-betareg r-glmmtmb r-lme4 r-gamlss r-brms r-jsonlite
+micromamba create -y -p ./r -c conda-forge r-betareg r-glmmtmb r-lme4 r-gamlss r-jsonlite
+micromamba install -y -p ./r -c conda-forge r-brms r-bh r-rcppeigen tbb-devel
+export TBB_INC=$PWD/r/include TBB_LIB=$PWD/r/lib  # for Stan
 python -m venv peers && peers/bin/pip install statsmodels
 micromamba run -p ./r python benchmarks/coming_from.py --peer-python peers/bin/python
 """

@@ -90,3 +90,13 @@ def test_memory_that_runs_out_unforeseen_is_explained(monkeypatch):
     monkeypatch.setattr("boundreg.fitting.estimate", exhaust)
     with pytest.raises(br.InputError, match=r"fit\(\) ran out of memory: Unable .* fewer rows"):
         br.fit("y ~ x", simulated("beta", rows=40)[0])
+
+
+def test_a_question_that_runs_out_of_memory_says_so(monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    fit = br.fit("y ~ x", simulated("beta", rows=40)[0], family="beta", method="ml")
+    monkeypatch.setattr("boundreg.analysis.effects.effects", exhaust)
+    with pytest.raises(br.InputError, match=r"effects\(\) ran out of memory\. Use fewer"):
+        fit.effects("x")

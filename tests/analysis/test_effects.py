@@ -305,3 +305,11 @@ def test_headers_may_come_in_another_letter_case(data):
     upper = data.assign(w=np.arange(200) % 3 + 1).rename(columns=str.upper)
     found = fit.effects("x", by="g", data=upper)
     pd.testing.assert_frame_equal(found, fit.effects("x", by="g"))
+
+
+def test_unseen_groups_are_counted_unless_they_are_asked_for(data):
+    given, rows = {"mean": [0, 0.1], "dispersion": -3}, {"x": [0, 0], "g": ["g001", "G002"]}
+    fit = known_fit("y ~ x + (1 | g)", data, given, {"mean": 1.0}, family="beta")
+    with pytest.warns(br.FitWarning, match="not seen 1 group.*'G002' be 'g002'"):
+        unasked = fit.predict(rows)
+    pd.testing.assert_frame_equal(unasked[1:], fit.predict(rows, groups="new")[1:])

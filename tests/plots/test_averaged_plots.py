@@ -128,3 +128,13 @@ def test_the_report_judges_a_turn_from_the_averaged_curve(tmp_path):
     data["y"] = special.expit(0.3 * data.x - 0.5 * bend + 0.1 * np.cos(np.arange(90)))
     fit = br.fit("y ~ x + f:I(x**2)", data, family="beta", method="ml")
     assert "both rises and falls" in fit.report(tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("family", ["beta", "beta_binomial"])
+def test_a_predictive_band_includes_the_estimates_error_as_predict_does(family):
+    data, given = simulated(family, rows=15)
+    fit = br.fit("y ~ f + x", data, method="ml", **given)
+    ax = fit.plot.curve("f", at={"x": 1}, predictive=True, ax=new())
+    rows = {"f": list("abc"), "x": [1] * 3, "n": [data.n.median()] * 3}
+    wanted = fit.predict(rows, "observation")[["lower", "upper"]].to_numpy()
+    assert np.array(drawn(ax, "predictive")[0].get_segments())[:, :, 1] == pytest.approx(wanted)

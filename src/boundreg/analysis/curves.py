@@ -9,11 +9,13 @@ import numpy as np
 from boundreg.analysis.averages import Sample
 from boundreg.analysis.blocks import Estimate
 from boundreg.analysis.predictions import PREDICTIVE_DRAWS
-from boundreg.analysis.quantiles import Mixture
+from boundreg.analysis.predictive import response_interval
+from boundreg.analysis.quantiles import Mixture, population_quantile
 from boundreg.analysis.quantities import Quantity
 from boundreg.analysis.scenarios import in_declared_units
 from boundreg.analysis.streams import stratified_normals, within_budget
 from boundreg.arrays import Floats, Ints
+from boundreg.estimates import PointEstimate
 from boundreg.model.points import Points
 
 # Values × rows × points in one curve. Past it rows are thinned, and then draws.
@@ -22,6 +24,7 @@ _FEWEST_ROWS, _FEWEST_DRAWS, _ROUGH_DRAWS = 64, 1_000, 50
 # Thinned rows give the exact average at this many of the variable's values.
 _ANCHORS = 9
 _ROWS_FOR_A_CONSTRAINT, _RAKINGS, _RIDGE = 4, 20, 1e-4
+_WIDENED_ROWS = 16
 MEMBERS = PREDICTIVE_DRAWS
 
 
@@ -163,5 +166,19 @@ def predictive_band(
     mixtures = [response_mixture(sample.setting({variable: value}), draws) for value in values]
     inputs = {name: np.vstack([m.inputs[name] for m in mixtures]) for name in mixtures[0].inputs}
     along = replace(mixtures[0], inputs=inputs)
-    ends = [along.quantile(np.full(len(values), (1 + side * level) / 2)) for side in (-1, 1)]
-    return in_declared_units(sample.model, np.array(ends) / (sample.trials or 1))
+    levels = (1 - level) / 2, (1 + level) / 2
+    ends = np.array([along.quantile(np.full(len(values), tail)) for tail in levels])
+    if isinstance(estimate, PointEstimate) and sample.model.specification.p_values != "wald":
+        few = sample.take(_spread_over(sample.weights, min(len(sample), _WIDENED_ROWS)))
+        ends += np.transpose(
+            [_widening(few.setting({variable: v}), estimate, level) for v in values]
+        )
+    return in_declared_units(sample.model, np.clip(ends / (sample.trials or 1), 0, 1))
+
+
+def _widening(sample: Sample, estimate: PointEstimate, level: float) -> Floats:
+    """How far the estimate's error moves the two ends of a row's interval, on average."""
+    model, inputs = sample.model, sample.scenario().inputs(estimate.points, ("new", "population"))
+    tails, first = ((1 - level) / 2, (1 + level) / 2), inputs.first_point()
+    plug_in = [population_quantile(model.law, tail, first)[:, 0] for tail in tails]
+    return (response_interval(model, estimate, inputs, level) - plug_in).mean(axis=1)

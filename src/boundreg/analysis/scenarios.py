@@ -10,9 +10,10 @@ import pandas as pd
 from boundreg.analysis.quadrature import REACH, Inputs
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design import Predictor, RandomBlock, as_frame
+from boundreg.design.cautions import unseen_groups
 from boundreg.design.columns import name_rows
 from boundreg.design.tables import respelt
-from boundreg.errors import InputError, one_of, some
+from boundreg.errors import InputError, one_of, some, warn
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
 from boundreg.model.response import trials_of
@@ -127,6 +128,10 @@ def scenario_of(model: Model, data: Any, reads: Collection[str], groups: str | N
     scenario = Scenario(model, model.design.encode(table, reads), table.index, groups, trials)
     if groups == "known":
         _require_known(scenario)
+    if groups is None:
+        blocks = [block for _, block in scenario.grouped()]
+        for message in unseen_groups(model.design.frame, table, blocks):
+            warn(message)
     return scenario
 
 

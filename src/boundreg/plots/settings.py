@@ -57,6 +57,7 @@ class Setting:
             sample = replace(sample, trials=self._trials())
         if self._known_groupings(swept):
             sample = replace(sample, groups=None)
+        if set(self._known_groupings(swept)) - set(predictors(model)):
             self._require_seen(sample, swept)
         return sample
 
