@@ -15,6 +15,8 @@ from simulated import simulated
 from support import FOLDER, table
 
 import boundreg as br
+from boundreg.report.evidence import Evidence
+from boundreg.report.methods_paragraph import methods_paragraph
 
 study = SimpleNamespace(**runpy.run_path(FOLDER.parent / "benchmarks" / "small_samples.py"))
 pytestmark = pytest.mark.filterwarnings("ignore:.*boundary:boundreg.FitWarning")
@@ -71,6 +73,7 @@ def test_wald_gives_normal_intervals_around_the_same_estimates():
     np.testing.assert_allclose(found.p_value, 2 * stats.norm.sf(abs(found.estimate / found.se)))
     assert "Wald's" in wald.summary()
     assert "Satterthwaite" in default.summary()
+    assert "Satterthwaite" in methods_paragraph(Evidence(default, default.summary()))
 
 
 def test_plain_likelihood_ratios_can_be_asked_for():
@@ -198,9 +201,13 @@ def test_an_interaction_of_counts_in_blocks_holds_its_level():
     counts = rng.binomial(50, rng.beta(6, 14, (24, 4000)))
     many = br.fit_many("~ a * b + block", data, counts, trials=50, test="a:b")
     assert_rate(many.p_value[many.term == "a:b"] < 0.05, 0.05)
-    # The first features again, one at a time: their intervals miss 0 where those tests reject.
-    for j in range(20):
-        fit = ml("k ~ a * b + block", data.assign(k=counts[:, j]), "beta_binomial", trials=50)
+    # The first features again, one at a time.
+    for j, wanted in enumerate(many.p_value[many.term == "a:b"][:20]):
+        small, fit = (
+            ml(f"k ~ {terms} + block", data.assign(k=counts[:, j]), "beta_binomial", trials=50)
+            for terms in ("a + b", "a * b")
+        )
+        assert br.likelihood_ratio_test(small, fit).p_value == pytest.approx(wanted, rel=2e-3)
         own = many[(many.feature == j) & (many.component == "mean") & (many.term != "a:b")]
         np.testing.assert_allclose(fit.coefficients().p_value["mean"], own.p_value, atol=0.015)
 
@@ -213,6 +220,7 @@ def test_random_designs_hold_their_level_and_coverage():
         found.append(study.measure(design, 20, rng))
         assert_rate(study.many_rejections(design, 2000, rng), 0.05)
     pooled = pd.concat(found)
-    assert_rate(pooled["coefficient test"].dropna(), 0.05)
+    for name in ("coefficient test", "ratio test"):
+        assert_rate(pooled[name].dropna(), 0.05)
     for name in ("coefficient", "effect", "mean"):
         assert_rate(pooled[name].dropna(), 0.95)

@@ -109,9 +109,9 @@ class WorkingModel:
         model = self.model
         terms = groups.terms_of(self.layout, self.estimate.points, model.rows)
         few, many = groups.split_by_size(terms)
-        dispersion = self.design("dispersion")[
-            : None if self.estimates_dispersion and not many else 0
-        ]
+        dispersion = self.design("dispersion")
+        if many or not self.estimates_dispersion:
+            dispersion = dispersion[:0]
         if not len(dispersion) and not any(term.entries() for term in few):
             return None
         # Effects are weighed against the rows by the likelihood's own slope and curvature.
