@@ -9,9 +9,9 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
 from boundreg.fitting.collapse import collapse_message, has_collapsed
+from boundreg.fitting.search import search
 from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
-from boundreg.inference.modes import find_peaks
 from boundreg.inference.sampling import (
     FIRST_DRAWS,
     LONGEST_WINDOW,
@@ -21,9 +21,9 @@ from boundreg.inference.sampling import (
     sample,
 )
 from boundreg.model.layout import lay_out
+from boundreg.model.leverage import lookout_directions
 from boundreg.model.model import Model
 from boundreg.model.posterior import LogPosterior, bayesian_model
-from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
 
@@ -37,10 +37,7 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     bayesian = bayesian_model(model, layout)
     log_posterior = bayesian.log_posterior
     most_draws = _most_draws(log_posterior, chains, given.draws)
-    starts = starting_points(model, layout, resistant=model.family.is_mixture)
-    extra = np.zeros(log_posterior.shared - layout.coefficients)
-    starts = [np.concatenate([start, extra]) for start in starts]
-    peaks = find_peaks(log_posterior.without_effects, starts, rough=True)
+    peaks = search(model, layout, log_posterior.without_effects, rough=True)
     if not peaks:
         raise ConvergenceError(
             "The posterior density is zero wherever the search started. Check the priors and any "
@@ -52,7 +49,10 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
 
     rng = np.random.default_rng(given.seed)
     plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
-    found = sample(log_posterior, peaks, plan)
+    directions = np.empty((0, log_posterior.shared))
+    if model.family.is_mixture:
+        directions = lookout_directions(model, layout, log_posterior.shared)
+    found = sample(log_posterior, peaks, directions, plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     if layout.collinearity:
         warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")

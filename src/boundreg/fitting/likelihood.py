@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 
-from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
-from boundreg.fitting.collapse import collapse_message, has_collapsed
+from boundreg.fitting.collapse import collapse_message
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
+from boundreg.fitting.search import is_spike, search
 from boundreg.inference.corners import sharpened
-from boundreg.inference.modes import find_peaks
 from boundreg.inference.newton import Peak
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
 from boundreg.model.objective import Density, Objective
 from boundreg.model.points import Points
-from boundreg.model.starts import starting_points
 
 _MOST_FINISHED = 4
 _SPIKE_NOTE = (
@@ -46,10 +44,9 @@ def likelihood_density(model: Model, layout: Layout) -> Density:
 def maximise_likelihood(model: Model) -> Outcome:
     layout = identified_layout(model)
     density = likelihood_density(model, layout)
-    starts = starting_points(model, layout, resistant=model.family.is_mixture)
-    peaks = find_peaks(density, starts, rough=False)
+    peaks = search(model, layout, density, rough=False)
     peak, curvature = best_optimum(model, layout, density, peaks)
-    spiked = peaks[0].value > peak.value and _is_spurious(model, layout, peaks[0].x)
+    spiked = peaks[0].value > peak.value and is_spike(model, layout, peaks[0].x)
     kind, root = covariance_root(model, layout, peak.x, curvature)
     points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
     estimate = PointEstimate(points, root.shape[1], peak.value, layout.coefficients, kind)
@@ -60,7 +57,7 @@ def best_optimum(
     model: Model, layout: Layout, density: Density, peaks: Sequence[Peak]
 ) -> tuple[Peak, Curvature]:
     """The highest peak that is a real maximum."""
-    sound = (peak for peak in peaks if not _is_spurious(model, layout, peak.x))
+    sound = (peak for peak in peaks if not is_spike(model, layout, peak.x))
     finished = [
         sharpened(density, peak) for peak, _ in zip(sound, range(_MOST_FINISHED), strict=False)
     ]
@@ -86,7 +83,3 @@ def no_optimum(model: Model) -> ConvergenceError:
         "limit, or where the data cannot support every parameter. Simplify the formula or the "
         "family, or use method='bayes'."
     )
-
-
-def _is_spurious(model: Model, layout: Layout, x: Floats) -> bool:
-    return has_collapsed(model, Points(layout.to_user(x[:, None])))

@@ -1,6 +1,6 @@
 """Several NUTS chains that warm up together and run on threads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Ensemble:
     tries: int
     report: Report
     step_size: float = 0.3
+    # Random-walk moves after each trajectory: typical steps to mass far out, one in each row.
+    leaps: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def centre_effects(self) -> None:
         """Short runs that learn how to standardise the effects, each from the one before."""
@@ -80,7 +82,7 @@ class Ensemble:
         for piece in slices(length, _PIECE // max(rows, 200)):
 
             def advance(c: int, piece: slice = piece) -> None:
-                state = self.metric, self.chains[c], steps[c], self.proposal, self.tries
+                state = self.metric, self.chains[c], steps[c], self.proposal, self.tries, self.leaps
                 nuts.advance(targets[c], *state, draws[c, piece], records[c, piece])
 
             in_parallel(advance, range(count))

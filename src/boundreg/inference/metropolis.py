@@ -89,12 +89,18 @@ def weigh(
     def weigh_piece(task: tuple[slice, np.random.Generator]) -> None:
         piece, own = task
         points[piece] = proposals.draw(proposal, piece.stop - piece.start, own)
-        _values(density.terms(0), points[piece], log_target[piece])
+        log_target[piece] = log_targets(density, points[piece])
         log_proposal[piece] = proposals.log_densities(proposal, points[piece])[0]
         report("Sampling", piece.stop - piece.start, count)
 
     in_parallel(weigh_piece, zip(pieces, rng.spawn(len(pieces)), strict=True))
     return Weighted(points, log_target, log_proposal)
+
+
+def log_targets(density: Density, points: Floats) -> Floats:
+    values = np.empty(len(points))
+    _values(density.terms(0), points, values)
+    return values
 
 
 def improve(

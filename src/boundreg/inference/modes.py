@@ -26,12 +26,12 @@ def find_peaks(density: Density, starts: Sequence[Floats], *, rough: bool) -> li
     if density.likelihood.rows > 2 * sample.likelihood.rows:
         starts = _screened(sample, starts, density.likelihood.rows / sample.likelihood.rows)
     tolerance, steps = (_ROUGH, 40) if rough else (1e-10, 300)
-    return _distinct(_climb_all(density, starts, tolerance, steps), 1.0)
+    return distinct(_climb_all(density, starts, tolerance, steps))
 
 
 def _screened(sample: Density, starts: Sequence[Floats], sharpening: float) -> list[Floats]:
     """Better starts, from a sample whose weights stand for `sharpening` times its rows."""
-    peaks = _distinct(_climb_all(sample, starts, _ROUGH * sharpening, 25), sharpening)
+    peaks = distinct(_climb_all(sample, starts, _ROUGH * sharpening, 25), sharpening)
     worthy = [peak.x for peak in peaks if peaks[0].value - peak.value < 50 * sharpening]
     # A sample can lack what holds a parameter in place, such as a rare level's successes. One that
     # has run off to a boundary would never come back, so it starts afresh.
@@ -51,7 +51,7 @@ def _climb_all(
     return in_parallel(one, starts)
 
 
-def _distinct(peaks: Sequence[Peak], sharpening: float) -> list[Peak]:
+def distinct(peaks: Sequence[Peak], sharpening: float = 1.0) -> list[Peak]:
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda peak: -peak.value):
         gaps = [(peak.x - other.x, other.hessian) for other in kept]

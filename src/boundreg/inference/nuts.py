@@ -1,7 +1,8 @@
 """The No-U-Turn sampler with multinomial sampling (Hoffman and Gelman 2014; Betancourt 2017).
 
 Momenta live in whitened coordinates. After each trajectory a chain may also try independence
-Metropolis moves, which cross between modes; a cycle of exact kernels is exact.
+Metropolis moves, which cross between modes, and long random steps. A cycle of exact kernels is
+exact.
 """
 
 import math
@@ -19,6 +20,8 @@ from boundreg.numerics.compile import inner, kernel
 
 MOST_DEPTH = 10
 _DIVERGENCE = 1_000.0
+# Tries for each direction, and in all. Few of those from far out land on the peak.
+_LEAPS, _MOST_LEAPS = 4, 12
 
 # A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.
 _X, _GRADIENT, _FIRST, _LAST, _SUM = range(5)
@@ -42,6 +45,8 @@ class _Jumps(NamedTuple):
     # (draws, tries, coordinates), and room for the proposal's density.
     offers: Floats
     room: Floats
+    # A typical step along each direction that has mass far out.
+    leaps: Floats
 
 
 @dataclass
@@ -57,6 +62,7 @@ def advance(
     step: Floats,
     proposal: Proposal,
     tries: int,
+    leaps: Floats,
     draws: Floats,
     record: Floats,
 ) -> None:
@@ -69,7 +75,7 @@ def advance(
         chain.rng.integers(2**64, size=1, dtype=np.uint64),
     )
     offers = proposals.draw(proposal, count * tries, chain.rng).reshape(count, tries, size)
-    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))))
+    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))), leaps)
     room.trees[0, _X] = chain.x
     # The momenta are read from the array that the draws then replace.
     chain.rng.standard_normal(out=draws)
@@ -97,6 +103,8 @@ def _advance(
             adapt_step_size(step, record[s, ACCEPTANCE])
         for attempt in range(jumps.offers.shape[1]):
             _jump(target, jumps, jumps.offers[s, attempt], room)
+        for _ in range(min(_LEAPS * len(jumps.leaps), _MOST_LEAPS)):
+            _leap(target, jumps.leaps[int(_uniform(room.generator) * len(jumps.leaps))], room)
         _copy(whole[_X], draws[s])
 
 
@@ -197,11 +205,26 @@ def _kick(metric: Metric, size: float, gradient: Floats, momentum: Floats) -> No
 
 @inner
 def _jump(target: Target, jumps: _Jumps, offer: Floats, room: _Room) -> None:
+    back = log_density_at(jumps.proposal, room.trees[0, _X], jumps.room[0], jumps.room[1])
+    forth = log_density_at(jumps.proposal, offer, jumps.room[0], jumps.room[1])
+    _consider(target, offer, back - forth, room)
+
+
+@inner
+def _leap(target: Target, step: Floats, room: _Room) -> None:
+    """A Cauchy multiple of `step`, which is as likely as the way back."""
+    offer, length = room.trees[1, _X], 0.5 * math.tan(math.pi * (_uniform(room.generator) - 0.5))
+    _copy(room.trees[0, _X], offer)
+    for i in range(step.size):
+        offer[i] += length * step[i]
+    _consider(target, offer, 0.0, room)
+
+
+@inner
+def _consider(target: Target, offer: Floats, log_hastings: float, room: _Room) -> None:
     whole, gradient = room.trees[0], room.trees[1, _GRADIENT]
     value = value_and_gradient(target, offer, gradient)
-    log_ratio = value - room.scalars[0, _VALUE]
-    log_ratio += log_density_at(jumps.proposal, whole[_X], jumps.room[0], jumps.room[1])
-    log_ratio -= log_density_at(jumps.proposal, offer, jumps.room[0], jumps.room[1])
+    log_ratio = value - room.scalars[0, _VALUE] + log_hastings
     if math.log(_uniform(room.generator)) < log_ratio:
         _copy(offer, whole[_X])
         _copy(gradient, whole[_GRADIENT])

@@ -77,6 +77,19 @@ def around_peaks(peaks: Sequence[Peak]) -> Proposal:
     return mixture(shares / shares.sum(), centres, scales[kept], df=6.0 + 2 * centres.shape[1])
 
 
+def reaching(proposal: Proposal, odds: Floats, steps: Floats) -> Proposal:
+    """With a copy of the main part stretched along each step, and those odds against the rest."""
+    main, factors = np.argmax(proposal.shares), proposal.factors[:-1]
+    scales = factors @ factors.transpose(0, 2, 1)
+    shares = np.append(proposal.shares[:-1], np.clip(odds, _LEAST_SHARE, 1))
+    return mixture(
+        shares / shares.sum(),
+        np.vstack([proposal.centres[:-1], *[proposal.centres[main]] * len(steps)]),
+        np.concatenate([scales, scales[main] + steps[:, :, None] * steps[:, None, :]]),
+        float(proposal.dfs[0]),
+    )
+
+
 def draw(proposal: Proposal, count: int, rng: np.random.Generator) -> Floats:
     parts = np.searchsorted(proposal.shares.cumsum()[:-1], rng.random(count))
     dfs = proposal.dfs[parts]

@@ -1,7 +1,7 @@
 """Chooses the sampler, and samples until the draws can be trusted."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from boundreg.inference import metropolis, nuts
 from boundreg.inference.adaptation import Metric
 from boundreg.inference.convergence import WANTED_ESS, Convergence, assess
 from boundreg.inference.ensemble import Ensemble
+from boundreg.inference.lookout import look_out
 from boundreg.inference.metropolis import Weighted
 from boundreg.inference.newton import Peak
-from boundreg.inference.proposal import Proposal, around_peaks, peak_covariance
+from boundreg.inference.proposal import Proposal, around_peaks, peak_covariance, reaching
 from boundreg.model.posterior import LogPosterior
 from boundreg.progress import Report
 
@@ -61,13 +62,21 @@ class Sample:
     statistics: dict[str, float]
 
 
-def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sample:
-    """`peaks` are those of `log_posterior.without_effects`."""
+def sample(
+    log_posterior: LogPosterior, peaks: Sequence[Peak], directions: Floats, plan: Plan
+) -> Sample:
+    """`peaks` are those of `log_posterior.without_effects`, which may have mass far out along
+    `directions`."""
+    far = look_out(log_posterior.without_effects, peaks[0], directions)
     if log_posterior.size > log_posterior.shared:
-        return _by_nuts(_with_effects(log_posterior, peaks[0], plan), plan)
+        return _by_nuts(
+            replace(_with_effects(log_posterior, peaks[0], plan), leaps=far.steps), plan
+        )
     proposal = around_peaks(peaks)
     separated = len(proposal.shares) > 2
     tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
+    if tried and far.odds.size:
+        proposal = reaching(proposal, *far)
     samples: list[Weighted] = []
     trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
     for left in reversed(range(_ROUNDS[plan.sampler] if tried else 0)):
@@ -92,7 +101,7 @@ def sample(log_posterior: LogPosterior, peaks: Sequence[Peak], plan: Plan) -> Sa
         starts = np.tile(proposal.centres[main], (plan.chains, 1))
     tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
-    return _by_nuts(ensemble, plan)
+    return _by_nuts(replace(ensemble, leaps=far.steps), plan)
 
 
 def _by_metropolis(

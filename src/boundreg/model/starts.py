@@ -18,19 +18,13 @@ _KEPT_SHARES = (0.65, 0.33)
 def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Floats]:
     """Working coefficients. The first start is the plainest."""
     observed, link = model.observed, model.links["mean"]
-    shares, usable = observed.shares, observed.weights > 0
+    usable = observed.weights > 0
     if not model.family.counts:
-        usable &= (shares > 0) & (shares < 1)
+        usable &= (observed.shares > 0) & (observed.shares < 1)
     rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
     rows = rows[_sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
-    shares, trials = shares[rows], np.full(rows.size, np.inf)
-    if model.family.counts:
-        trials = observed.columns["trials"][rows]
-        shares = (shares * trials + 0.5) / (trials + 1)
-    middle = np.clip(shares.mean(), 1e-10, 1 - 1e-10)
-    shares = np.clip(shares, 0.02 * middle, 1 - 0.02 * (1 - middle))
-    design, offset = layout.linear.design[layout.places["mean"], rows], _offset(model, "mean", rows)
-    response = link.forward(shares) - offset
+    design = layout.linear.design[layout.places["mean"], rows]
+    response, shares, trials = on_link_scale(model, rows)
     # How far the share moves, in binomial SDs, for a unit of the linear predictor.
     step = 1e-4 * shares * (1 - shares)
     slopes = step / (link.forward(shares + step) - link.forward(shares))
@@ -45,14 +39,31 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     plain = _least_squares(design, response, np.ones((1, rows.size)))[0]
     spread = float(np.std(response - plain @ design))
     starts = [start(plain, spread, dict(shifts)) for shifts in model.family.starts]
+    shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
     if resistant and 0 < len(design) <= min(_MOST_RESISTANT_COLUMNS, rows.size // 3):
         few = _sample_rows(rows.size, _MOST_RESISTANT_ROWS)
-        shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
         kept = _KEPT_SHARES if model.family.is_mixture else _KEPT_SHARES[:1]
         starts += [
             start(*fit, shifts) for fit in _trimmed_fits(design[:, few], response[few], kept)
         ]
+    elif resistant and len(design):
+        mean = _least_absolute(design, response, plain)
+        misses = np.abs(response - mean @ design)
+        # The fit passes through as many rows as it has columns.
+        typical = np.quantile(misses, min((1 + len(design) / rows.size) / 2, 1))
+        starts.append(start(mean, 1.5 * float(typical), shifts))
     return starts
+
+
+def on_link_scale(model: Model, rows: Ints) -> tuple[Floats, Floats, Floats]:
+    """Responses as values of the mean's predictor, the shares that those stand for, and trials."""
+    shares, trials = model.observed.shares[rows], np.full(rows.size, np.inf)
+    if model.family.counts:
+        trials = model.observed.columns["trials"][rows]
+        shares = (shares * trials + 0.5) / (trials + 1)
+    middle = np.clip(shares.mean(), 1e-10, 1 - 1e-10)
+    shares = np.clip(shares, 0.02 * middle, 1 - 0.02 * (1 - middle))
+    return model.links["mean"].forward(shares) - _offset(model, "mean", rows), shares, trials
 
 
 def _offset(model: Model, name: str, rows: np.ndarray) -> Floats | float:
@@ -89,6 +100,15 @@ def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
     weighted = weights[:, None, :] * design
     gram = weighted @ design.T + 1e-6 * np.eye(len(design))
     return np.asarray(np.linalg.solve(gram, (weighted @ response)[..., None])[..., 0], float)
+
+
+def _least_absolute(design: Floats, response: Floats, fit: Floats) -> Floats:
+    """By reweighting. With many columns, few subsets of the rows are free of outliers."""
+    for _ in range(10):
+        misses = np.abs(response - fit @ design)
+        weights = 1 / np.maximum(misses / (misses.mean() + 1e-300), 0.05)
+        fit = _least_squares(design, response, weights[None])[0]
+    return fit
 
 
 def _trimmed_fits(

@@ -1,0 +1,38 @@
+"""The search for peaks that every method without group effects starts from."""
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.fitting.collapse import has_collapsed
+from boundreg.inference.modes import distinct, find_peaks
+from boundreg.inference.newton import Peak
+from boundreg.model.layout import Layout
+from boundreg.model.leverage import rival_starts
+from boundreg.model.model import Model
+from boundreg.model.objective import Density
+from boundreg.model.points import Points
+from boundreg.model.starts import starting_points
+
+_MOST_ROUNDS = 30
+
+
+def search(model: Model, layout: Layout, density: Density, *, rough: bool) -> list[Peak]:
+    """Highest first. A mixture's best is challenged by the rows that it misses, until it stands."""
+    extra, mixture = np.zeros(density.size - layout.coefficients), model.family.is_mixture
+    starts = [np.append(x, extra) for x in starting_points(model, layout, resistant=mixture)]
+    peaks, challenged = find_peaks(density, starts, rough=rough), -np.inf
+    for _ in range(_MOST_ROUNDS if mixture and not model.has_blocks else 0):
+        best = next((peak for peak in peaks if not is_spike(model, layout, peak.x)), None)
+        if best is None or best.value < challenged + 1e-3:
+            break
+        if not (rivals := rival_starts(model, layout, best.x)):
+            break
+        peaks, challenged = (
+            distinct([*peaks, *find_peaks(density, rivals, rough=rough)]),
+            best.value,
+        )
+    return peaks
+
+
+def is_spike(model: Model, layout: Layout, x: Floats) -> bool:
+    return has_collapsed(model, Points(layout.to_user(x[:, None])))
