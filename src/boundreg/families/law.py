@@ -67,19 +67,7 @@ class Law:
 
     def membership(self, *, censored: bool = False) -> list[Expression]:
         """The probability that RESPONSE came from each part."""
-        whole = self.log_density(censored=censored)
-        on_mass = ZERO if self.counts else total(_is_exactly(at, censored) for at in self.masses)
-
-        def joint(part: Part) -> Expression:
-            exact = self._log_exact(part)
-            return f.where(_IS_INTERVAL, _log_interval(part), exact) if censored else exact
-
-        return [
-            f.where(_is_exactly(part.atom.at, censored), f.exp(part.log_weight - whole), 0)
-            if isinstance(part.atom, Mass)
-            else f.where(on_mass, 0, f.exp(joint(part) - whole))
-            for part in self.parts
-        ]
+        return list(_membership(self, censored))
 
     def _log_exact(self, part: Part) -> Expression:
         if self.counts:
@@ -169,6 +157,21 @@ def _log_density(law: Law, censored: bool) -> Expression:
         there = f.log_add_exp(part.log_weight, result) if law.counts else part.log_weight
         result = f.where(f.equal(RESPONSE, at), there, result)
     return f.at_most(result, 0) if law.counts else result
+
+
+@lru_cache(maxsize=256)
+def _membership(law: Law, censored: bool) -> tuple[Expression, ...]:
+    whole = _log_density(law, censored)
+    on_mass = ZERO if law.counts else total(_is_exactly(at, censored) for at in law.masses)
+
+    def share(part: Part) -> Expression:
+        if isinstance(part.atom, Mass):
+            return f.where(_is_exactly(part.atom.at, censored), f.exp(part.log_weight - whole), 0)
+        exact = law._log_exact(part)
+        joint = f.where(_IS_INTERVAL, _log_interval(part), exact) if censored else exact
+        return f.where(on_mass, 0, f.exp(joint - whole))
+
+    return tuple(map(share, law.parts))
 
 
 def _log_interval(part: Part) -> Expression:

@@ -12,7 +12,7 @@ _SHARPEST = 1e12
 # Rows for each mean coefficient that vouch for a part, however many others it leaves out.
 _ROWS_FOR_A_PARAMETER = 10
 _NARROW = 1 / 3
-_ROWS_IN_A_LOOK, _DRAWS_IN_A_LOOK = 5_000, 15
+_ROWS_IN_A_LOOK, _DRAWS_IN_A_LOOK = 2_000, 9
 
 
 def has_collapsed(model: Model, draws: Points) -> bool:

@@ -13,7 +13,7 @@ from boundreg.numerics.threads import slices
 # With five rows or more: the share set aside that brings a warning, and that stops a default fit.
 _LEAST_ROWS, _WARNING_SHARE, _STOPPING_SHARE = 5, 0.05, 0.15
 # Rows × draws in a first look, and in a close one.
-_GLANCE, _CLOSE_LOOK = 20_000, 1_000_000
+_GLANCE, _CLOSE_LOOK = 10_000, 200_000
 
 
 def may_be_subgroup(set_aside: float, rows: float) -> bool:
@@ -58,5 +58,5 @@ def _by_row(model: Model, draws: Points, evaluations: int) -> Floats:
     draws = draws.thinned(max(evaluations // model.rows, 4))
     pairs = zip(model.law.parts, model.membership, strict=True)
     formulas = [total(share for part, share in pairs if part.errors), model.law.regular_mean]
-    pieces = slices(model.rows, _CLOSE_LOOK // 4 // len(draws))
+    pieces = slices(model.rows, _CLOSE_LOOK // len(draws))
     return np.hstack([evaluate(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])
