@@ -1,14 +1,18 @@
-"""Bias, RMSE and coverage of eight estimators, on clean data and under four perturbations."""
+"""Bias, RMSE and coverage of eight estimators, on clean data and under four perturbations.
+
+Then the robust ones under the faults of faults.py.
+"""
 
 import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import faults
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from study import SEED, TRUTH, clean_data, parser, save_figure, save_table
+from study import SEED, TRUTH, clean_data, mean_square_ratio, parser, save_figure, save_table
 
 import boundreg as br
 
@@ -16,7 +20,7 @@ SLOW = "beta, hierarchical t"
 ESTIMATORS = {
     "beta": {"family": "beta"},
     SLOW: {"family": "beta", "priors": "hierarchical_t"},
-    "robust_beta": {},
+    "robust_beta": {"family": "robust_beta"},
     "flexible_beta, ML": {"family": "flexible_beta", "method": "ml"},
     "variance_inflated_beta, ML": {"family": "variance_inflated_beta", "method": "ml"},
     "beta_rectangular, ML": {"family": "beta_rectangular", "method": "ml"},
@@ -106,13 +110,6 @@ def performance(estimates: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["design", "estimator"])
 
 
-def mean_square_ratio(top: pd.Series, bottom: pd.Series, power: float) -> tuple[float, float]:
-    """A power of the ratio of paired mean squares, and its Monte Carlo error (delta method)."""
-    top, bottom = top**2, bottom**2
-    ratio = (top.mean() / bottom.mean()) ** power
-    return ratio, ratio * power * (top / top.mean() - bottom / bottom.mean()).sem()
-
-
 def claims(estimates: pd.DataFrame) -> pd.DataFrame:
     """What `robust_beta` promises, as measured."""
     rows = {}
@@ -172,6 +169,7 @@ def main(arguments: list[str] | None = None) -> None:
     save_table(claims(estimates), given.out, "claims")
     save_figure(slopes_figure(estimates), given.out, "perturbations-slopes")
     save_figure(designs_figure(), given.out, "perturbations-designs")
+    save_table(faults.study(2 if given.quick else given.replicates), given.out, "faults")
 
 
 if __name__ == "__main__":

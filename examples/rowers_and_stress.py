@@ -10,8 +10,8 @@ from study import SEED, parser, save_figure, save_table
 import boundreg as br
 
 ESTIMATORS = {
-    "ML": {"family": "beta", "method": "ml"},
-    "hierarchical t": {"family": "beta", "priors": "hierarchical_t", "seed": SEED},
+    "ML": {"family": "beta", "method": "ml", "resolution": 0, "p_values": "wald"},
+    "hierarchical t": {"family": "beta", "priors": "hierarchical_t", "resolution": 0, "seed": SEED},
     "robust": {"seed": SEED},
 }
 
@@ -83,6 +83,24 @@ def readings_of_the_prior() -> pd.DataFrame:
     return table[["intercept", "lower", "upper", "converged"]]
 
 
+def the_floor() -> pd.DataFrame:
+    """Half of the anxiety scores are the scale's lowest, which stands for all below 0.03."""
+    fits = {
+        "beta, values as exact": ESTIMATORS["ML"],
+        "beta, values as intervals": ESTIMATORS["ML"] | {"resolution": 0.04},
+        "robust_beta": ESTIMATORS["robust"],
+    }
+    rows = {}
+    for name, arguments in fits.items():
+        fit = STRESS.fit("all", "varying", **arguments)
+        table = fit.coefficients()
+        rows[name] = {" ".join(label): value for label, value in table["estimate"][:4].items()}
+        rows[name] |= table.loc[("dispersion", "stress"), ["lower", "upper"]].to_dict()
+        lowest = fit.check({"floor": lambda y: (y < 0.03).mean()}, seed=SEED).loc["floor"]
+        rows[name]["simulated share below 0.03"] = lowest["replicated"]
+    return pd.DataFrame.from_dict(rows, "index").rename_axis("fit")
+
+
 def main(arguments: list[str] | None = None) -> None:
     given = parser(__doc__).parse_args(arguments)
     for example in (ROWERS, STRESS):
@@ -90,6 +108,7 @@ def main(arguments: list[str] | None = None) -> None:
         save_table(table, given.out, example.name)
         save_figure(figure, given.out, example.name)
     save_table(readings_of_the_prior(), given.out, "readings")
+    save_table(the_floor(), given.out, "floor")
 
 
 if __name__ == "__main__":

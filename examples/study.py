@@ -37,3 +37,10 @@ def clean_data(rng: np.random.Generator, rows: int = 100, phi: float = 155) -> p
     x = np.sort(rng.normal(size=rows))
     law = br.distributions.beta(mean=expit(TRUTH["Intercept"] + TRUTH["x"] * x), phi=phi)
     return pd.DataFrame({"x": x, "y": law.rvs(seed=int(rng.integers(2**31)))})
+
+
+def mean_square_ratio(top: pd.Series, bottom: pd.Series, power: float) -> tuple[float, float]:
+    """A power of the ratio of paired mean squares, and its Monte Carlo error (delta method)."""
+    top, bottom = top**2, bottom**2
+    ratio = (top.mean() / bottom.mean()) ** power
+    return ratio, ratio * power * (top / top.mean() - bottom / bottom.mean()).sem()

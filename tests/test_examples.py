@@ -58,7 +58,9 @@ def test_a_heavy_tailed_likelihood_resists_outliers_and_a_heavy_tailed_prior_doe
     assert intercept["all", "robust"] == pytest.approx(0.838, abs=0.06)
     assert intercept["without"].to_numpy() == pytest.approx(0.838, abs=0.03)
     assert rowers.loc[("all", "robust"), "efron"] < rowers.loc[("all", "ML"), "efron"]
-    assert stress.loc["all", "slope"].to_numpy() == pytest.approx(3.7496, abs=0.1)
+    assert stress.loc["all", "slope"].drop("robust").to_numpy() == pytest.approx(3.7496, abs=0.1)
+    floor = read("floor", 1)["dispersion stress"]
+    assert floor.tolist() == pytest.approx([4.27, 0.79, 0.60], abs=0.1)
     assert (stress.loc["without", "efron"] < stress.loc["all", "efron"]).all()
     readings = read("readings", 2)
     assert (readings.loc["τ as a precision", "intercept"].abs() < 0.05).all()
@@ -90,6 +92,10 @@ def test_perturbations_bias_beta_and_not_robust_beta(run):
         assert own.loc["beta", "x bias"] < -allowed["beta"]
         assert own.loc["beta, hierarchical t", "x RMSE"] > 2 * own.loc["robust_beta", "x RMSE"]
     assert np.isfinite(read("claims", 3)[["value", "mc_error"]].to_numpy()).all()
+    faults = read("faults", 3)
+    assert not faults["failed"].any()
+    tiny = faults["ratio"]["0, 3", study.faults.TINY]
+    assert tiny["beta_uniform"] > 2 * tiny["robust_beta"]
 
 
 def test_each_perturbation_moves_six_responses():

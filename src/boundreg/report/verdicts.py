@@ -42,14 +42,14 @@ def answers(evidence: Evidence) -> list[Answer]:
     findings = evidence.summary.findings
     found = [
         Answer("Did it converge?", [findings.convergence], not evidence.fit.converged),
-        _fit(evidence),
+        fit_verdict(evidence),
         Answer("Which rows are outliers?", [findings.outliers or _extreme_rows(evidence)]),
         Answer("What are the effects?", list(_effects(evidence))),
     ]
     return found + [Answer("Warnings", list(findings.warnings), True)] * bool(findings.warnings)
 
 
-def _fit(evidence: Evidence) -> Answer:
+def fit_verdict(evidence: Evidence) -> Answer:
     question, table = "Does the model fit?", evidence.checks
     if table is None:
         return Answer(question, ["No predictive check was possible: see the notes."])
