@@ -136,3 +136,18 @@ def test_the_moments_of_robust_outliers_are_their_integrals(mean, phi):
     outliers = br.distributions.robust_beta(mean=mean, phi=phi, outlier=1)
     assert outliers.mean() == pytest.approx(float(first), rel=1e-8)
     assert outliers.var() == pytest.approx(float(second - first**2), rel=1e-8)
+
+
+@pytest.mark.parametrize(("mu", "phi"), [(0.4, 30), (0.03, 5), (0.97, 400), (0.5, 0.3)])
+def test_narrow_and_wide_intervals_have_their_probability(mu, phi):
+    rng = np.random.default_rng(0)
+    middles, halves = rng.normal(np.log(mu / (1 - mu)), 1, 40), np.geomspace(1e-6, 3, 40)
+    low, high = 1 / (1 + np.exp([halves - middles, -halves - middles]))
+    inputs = {"mean": np.log(mu / (1 - mu)), "dispersion": -np.log(phi)}
+    formula = FAMILIES["beta"].law().log_density(censored=True)
+    (found,) = evaluate([formula], inputs | {"response": low, "upper": high})
+    with mp.workdps(120):
+        shapes = mu * phi, (1 - mu) * phi
+        ends = zip(low, high, strict=True)
+        expected = [float(mp.log(mp.betainc(*shapes, *pair, regularized=True))) for pair in ends]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-9)

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from boundreg.arrays import Floats
 from boundreg.numerics import functions as f
 from boundreg.numerics.evaluate import evaluate_one
-from boundreg.numerics.expression import ZERO, Expression, lift, variable
+from boundreg.numerics.expression import ONE, ZERO, Expression, lift, variable
 from boundreg.numerics.links import Share
 from boundreg.numerics.special import (
     HALF_LOG_TWO_PI,
@@ -27,6 +27,7 @@ from boundreg.numerics.tails import relative_lower_tail
 TRIALS = variable("trials")
 # Past this, the continued fraction needs so many terms that SciPy's expansions are quicker.
 _LARGEST_QUICK_PRECISION = 1e5
+_GAUSS_LEGENDRE = [part.tolist() for part in np.polynomial.legendre.leggauss(6)]
 
 
 class Atom:
@@ -132,28 +133,47 @@ class Beta(Atom):
         rest = 0.5 * (share.log + share.log_rest) - stirling_error(a) - stirling_error(b)
         return f.at_most(closeness, 0) + constant + rest
 
-    def _log_tails(self, x: Expression) -> tuple[Expression, Expression]:
-        """log P(Y < x) and log P(Y > x), each found from the smaller of the two."""
+    def _log_tail(self, x: Expression, wanted: Expression = ONE) -> tuple[Expression, Expression]:
+        """The log of the tail beyond x that does not hold the bulk, and whether that is the upper.
+
+        Where it is not `wanted` it is finite, wrong and quick.
+        """
         a, b = self.shapes
-        at_zero, at_one = f.equal(x, 0), f.equal(x, 1)
-        x = f.where(at_zero + at_one, 0.5, x)
-        upper = f.greater(x * (a + b + 2), a + 1)
+        upper, on_bound = f.greater(x * (a + b + 2), a + 1), f.equal(x, 0) + f.equal(x, 1)
+        upper, x = f.where(on_bound, x, upper), f.where(on_bound, 0.5, x)
         near, far = f.where(upper, b, a), f.where(upper, a, b)
-        fraction = log_beta_fraction(f.where(upper, 1 - x, x), near, far)
-        small = f.at_most(self._log_kernel(x) - f.log(near) + fraction, -1e-30)
-        large = f.log_one_minus_exp(small)
-        below, above = f.where(upper, large, small), f.where(upper, small, large)
-        return (
-            f.where(at_zero, -np.inf, f.where(at_one, 0, below)),
-            f.where(at_one, -np.inf, f.where(at_zero, 0, above)),
-        )
+        reach = f.where(upper, 1 - x, x) * (wanted * (1 - on_bound))
+        tail = self._log_kernel(x) - f.log(near) + log_beta_fraction(reach, near, far)
+        return f.where(on_bound, -np.inf, tail), upper
 
     def log_interval(self, low: Expression, high: Expression) -> Expression:
-        (below_low, above_low), (below_high, above_high) = map(self._log_tails, (low, high))
-        upper = f.greater(below_high, above_low)
-        outer = f.where(upper, above_low, below_high)
-        gap = f.where(upper, above_high, below_low) - outer
-        return outer + f.log_one_minus_exp(f.at_most(gap, -1e-30))
+        narrow, by_nodes = self._log_narrow_interval(low, high)
+        (first, above), (second, reaches_above) = (
+            self._log_tail(x, 1 - narrow) for x in (low, high)
+        )
+        # On one side of the bulk it is one tail less another; across it, the whole less both.
+        across = reaches_above - above
+        outer = f.where(across, 0, f.where(above, first, second))
+        inner = f.where(above, second, first) - outer
+        rest = -f.expm1(f.at_most(inner, 0)) - f.exp(f.where(across, second, -np.inf))
+        return f.where(narrow, by_nodes, outer + f.log(f.at_least(rest, 1e-30)))
+
+    def _log_narrow_interval(self, low: Expression, high: Expression) -> tuple[Expression, ...]:
+        """Whether the density of logit(y) changes so little that Gauss-Legendre is exact to 1e-9,
+        and what that gives. A difference of two tails would be slower, and lose digits."""
+        a, inside = self.shapes[0], f.greater(low, 0) * f.greater(1, high)
+        ends = [f.logit(f.where(inside, end, 0.5)) for end in (low, high)]
+        middle, half = (ends[0] + ends[1]) / 2, f.where(inside, (ends[1] - ends[0]) / 2, 1)
+        y = f.sigmoid(middle)
+        slope, curvature = a - self.precision * y, self.precision * (y * (1 - y))
+        narrow = f.greater(2 / (half * half) - 4, slope * slope + 3 * curvature)
+        total: Expression = ZERO
+        for node, weight in zip(*_GAUSS_LEGENDRE, strict=True):
+            # The log density rises from the middle by a·step − φ·log((1 − y) + y·e^step).
+            step = node * half
+            rise = a * step - self.precision * f.log1p(y * f.expm1(step))
+            total += weight * f.exp(f.where(narrow, rise, 0))
+        return narrow, self._log_kernel(y) + f.log(half * total)
 
     def cdf(self, y: Floats, *values: Floats) -> Floats:
         a, b = values
@@ -228,7 +248,9 @@ class BetaBinomial(Beta):
 def _beta_cdf() -> Expression:
     a, b = variable("a"), variable("b")
     beta = Beta(Share.of(a / (a + b), b / (a + b)), a + b)
-    return f.exp(beta._log_tails(variable("y"))[0])
+    tail, upper = beta._log_tail(variable("y"))
+    tail = f.at_most(tail, 0)
+    return f.where(upper, -f.expm1(tail), f.exp(tail))
 
 
 def _log_choose(y: Expression) -> Expression:

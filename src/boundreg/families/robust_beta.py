@@ -59,7 +59,7 @@ class HeavyTailed(Atom):
         return mean, mean - slope / (2 * math.pi**2)
 
     def log_density(self, y: Expression) -> Expression:
-        z, jacobian = self.sharpness * (_logit(y) - self.centre), y * (1 - y)
+        z, jacobian = self.sharpness * (f.logit(y) - self.centre), y * (1 - y)
         of_logit = (_CAUCHY / math.pi) * self.sharpness / (1 + z * z) + _UNIFORM * jacobian
         return f.log(of_logit) - f.log(jacobian)
 
@@ -83,14 +83,10 @@ class HeavyTailed(Atom):
         return strictly_inside(np.where(rng.random(size) < _CAUCHY, cauchy, rng.random(size)))
 
 
-def _logit(y: Expression) -> Expression:
-    return f.log(y) - f.log1p(-y)
-
-
 def _logit_as_fraction(y: Expression) -> tuple[Expression, Expression]:
     """A numerator and a denominator, which at the bounds are ±1 and 0."""
     on_bound = f.equal(y, 0) + f.equal(y, 1)
-    return f.where(on_bound, 2 * y - 1, _logit(y)), 1 - on_bound
+    return f.where(on_bound, 2 * y - 1, f.logit(y)), 1 - on_bound
 
 
 ROBUST_BETA = contaminated_beta("robust_beta", HeavyTailed.around, prior=(1, 19))

@@ -82,6 +82,10 @@ def log_add_exp(a: Expression, b: Expression) -> Expression:
     return maximum(a, b) + _log1p_decay(a - b)
 
 
+def logit(x: Expression) -> Expression:
+    return log(x) - log1p(-x)
+
+
 def log_sum_exp(terms: Sequence[Expression]) -> Expression:
     return reduce(log_add_exp, terms)
 

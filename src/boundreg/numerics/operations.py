@@ -133,24 +133,29 @@ def _tetragamma_rest(x: Lanes) -> Lanes:
 
 
 def _beta_fraction(x: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    """The continued fraction of the incomplete beta function (DLMF 8.17.22), by Lentz's method.
+    """The continued fraction of the incomplete beta function (DLMF 8.17.22).
 
-    It converges quickly for x up to about (a + 1) / (a + b + 2).
+    It converges quickly for x up to about (a + 1) / (a + b + 2). Divisions set its cost, so it runs
+    on the recurrence of numerators and denominators, rescaled to keep the last denominator at 1.
     """
     first = 1 / (1 - (a + b) * x / (a + 1))
-    state = [Variable(start) for start in (x.like(1), x.like(1), first, first)]
+    state = [Variable(start) for start in (x.like(1), first, first, first)]
 
     def two_terms() -> Lanes:
-        m, upper, lower, result = (variable.get() for variable in state)
+        m, top, bottom, result = (variable.get() for variable in state)
         middle = a + 2 * m
-        even = m * (b - m) * x / ((middle - 1) * middle)
-        odd = (0 - x) * (a + m) * (a + b + m) / (middle * (middle + 1))
-        for term in (even, odd):
-            lower, upper = 1 / (1 + term * lower), 1 + term / upper
-            result = result * (lower * upper)
-        for variable, value in zip(state, (m + 1, upper, lower, result), strict=True):
+        shared = x / ((middle - 1) * middle * (middle + 1))
+        even = m * (b - m) * (middle + 1) * shared
+        odd = (a + m) * (a + b + m) * (1 - middle) * shared
+        top, bottom = result + even * top, 1 + even * bottom
+        scale = 1 / (bottom + odd)
+        better = (top + odd * result) * scale
+        for variable, value in zip(
+            state, (m + 1, top * scale, bottom * scale, better), strict=True
+        ):
             variable.set(value)
-        return (m < _MOST_FRACTION_TERMS).select((lower * upper - 1).llvm("fabs"), 0) > 1e-15
+        change = (m < _MOST_FRACTION_TERMS).select((better - result).llvm("fabs"), 0)
+        return change > 1e-15 * better.llvm("fabs")
 
     repeat_while(x.builder, two_terms)
     return state[-1].get()
