@@ -16,10 +16,9 @@ from study import SEED, TRUTH, clean_data, mean_square_ratio, parser, save_figur
 
 import boundreg as br
 
-SLOW = "beta, hierarchical t"
 ESTIMATORS = {
     "beta": {"family": "beta"},
-    SLOW: {"family": "beta", "priors": "hierarchical_t"},
+    "beta, hierarchical t": {"family": "beta", "priors": "hierarchical_t"},
     "robust_beta": {"family": "robust_beta"},
     "flexible_beta, ML": {"family": "flexible_beta", "method": "ml"},
     "variance_inflated_beta, ML": {"family": "variance_inflated_beta", "method": "ml"},
@@ -34,6 +33,8 @@ PERTURBATIONS = {
     "3: both ends": (range(97, 100), range(3)),
     "4: down at middle x": (range(47, 53), ()),
 }
+# The estimators that see every replicate.
+MAIN = ("beta", "robust_beta")
 CLEAN, SMALL = "clean", "clean, n = 20, φ = 2"
 
 
@@ -71,10 +72,9 @@ def one_replicate(replicate: int, slow: bool) -> Iterator[pd.DataFrame]:
     designs[SMALL] = clean_data(rng, rows=20, phi=2)
     for design, data in designs.items():
         seed = int(rng.integers(2**31))
-        for estimator in ("beta", "robust_beta") if design == SMALL else ESTIMATORS:
-            if slow or estimator != SLOW:
-                found = one_fit(data, estimator, seed).reset_index()
-                yield found.assign(replicate=replicate, design=design, estimator=estimator)
+        for estimator in ESTIMATORS if slow and design != SMALL else MAIN:
+            found = one_fit(data, estimator, seed).reset_index()
+            yield found.assign(replicate=replicate, design=design, estimator=estimator)
 
 
 def simulate(replicates: int, slow_replicates: int, folder: Path) -> pd.DataFrame:
@@ -159,10 +159,10 @@ def slopes_figure(estimates: pd.DataFrame) -> Figure:
 def main(arguments: list[str] | None = None) -> None:
     options = parser(__doc__)
     options.add_argument("--replicates", type=int, default=1000)
-    options.add_argument("--slow-replicates", type=int, default=100, help="for the hierarchical t")
+    options.add_argument("--slow-replicates", type=int, default=100, help="for the other six")
     options.add_argument("--estimates", type=Path, help="summarise an earlier run's estimates.csv")
     given = options.parse_args(arguments)
-    counts = (6, 1) if given.quick else (given.replicates, given.slow_replicates)
+    counts = (4, 2) if given.quick else (given.replicates, given.slow_replicates)
     raw = pd.read_csv(given.estimates) if given.estimates else simulate(*counts, given.out)
     estimates = with_errors(raw)
     save_table(performance(estimates), given.out, "perturbations")

@@ -118,5 +118,5 @@ def test_a_formula_keeps_the_outlier_shares_prior():
     data, _ = simulated("beta", 20)
     fit = br.fit("y ~ x", data, submodels={"outlier": "x"}, seed=0)
     assert fit.predict({"x": [data.x.mean()]}, kind="outlier").upper[0] < stats.beta.ppf(
-        0.99, 1, 19
+        0.99, 3, 57
     )

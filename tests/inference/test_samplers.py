@@ -31,7 +31,8 @@ def test_ranks_of_the_truth_are_uniform(scenario):
 def test_separated_modes_get_their_exact_weights(sampler):
     y = np.array([0.19, 0.2, 0.215, 0.205, 0.78, 0.8, 0.815, 0.79])
     priors = {"mean": br.Normal(0.3, 1), "dispersion": br.Normal(-6, 0.5), "outlier": br.Beta(8, 8)}
-    draws = br.fit("y ~ 1", {"y": y}, priors=priors, sampler=sampler, seed=0).draws()
+    arguments = {"family": "beta_uniform", "priors": priors, "sampler": sampler}
+    draws = br.fit("y ~ 1", {"y": y}, seed=0, **arguments).draws()
     grid = np.linspace(-2.5, 2.5, 500), np.linspace(-8.5, -3.5, 30), np.linspace(0.02, 0.98, 25)
     eta, spread, share = np.meshgrid(*grid, indexing="ij")
     mass = stats.norm.pdf(eta, 0.3) * stats.norm.pdf(spread, -6, 0.5) * stats.beta.pdf(share, 8, 8)

@@ -34,7 +34,7 @@ def test_it_describes_the_model(rowers):
         "37 used, none dropped",
         "StudentT(3, 0, 2.5), per SD of the predictor",
         "StudentT(3, 0, 2.5), at the predictors' means",
-        "Beta(1, 19)",
+        "Beta(3, 57)",
         "Mean of the regular rows",
         "Sampling converged",
         "rows 15, 29",

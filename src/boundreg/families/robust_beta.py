@@ -89,4 +89,6 @@ def _logit_as_fraction(y: Expression) -> tuple[Expression, Expression]:
     return f.where(on_bound, 2 * y - 1, f.logit(y)), 1 - on_bound
 
 
-ROBUST_BETA = contaminated_beta("robust_beta", HeavyTailed.around, prior=(1, 19))
+# ε averages 5%. A prior with more of its mass near zero lets moderate outliers pass as regular, and
+# one with less costs efficiency on clean, widely spread data.
+ROBUST_BETA = contaminated_beta("robust_beta", HeavyTailed.around, prior=(3, 57))
