@@ -65,7 +65,8 @@ def test_rows_of_a_new_group_share_its_effect():
     given, factor = {"mean": [0, 0], "dispersion": -25}, np.array([[1, 0], [0.5, 0.8]])
     fit = known_fit("y ~ x + (1 + x | g)", data, given, {"mean": factor}, **arguments)
     new = pd.DataFrame({"x": [0, 1, 0, 0, np.nan], "g": ["u", "u", "v", "g001", "u"]})
-    eta = logit(fit.simulate(new, draws=4_000, seed=1).to_numpy())
+    with pytest.warns(br.FitWarning, match="not seen 2 groups"):
+        eta = logit(fit.simulate(new, draws=4_000, seed=1).to_numpy())
     wanted = np.array([[1, 1.5, 0, 0], [1.5, 2.89, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]])
     errors = np.sqrt((np.outer(*[wanted.diagonal()] * 2) + wanted**2) / 4_000)
     assert (np.abs(np.cov(eta[:4]) - wanted) < 4.5 * errors + 1e-5).all()
