@@ -45,7 +45,7 @@ def test_an_all_zero_feature_has_one_row_with_its_reason():
         (None, [37, *SHARES.v[1:]], statuses.OUTSIDE_BOUNDS),
         (None, [1, *SHARES.v[1:]], statuses.ON_A_BOUND),
         (None, [0.4] * 10, statuses.NO_SPREAD),
-        (None, [0.4] * 5 + [0.6] * 5, "not fitted: method='ml' found no optimum"),
+        (None, [0.4] * 5 + [0.6] * 5, "not fitted: The fit has collapsed"),
     ],
 )
 def test_a_bad_feature_leaves_the_others_as_they_are(trials, cells, status):
@@ -242,3 +242,10 @@ def test_counts_may_be_shares_or_yes_and_no():
         br.fit_many("~ x", data, k[:, None], family="beta_binomial")
     with pytest.raises(br.InputError, match=r"trials=.*frequency_weights"):
         br.fit_many("~ x", data, k[:, None], weights="n")
+
+
+def test_a_resolution_gives_what_it_gives_in_fit():
+    rounded = SHARES.v.round(1).rename("y")
+    fit = br.fit("y ~ age", DATA.assign(y=rounded), family="beta", method="ml", resolution=0.1)
+    found = br.fit_many("~ age", DATA, rounded.to_frame(), resolution=0.1)
+    np.testing.assert_allclose(found.estimate, fit.coefficients().estimate, rtol=1e-6)
