@@ -15,7 +15,7 @@ from boundreg.families import Family
 from boundreg.families.fractional import no_distribution
 from boundreg.model.rounding import Rounding, as_intervals
 from boundreg.model.specification import Specification
-from boundreg.model.ties import Tally, find_grid
+from boundreg.model.ties import find_grid, find_ties
 
 # Nearer to a bound than this, a float keeps fewer than four digits of its distance from it.
 ROUNDING_ZONE = 1e-12
@@ -224,7 +224,7 @@ def _check_bounds_are_allowed(
     if np.logical_or(*at.values()).all():
         _check_variation(design, ends)  # Yes-or-no outcomes need other advice.
     bounds = dict(zip(at, specification.bounds or (0, 1), strict=True))
-    step = _likely_step(specification, ends)
+    step = _step_example(specification, ends[0])
     inner = family.name.removeprefix("zero_inflated_").removeprefix("one_inflated_")
     _refuse(
         design,
@@ -236,17 +236,19 @@ def _check_bounds_are_allowed(
         "of its own decides whether a row is on the bound at all, use family="
         f"'{'_'.join(met)}_inflated_{inner}'. If they are the far end of the same process as the "
         "other values, as on a slider or where cover runs out, use family='ordered_beta'. "
-        f"If they are only rounded, give the step, such as resolution={step:.4g}. If they are "
+        f"If they are only rounded, give the step with resolution={step}. If they are "
         "counts out of n, give the counts with trials=. For the mean alone, whatever the cause, "
         "use family='fractional'.",
     )
 
 
-def _likely_step(specification: Specification, ends: Floats) -> float:
+def _step_example(specification: Specification, y: Floats) -> str:
+    """The grid's step, if ties between the bounds show one."""
     low, high = specification.bounds or (0, 1)
-    tally = Tally.of(ends[0], np.ones(ends.shape[1]))
-    grid = find_grid(tally) if tally.values.size > 1 else None
-    return (high - low) * (grid.step if grid else 0.01)
+    inside = y[(y > 0) & (y < 1)]
+    tally = find_ties(inside, np.ones(inside.size))
+    grid = tally and find_grid(tally)
+    return f"{(high - low) * grid.step:.4g}" if grid else ""
 
 
 def _censor_rounded(

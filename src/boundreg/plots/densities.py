@@ -40,7 +40,7 @@ def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
             "Give values for the other predictors too."
         )
     many = inputs | {"size": np.zeros((_SAMPLE // MEMBERS, MEMBERS))}
-    y = _support(law.draw(generator(model, None, "density"), many), trials)
+    y = _support(law.regular.draw(generator(model, None, "density"), many), trials)
     parts = [p.log_weight + p.atom.log_density(RESPONSE) for p in law.spread_parts]
     formulas = [law.log_density(), *parts, *(part.log_weight for part in law.masses.values())]
     whole, *rest = np.exp(evaluate(formulas, inputs | {"response": y[:, None]})).mean(axis=2)
@@ -86,7 +86,9 @@ def distribution(
         )
     counts, ax, top = kinds.pop(), canvas.axes(ax), 0.0
     for number, (name, single) in enumerate(singles):
-        y = _support(single.rvs(_SAMPLE, seed=0), single.parameters.get("trials"))
+        regular = {n: 0 if n == "outlier" else v for n, v in single.parameters.items()}
+        sample = distributions.get(single.family)(**regular).rvs(_SAMPLE, seed=0)
+        y = _support(sample, single.parameters.get("trials"))
         stems = len(singles) == 1
         top = max(top, _draw(ax, y, single.pdf(y), style(number), name, counts, stems=stems))
         if not counts:
@@ -119,7 +121,7 @@ def _position(model: Model, row: Any) -> int:
 
 
 def _support(sample: Floats, trials: Any) -> Floats:
-    """Where to evaluate. Random draws show where a narrow distribution lies."""
+    """Where to evaluate. Draws of regular rows show where a narrow distribution lies."""
     end = 1.0 if trials is None else float(trials)
     if trials is not None and end <= _MOST_STEMS:
         return np.arange(end + 1)
@@ -134,10 +136,11 @@ def _support(sample: Floats, trials: Any) -> Floats:
     y = np.union1d(np.linspace(low, high, _GRID), np.quantile(inside, np.linspace(0, 1, _GRID)))
     if trials is not None:
         return np.unique(np.rint(y))
-    # A density may rise without limit at a bound.
+    # A density may rise without limit at a bound. That of outliers does, too late to matter.
     near = np.geomspace(1e-6, 1e-2, 25)
+    gaps = [near[0] if gap < near[-1] else 2e-3 for gap in (inside.min(), 1 - inside.max())]
     y = np.concatenate([y, near[near > low], 1 - near[1 - near < high]])
-    return np.unique(np.clip(y, 1e-6, 1 - 1e-6))
+    return np.unique(np.clip(y, gaps[0], 1 - gaps[1]))
 
 
 def _draw(

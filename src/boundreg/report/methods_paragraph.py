@@ -26,6 +26,13 @@ def _model(evidence: Evidence) -> Iterator[str]:
         yield f"Each row counted as often as {given.frequency_weights} says."
     if given.sampling_weights:
         yield f"Rows were weighted by the sampling weights in {given.sampling_weights}."
+    if model.family.name.endswith("robust_beta"):
+        yield (
+            "Of the outliers, a quarter were uniform, and the rest Cauchy on the logit scale, "
+            "centred on the regular mean with a scale of 6 / sqrt(phi mu (1 - mu))."
+        )
+    if model.observed.rounding:
+        yield model.observed.rounding.note
     if given.squeeze:
         yield "Responses were first moved inward from the bounds, by (y(n − 1) + 0.5) / n."
     if "Groups" in facts:
