@@ -24,6 +24,7 @@ from boundreg.errors import (
 )
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.small_sample.ratios import corrected_ratio_test
+from boundreg.model.rounding import as_intervals
 from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import silent
 from boundreg.result import Fit
@@ -92,17 +93,19 @@ def compare(
 def _of_same_events(fits: Mapping[str, Fit]) -> dict[str, Fit]:
     """Where one fit takes rounded responses as intervals, the others are refitted on those."""
     require_same_data({name: fit.model for name, fit in fits.items()})
-    rounded = [fit.model.observed for fit in fits.values() if fit.model.observed.rounding]
+    rounded = [fit.model for fit in fits.values() if fit.model.observed.rounding]
     if not rounded:
         return dict(fits)
-    # The widest intervals keep every mixture off the heaps.
-    coarsest = max(rounded, key=lambda observed: np.ptp(observed.ends(), axis=0).sum())
+    step = max((model.specification.resolution or 0) / np.ptp(model.bounds) for model in rounded)
+    heaps = any(model.family.is_mixture for model in rounded)
 
     def on_intervals(fit: Fit) -> Fit:
-        if np.array_equal(fit.model.observed.ends(), coarsest.ends()):
+        model, observed = fit.model, fit.model.observed
+        data = observed.written_ends, observed.frequencies, model.family, model.bounds
+        ends, rounding = as_intervals(*data, step * np.ptp(model.bounds), heaps=heaps)
+        if not model.family.has_distribution or np.allclose(ends, observed.ends(), 1e-9, 0):
             return fit
-        observed = fit.model.observed.rounded(coarsest.ends(), coarsest.rounding)
-        model = replace(fit.model, observed=observed)
+        model = replace(model, observed=observed.rounded(ends, rounding))
         return Fit(model, refit(model))
 
     return {name: on_intervals(fit) for name, fit in fits.items()}

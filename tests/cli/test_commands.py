@@ -187,6 +187,13 @@ def test_compare_ranks_the_families_that_suit(run):
     assert ranking["one_inflated_beta"] == pytest.approx(one.aic)
 
 
+def test_compare_lets_rounded_values_reach_a_bound(run):
+    arguments = ["reading.csv", "accuracy1 ~ 1", "--method", "ml", "--resolution", "0.01", "--json"]
+    ranking = {r["family"]: r["value"] for r in strict(run("compare", *arguments).out)["ranking"]}
+    for family in ("beta", "one_inflated_beta"):
+        assert ranking[family] == strict(run("fit", *arguments, "--family", family).out)["aic"]
+
+
 def test_one_family_s_failure_does_not_stop_the_rest(run):
     result = run("compare", "litters.csv", "R ~ hb | hb", "--trials", "N", "--method", "ml")
     assert "beta_binomial" in result.out

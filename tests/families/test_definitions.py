@@ -151,3 +151,16 @@ def test_narrow_and_wide_intervals_have_their_probability(mu, phi):
         ends = zip(low, high, strict=True)
         expected = [float(mp.log(mp.betainc(*shapes, *pair, regularized=True))) for pair in ends]
     np.testing.assert_allclose(found, expected, rtol=0, atol=2e-9)
+
+
+@pytest.mark.parametrize(("mu", "phi"), [(0.5, 700), (0.01, 5e4), (0.7, 1e6), (0.3, 1e10)])
+def test_intervals_near_the_mean_of_a_precise_beta(mu, phi):
+    ends = mu + np.sqrt(mu * (1 - mu) / phi) * np.array([[-3, -2.4, -0.01, 0.3], [0, 1, 2.6, 4]])
+    inputs = {"mean": np.log(mu / (1 - mu)), "dispersion": -np.log(phi)}
+    formula = FAMILIES["beta"].law().log_density(censored=True)
+    (found,) = evaluate([formula], inputs | {"response": ends[0], "upper": ends[1]})
+    with mp.workdps(30):
+        exact = mp.mpf(mu), mp.mpf(phi)
+        areas = [mp.quad(lambda y: beta(y, *exact), mp.linspace(*pair, 4)) for pair in ends.T]
+    # The density's own rounding grows with φ.
+    np.testing.assert_allclose(np.exp(found), np.array(areas, float), rtol=1e-10 + 1e-15 * phi)

@@ -13,7 +13,9 @@ from boundreg.model.starts import starting_points
 def likelihood(family, formula, rows=400, **submodels):
     """The objective over every row, a point near the optimum, and the table."""
     data, arguments = simulated(family, rows)
-    model = build_model(specify(formula, **arguments, submodels=submodels), data)
+    model = build_model(
+        specify(formula, **arguments | ({"submodels": submodels} if submodels else {})), data
+    )
     layout = lay_out(model.design, model.observed.weights)
     x = starting_points(model, layout, resistant=False)[0]
     x = np.append(x, np.zeros(sum(block.size for block in layout.blocks)))

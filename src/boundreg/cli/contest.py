@@ -62,7 +62,8 @@ def _suitable(formula: str, data: Any, given: dict[str, Any]) -> list[Family]:
         idle = [c for c in family.components if c.bound is not None and c.bound not in met]
         # Cutpoints share the mean's predictor, so one bound is enough for them to be of use.
         tolerable = all(met and component.kind == "cutpoint" for component in idle)
-        return tolerable and all(map(family.allows, met))
+        # A rounded value on a bound may have come from near it.
+        return tolerable and (bool(given["resolution"]) or all(map(family.allows, met)))
 
     return list(filter(suits, families))
 

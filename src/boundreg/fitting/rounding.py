@@ -25,7 +25,9 @@ def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
         return ()
     look = slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     weights = observed.frequencies[look]
-    ends, rounding = as_intervals(observed.ends(look), weights, family, model.bounds, None)
+    ends, rounding = as_intervals(
+        observed.ends(look), weights, family, model.bounds, None, heaps=False
+    )
     if rounding is None or rounding.grid is None:
         return ()
     centre = replace(draws, hyperparameters={}).map(lambda a: np.median(a, -1, keepdims=True))

@@ -95,7 +95,9 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
         notes, warnings = notes + warnings, ()
     observed = Observed(columns, frequencies, sampling_weights, notes, warnings)
     if resolution or (resolution is None and family.is_mixture):
-        ends, rounding = as_intervals(observed.ends(), frequencies, family, bounds, resolution)
+        ends, rounding = as_intervals(
+            observed.ends(), frequencies, family, bounds, resolution, heaps=family.is_mixture
+        )
         return observed if rounding is None else observed.rounded(ends, rounding)
     return observed
 

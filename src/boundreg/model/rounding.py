@@ -28,10 +28,13 @@ def as_intervals(
     family: Family,
     bounds: tuple[float, float],
     resolution: float | None,
+    *,
+    heaps: bool,
 ) -> tuple[Floats, Rounding | None]:
     """`ends` on the unit interval, with intervals in place of exact values that stand for them.
 
     `resolution` is in the units of `bounds`. Without one, the ties decide, if there are any.
+    `heaps` says whether those are taken as coarser rounding, as a mixture needs.
     """
     y, exact = ends[0], ends[0] == ends[1]
     for mass in family.law().masses:
@@ -46,7 +49,7 @@ def as_intervals(
     else:
         return ends, None
     spans = ties.on_grid(tally, grid) if grid else ties.off_grid(tally)
-    widened = ties.widened_heaps(tally, spans) if family.is_mixture else spans
+    widened = ties.widened_heaps(tally, spans) if heaps else spans
     # A heap, or the value next to a bound, can stand for more than the rule's first sentence says.
     special = (widened != spans).any(axis=0) | (widened[0] == 0) | (widened[1] == 1)
     note = _rule(tally, grid, bounds, resolution) + _examples(tally, widened, special, bounds)

@@ -109,7 +109,7 @@ def find_grid(tally: Tally) -> Grid | None:
         for step in (float(f"{guess:.3g}"), float(gaps[steps].mean())):
             grid = Grid(step, float(values[1:][steps][counts[1:][steps].argmax()]))
             on = grid.holds(values)
-            if on.sum() > 3 and on.mean() >= _ON_GRID and step > _BLUR / 100:
+            if on.mean() >= _ON_GRID and step > _BLUR / 100:
                 return grid
     return None
 
@@ -163,6 +163,7 @@ def widened_heaps(tally: Tally, spans: Floats) -> Floats:
             nearest = np.argsort(np.abs(values - values[heap]), kind="stable")
             taken = nearest[: np.searchsorted(others[nearest].cumsum(), wanted) + 1]
             widened[:, heap] = spans[0, taken.min()], spans[1, taken.max()]
-    widened[0, 0] = 0 if tally.towers[0] else widened[0, 0]
-    widened[1, -1] = 1 if tally.towers[-1] else widened[1, -1]
+    # Only other values that spread out show that the rows would have gone on past it.
+    for end in (0, -1) if np.count_nonzero(others) > 2 else ():
+        widened[end, end] = -end if tally.towers[end] else widened[end, end]
     return widened

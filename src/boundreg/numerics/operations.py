@@ -11,7 +11,8 @@ BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 
 
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _BITS_OF_2_TO_52 = 0x4330000000000000
-_MOST_FRACTION_TERMS = 20_000
+_MOST_FRACTION_TERMS = 500
+_LARGE_SHAPE, _SDS_OUT = 300, 2.5
 
 
 def _minimum(a: Lanes, b: Lanes) -> Lanes:
@@ -133,11 +134,41 @@ def _tetragamma_rest(x: Lanes) -> Lanes:
 
 
 def _beta_fraction(x: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    """The continued fraction of the incomplete beta function (DLMF 8.17.22).
+    """I_x(a, b) over x^a (1 − x)^b / (a B(a, b)), for x up to about (a + 1) / (a + b + 2).
 
-    It converges quickly for x up to about (a + 1) / (a + b + 2). Divisions set its cost, so it runs
-    on the recurrence of numerators and denominators, rescaled to keep the last denominator at 1.
+    Near the mean the fraction needs more terms the larger the shapes. So there it is taken a few
+    SDs further out, and the stretch between comes from the density's Taylor series.
     """
+    per_total = 1 / (a + b)
+    edge = (a - _SDS_OUT * (a * b * per_total).llvm("sqrt")) * per_total
+    step = (_minimum(a, b) > _LARGE_SHAPE).select(_minimum(edge - x, x.like(0)), 0)
+    further = _continued_fraction(x + step, a, b)
+    return further + only_where(step < 0, lambda: _carried_back(further, x, step, a, b) - further)
+
+
+def _carried_back(further: Lanes, x: Lanes, step: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """The density g solves t (1 − t) g′ = (a − 1 − (a + b − 2) t) g, which gives each term of
+    g(x + step) / g(x) from the two before."""
+    width, bend = x * (1 - x), a + b - 2
+    state = [Variable(x.like(start)) for start in (0, 0, 1, 1, 1)]
+
+    def next_term() -> Lanes:
+        n, before, last, ratio, area = (variable.get() for variable in state)
+        term = (a - 1 - bend * x - n * (1 - 2 * x)) * last + (n - 1 - bend) * step * before
+        term = term * step / ((n + 1) * width)
+        values = n + 1, last, term, ratio + term, area + term / (n + 2)
+        for variable, value in zip(state, values, strict=True):
+            variable.set(value)
+        return (n < 100).select(term * term + last * last, 0) > 1e-34
+
+    repeat_while(x.builder, next_term)
+    ratio, area = state[3].get(), state[4].get()
+    return (further * ratio * (x + step) * (1 - x - step) - a * step * area) / width
+
+
+def _continued_fraction(x: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """DLMF 8.17.22. Divisions set its cost, so it runs on the recurrence of numerators and
+    denominators, rescaled to keep the last denominator at 1."""
     first = 1 / (1 - (a + b) * x / (a + 1))
     state = [Variable(start) for start in (x.like(1), first, first, first)]
 
