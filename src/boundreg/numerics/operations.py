@@ -186,7 +186,8 @@ def _continued_fraction(x: Lanes, a: Lanes, b: Lanes) -> Lanes:
         ):
             variable.set(value)
         change = (m < _MOST_FRACTION_TERMS).select((better - result).llvm("fabs"), 0)
-        return change > 1e-15 * better.llvm("fabs")
+        # Its terms cancel to about one over its value, and rounding grows accordingly.
+        return change > 1e-15 * better * better
 
     repeat_while(x.builder, two_terms)
     return state[-1].get()
