@@ -57,6 +57,11 @@ def log_densities(pm, family, y, n, mu, phi):
     if family == "beta":
         return part(mu)
     if family == "robust_beta":
+        scale, inside = 6 / pm.math.sqrt(phi * mu * (1 - mu)), y * (1 - y)
+        cauchy = pm.logp(pm.Cauchy.dist(pm.math.logit(mu), scale), np.log(y) - np.log1p(-y))
+        outliers = pm.math.log(0.75 * pm.math.exp(cauchy) + 0.25 * inside) - np.log(inside)
+        return mix(pm.Beta("outlier", 3, 57), outliers, part(mu))
+    if family == "beta_uniform":
         return mix(pm.Beta("outlier", 1, 49), 0.0, part(mu))
     p = pm.Uniform("mixing")
     if family == "variance_inflated_beta":

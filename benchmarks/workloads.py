@@ -36,6 +36,8 @@ def regression(family, rows, predictors, rng, groups=(), dispersion_predictors=0
         inputs["dispersion"] += 0.2 * x[:dispersion_predictors].sum(axis=0)
         formula += " | " + " + ".join(list(columns)[:dispersion_predictors])
     arguments = {"family": family}
+    if masses := [c.name for c in FAMILIES[family].components if c.follows_mean]:
+        arguments["submodels"] = dict.fromkeys(masses, "1")
     if FAMILIES[family].counts:
         inputs["trials"] = columns["n"] = rng.integers(20, 120, rows)
         arguments["trials"] = "n"

@@ -1,6 +1,6 @@
-"""Files that format 1 wrote, with what it gave for them. They stand for users' files.
+"""Files that each format wrote, with what it gave for them. They stand for users' files.
 
-Never write them again: each holds a formula or a table that is coded otherwise today.
+Never write them again. Those of format 1 hold what is coded or fitted otherwise today.
 """
 
 import pickle
@@ -28,3 +28,31 @@ def test_files_of_format_1_keep_their_estimates_and_predictions(name):
         found = fit.predict(new_rows).estimate
         np.testing.assert_allclose(found, expected["predictions"], rtol=1e-7)
     assert loaded.formula in loaded.summary()
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(f, name) for f in ("format1", "format2") for name in reference(f"{f}/defaults")],
+)
+def test_default_fits_keep_their_intervals(folder, name):
+    fit = br.load(FOLDER / "data" / folder / f"{name}.boundreg")
+    tables = {
+        "coefficients": lambda: fit.coefficients().loc["mean"],
+        "means": lambda: fit.predict()[:3],
+        "observations": lambda: fit.predict(kind="observation")[:3],
+    }
+    for table, expected in reference(f"{folder}/defaults")[name].items():
+        found = tables[table]()[["estimate", "lower", "upper"]]
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_format_1_is_described_as_the_model_that_it_fitted():
+    tied, inflated, litters = (
+        br.load(FILES / f"{name}.boundreg") for name in ("tied", "inflated", "litters")
+    )
+    assert (tied.family, tied.model.observed.rounding) == ("beta_uniform", None)
+    assert "outlier Beta(1, 99)" in tied.summary()
+    assert inflated.family == "zero_one_inflated_beta_uniform"
+    assert "zero ~ 1; one ~ t" in inflated.summary()
+    assert "per SD of the predictor" in litters.summary()
+    assert "Logistic" not in litters.summary()
