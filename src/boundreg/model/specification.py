@@ -176,6 +176,11 @@ def _check_family(family: Family, given: dict[str, Any], *, has_trials: bool) ->
         raise InputError("Counts run from 0 to their trials: leave out bounds and squeeze.")
     if family.counts and given.get("resolution"):
         raise InputError("Counts are exact, and resolution is for proportions: leave it out.")
+    if given["method"] in DIVERGENCE_METHODS and given.get("resolution"):
+        raise InputError(
+            f"method={given['method']!r} takes responses as exact. Leave out resolution, or use "
+            "the default method and family, which also resist outliers."
+        )
     if given.get("squeeze") and given.get("resolution"):
         raise InputError("With resolution, a value on a bound needs no squeeze: leave it out.")
     if given.get("squeeze") and (family.allows(0) and family.allows(1)):
