@@ -136,7 +136,8 @@ def designs_figure() -> Figure:
     panels = figure.subplots(2, 2, sharex=True, sharey=True).flat
     for ax, (design, rows) in zip(panels, PERTURBATIONS.items(), strict=True):
         data = perturbed(clean, *rows)
-        fits = {n: br.fit("y ~ x", data, family=n, seed=SEED) for n in ("robust_beta", "beta")}
+        with warnings.catch_warnings(action="ignore", category=br.FitWarning):
+            fits = {n: br.fit("y ~ x", data, family=n, seed=SEED) for n in MAIN[::-1]}
         br.plots.curves(fits, "x", ax=ax).set_title(design)
     return figure
 

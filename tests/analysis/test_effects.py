@@ -47,7 +47,7 @@ def test_slopes_pass_through_every_term_and_component():
     formula = "y ~ poly(x, 2) * f + log(z) + offset(x / 3) + (1 + x | g)"
     given = TYPICAL | {"mean": np.linspace(-0.5, 0.9, 10), "zero": [-1, 0.7]}
     factors = {"mean": [[0.6, 0], [0.4, 0.9]]}
-    fit = known_fit(formula, data, given, factors, submodels={"zero": "x"}, **arguments)
+    fit = known_fit(formula, data, given, factors, **arguments | {"submodels": {"zero": "x"}})
     for name, step in [("x", 1e-5), ("z", 1e-7)]:
         wanted = differenced(fit, data, name, step)
         assert fit.effects(name).estimate.item() == pytest.approx(wanted, rel=1e-4)

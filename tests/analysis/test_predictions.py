@@ -130,7 +130,7 @@ def test_posterior_intervals_follow_from_the_draws(plain):
 
 
 def test_predictive_intervals_include_outliers_and_counts_come_in_both_units():
-    data, arguments = simulated("robust_beta")
+    data, arguments = simulated("beta_uniform")
     given = {"mean": 0, "dispersion": -8, "outlier": logit(0.2)}
     ends = known_fit("y ~ 1", data, given, **arguments).predict(AT_ZERO, "observation")
     np.testing.assert_allclose(ends.iloc[0], [0.5, 0.125, 0.875])

@@ -90,7 +90,7 @@ def test_default_priors_are_on_standardised_predictors():
     assert_follows(draws["mean x"] * data.x.std(), WEAK.cdf)
     assert_follows(draws["mean Intercept"] + draws["mean x"] * data.x.mean(), WEAK.cdf)
     assert_follows(draws["dispersion Intercept"], stats.t(3, scale=5).cdf)
-    assert_follows(expit(draws["outlier Intercept"]), stats.beta(1, 49).cdf)
+    assert_follows(expit(draws["outlier Intercept"]), stats.beta(3, 57).cdf)
 
 
 def test_the_users_priors_at_any_location_and_scale():

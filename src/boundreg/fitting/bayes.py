@@ -8,7 +8,7 @@ from boundreg import limits, memory
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
 from boundreg.estimates import Outcome, Posterior
-from boundreg.fitting.collapse import collapse_message, has_collapsed
+from boundreg.fitting.collapse import Collapse, collapse_message, find_collapse
 from boundreg.fitting.search import search
 from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
@@ -61,8 +61,10 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
         notes.append("The Metropolis sampler did not pass its own checks here, so NUTS took over.")
     posterior = Posterior(points, chains, found.sampler, found.statistics, found.convergence)
     faults = tuple(_faults(found, fixed_length=given.draws is not None))
-    if has_collapsed(model, points):
+    if (collapse := find_collapse(model, points)) is Collapse.VANISHED:
         faults = (collapse_message(model), *faults)
+    elif collapse:
+        notes.append(collapse.value)
     return Outcome(posterior, tuple(warnings), tuple(notes), faults)
 
 

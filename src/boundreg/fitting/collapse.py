@@ -1,5 +1,7 @@
 """Whether a continuous distribution has become a spike on rows that the formula happens to fit."""
 
+from enum import Enum
+
 import numpy as np
 
 from boundreg.model.model import Model
@@ -9,18 +11,29 @@ from boundreg.numerics.expression import total
 
 # One over the variance of logit(y), past which the spread is only that of floating point.
 _SHARPEST = 1e12
-# Rows for each mean coefficient that vouch for a part, however many others it leaves out.
-_ROWS_FOR_A_PARAMETER = 10
+# Distinct responses for each mean coefficient that vouch for a part, however many it leaves out.
+_VALUES_FOR_A_PARAMETER = 10
 _NARROW = 1 / 3
 _ROWS_IN_A_LOOK, _DRAWS_IN_A_LOOK = 2_000, 9
 
 
-def has_collapsed(model: Model, draws: Points) -> bool:
-    """Its spread has vanished, or it is narrow and rests on a minority of few rows."""
+class Collapse(Enum):
+    # Nothing of the fit can be trusted.
+    VANISHED = "Its spread has shrunk to nothing."
+    # As an optimum this is spurious. A posterior weighs it by its volume, and stands.
+    FEW_ROWS = (
+        "The regular part is narrow and rests on few rows, which the formula may fit by chance. "
+        "Compare with a family that is not a mixture."
+    )
+
+
+def find_collapse(model: Model, draws: Points) -> Collapse | None:
     if model.family.counts or "phi" not in model.law.values:
-        return False
+        return None
     draws = draws.thinned(_DRAWS_IN_A_LOOK)
-    return _has_vanished(model, draws) or _rests_on_few(model, draws)
+    if _has_vanished(model, draws):
+        return Collapse.VANISHED
+    return Collapse.FEW_ROWS if _rests_on_few(model, draws) else None
 
 
 def collapse_message(model: Model) -> str:
@@ -60,7 +73,11 @@ def _rests_on_few(model: Model, draws: Points) -> bool:
     # The coefficients can fit as many rows exactly, so those say nothing of the spread.
     free = len(model.design.predictors["mean"].names)
     held, rows = (np.median(weights @ share) - free for share in (own, inside))
-    if held >= min(2 * rows / 3, _ROWS_FOR_A_PARAMETER * (free + 1)):
+    if held >= 2 * rows / 3:
         return False
-    misses = weights @ (inside * np.square(model.observed.shares[look, None] - mean))
+    y = model.observed.shares[look]
+    _, places, copies = np.unique(y, return_inverse=True, return_counts=True)
+    if np.median(1 / copies[places] @ own) - free >= _VALUES_FOR_A_PARAMETER * (free + 1):
+        return False
+    misses = weights @ (inside * np.square(y[:, None] - mean))
     return bool(np.median(weights @ (inside * variance) / misses) < _NARROW**2)

@@ -9,7 +9,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.estimates import Outcome, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
-from boundreg.fitting.collapse import collapse_message, has_collapsed
+from boundreg.fitting.collapse import collapse_message, find_collapse
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_kind
 from boundreg.fitting.likelihood import identified_layout, no_optimum
 from boundreg.fitting.marginals import INTEGRATION_NAMES, marginal_likelihood, user_points
@@ -209,7 +209,7 @@ def _outcome(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") 
     estimate = PointEstimate(
         points, root.shape[1], log_likelihood, x.size, "observed", integration=marginal.name
     )
-    if has_collapsed(model, estimate.draws):
+    if find_collapse(model, estimate.draws):
         raise ConvergenceError(collapse_message(model))
     warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, points))
     method = INTEGRATION_NAMES[marginal.name]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.fitting.collapse import has_collapsed
+from boundreg.fitting.collapse import find_collapse
 from boundreg.inference.modes import distinct, find_peaks
 from boundreg.inference.newton import Peak
 from boundreg.model.layout import Layout
@@ -35,4 +35,4 @@ def search(model: Model, layout: Layout, density: Density, *, rough: bool) -> li
 
 
 def is_spike(model: Model, layout: Layout, x: Floats) -> bool:
-    return has_collapsed(model, Points(layout.to_user(x[:, None])))
+    return find_collapse(model, Points(layout.to_user(x[:, None]))) is not None

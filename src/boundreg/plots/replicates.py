@@ -116,7 +116,8 @@ def statistic(fit: Fit, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
     if not (known := np.isfinite(observed) & np.isfinite(replicated)).any():
         raise InputError(f"The statistic {name!r} is never a finite number. Check its function.")
     observed, replicated, ax = observed[known], replicated[known], canvas.axes(ax)
-    if np.ptp(observed):
+    # A robust fit's observed statistic varies a little, with the rows that each draw sets aside.
+    if np.ptp(observed) and (own or observed.std() > 0.5 * replicated.std()):
         ax.plot(
             observed, replicated, "o", color=BLUE, gid="simulated", **canvas.dots(len(observed))
         )
@@ -124,7 +125,7 @@ def statistic(fit: Fit, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
         canvas.label(ax, f"{name}, observed", f"{name}, simulated")
     else:
         _draw_spread(ax, replicated)
-        ax.axvline(observed[0], color=ALERT, linewidth=2, label="observed", gid="observed")
+        ax.axvline(observed.mean(), color=ALERT, linewidth=2, label="observed", gid="observed")
         of = f" of {canvas.response_name(fit.model, as_share=False)}" * (own is None)
         canvas.label(ax, f"{name}{of}", "Simulated data sets")
     canvas.legend(ax)
