@@ -86,8 +86,8 @@ def readings_of_the_prior() -> pd.DataFrame:
 def the_floor() -> pd.DataFrame:
     """Half of the anxiety scores are the scale's lowest, which stands for all below 0.03."""
     fits = {
-        "beta, values as exact": ESTIMATORS["ML"],
-        "beta, values as intervals": ESTIMATORS["ML"] | {"resolution": 0.04},
+        "beta, values as exact": {"family": "beta", "resolution": 0, "seed": SEED},
+        "beta, values as intervals": {"family": "beta", "resolution": 0.04, "seed": SEED},
         "robust_beta": ESTIMATORS["robust"],
     }
     rows = {}

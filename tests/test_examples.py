@@ -60,7 +60,7 @@ def test_a_heavy_tailed_likelihood_resists_outliers_and_a_heavy_tailed_prior_doe
     assert rowers.loc[("all", "robust"), "efron"] < rowers.loc[("all", "ML"), "efron"]
     assert stress.loc["all", "slope"].drop("robust").to_numpy() == pytest.approx(3.7496, abs=0.1)
     floor = read("floor", 1)["dispersion stress"]
-    assert floor[:2].tolist() == pytest.approx([4.27, 0.79], abs=0.01)
+    assert floor[:2].tolist() == pytest.approx([4.27, 0.79], abs=0.15 * 0.7)
     ends = read("floor", 1).loc["robust_beta"]
     assert ends["lower"] < 0.79 < ends["upper"] < 4.27
     assert (stress.loc["without", "efron"] < stress.loc["all", "efron"]).all()

@@ -75,9 +75,10 @@ def _rests_on_few(model: Model, draws: Points) -> bool:
     held, rows = (np.median(weights @ share) - free for share in (own, inside))
     if held >= 2 * rows / 3:
         return False
-    y = model.observed.shares[look]
-    _, places, copies = np.unique(y, return_inverse=True, return_counts=True)
+    _, places, copies = np.unique(
+        model.observed.ends(look)[0], return_inverse=True, return_counts=True
+    )
     if np.median(1 / copies[places] @ own) - free >= _VALUES_FOR_A_PARAMETER * (free + 1):
         return False
-    misses = weights @ (inside * np.square(y[:, None] - mean))
+    misses = weights @ (inside * np.square(model.observed.shares[look, None] - mean))
     return bool(np.median(weights @ (inside * variance) / misses) < _NARROW**2)
