@@ -194,6 +194,28 @@ def test_less_obvious_labels(names, responses):
         br.fit_many("~ group", DATA.assign(sample=names), responses, trials="n")
 
 
+@pytest.mark.parametrize("in_data", ["index", "column"])
+@pytest.mark.parametrize("header", ["sample", "id"])
+@pytest.mark.parametrize("form", [int, "{:03}".format])
+def test_a_column_of_serial_numbers_must_agree(in_data, header, form):
+    serials = pd.Series([form(number) for number in range(11, 21)], name="sample")
+    data, responses = labelled(DATA, in_data, serials), COUNTS.assign(**{header: serials})
+    responses = responses[[header, *COUNTS]]
+    found = br.fit_many("~ group", data, responses, trials="n")
+    wanted = br.fit_many("~ group", DATA, COUNTS, trials="n")
+    np.testing.assert_allclose(found.estimate[found.feature != header], wanted.estimate)
+    with pytest.raises(br.InputError, match="another order"):
+        br.fit_many("~ group", data, responses.iloc[SWAPPED].reset_index(drop=True), trials="n")
+
+
+def test_names_beside_numbers_in_the_index_of_the_data():
+    data, responses = DATA.assign(sample=NAMES).set_index(["sample", "age"]), SHARES.set_axis(NAMES)
+    found, wanted = br.fit_many("~ group", data, responses), br.fit_many("~ group", DATA, SHARES)
+    pd.testing.assert_frame_equal(found, wanted)
+    with pytest.raises(br.InputError, match="another order"):
+        br.fit_many("~ group", data, responses.iloc[SWAPPED])
+
+
 def test_trials_must_be_labelled_as_the_responses():
     responses = COUNTS.set_axis(NAMES)
     with pytest.raises(br.InputError, match="another order"):

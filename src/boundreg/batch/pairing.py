@@ -1,6 +1,6 @@
 """Tables are paired by position, so whatever labels they carry must not say otherwise."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +31,23 @@ def paired_with(data: pd.DataFrame, what: str, table: pd.DataFrame) -> pd.DataFr
         if _are_names(labels.values) and column.nunique() > 2:
             if _find_among(labels, data) or (position == 0 and column.is_unique):
                 return table.drop(columns=name)
-        elif str(name) in data and column.dtype.kind != "f" and _count(column) == len(column):
-            for namesake in _columns(data[[str(name)]]):
-                require_agreement(labels, namesake)
+        elif column.dtype.kind != "f" and _count(column) == len(column):
+            _check_serial_numbers(labels, data, leading=position == 0)
     return table
+
+
+def _check_serial_numbers(labels: Labels, data: pd.DataFrame, *, leading: bool) -> None:
+    """They could be counts, unless the data have their name or, for a first column, all of them."""
+    name = str(labels.values.name)
+    if not (leading or name in data or name in data.index.names):
+        return
+    namesakes = [place for place in _places(data, name, 0) if place.values.name == name]
+    for place in namesakes:
+        require_agreement(labels, place)
+    if leading and not namesakes:
+        for place in _places(data, name, _COLUMNS_SEARCHED):
+            if _count(place.values) == len(data):
+                _refuse_moved(labels, place)
 
 
 def require_agreement(labels: Labels, wanted: Labels) -> None:
@@ -55,8 +68,10 @@ def _index_levels(table: pd.DataFrame, what: str) -> Iterator[Labels]:
             yield Labels(f"the index of {what}", values)
 
 
-def _columns(data: pd.DataFrame) -> Iterator[Labels]:
-    for name, column in data.items():
+def _places(data: pd.DataFrame, namesake: Hashable, first_columns: int) -> Iterator[Labels]:
+    yield from _index_levels(data, "the data")
+    wanted = (np.arange(data.shape[1]) < first_columns) | (data.columns == namesake)
+    for name, column in data.loc[:, wanted].items():
         yield Labels(f"the column {name!r} of the data", pd.Index(column))
 
 
@@ -68,8 +83,7 @@ def _are_names(values: pd.Index) -> bool:
 
 def _find_among(labels: Labels, data: pd.DataFrame) -> bool:
     """Whether the data have these labels, in this order. Refuses them in any other."""
-    wanted = (np.arange(data.shape[1]) < _COLUMNS_SEARCHED) | (data.columns == labels.values.name)
-    places = [*_index_levels(data, "the data"), *_columns(data.loc[:, wanted])]
+    places = list(_places(data, labels.values.name, _COLUMNS_SEARCHED))
     # A place with more or fewer different values, such as a covariate, labels something else.
     count = labels.values.nunique()
     places = [place for place in places if abs(_count(place.values) - count) <= count // 4]
@@ -112,7 +126,7 @@ def _agree_with_one(labels: Labels, places: list[Labels]) -> bool:
 
 def _refuse_moved(labels: Labels, wanted: Labels) -> None:
     """Even the numbers from 0 label rows, where the other table has them in another order."""
-    given, others = labels.values.to_flat_index(), wanted.values.to_flat_index()
+    given, others = (side.values.to_flat_index().astype(object) for side in (labels, wanted))
     if given.isin(others).all() and others.isin(given).all() and (moved := given != others).any():
         raise _conflict(labels, wanted, int(np.argmax(moved)))
 
