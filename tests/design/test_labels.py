@@ -184,6 +184,27 @@ def test_a_single_precision_response_on_its_bound_is_known_as_such():
         fit("y ~ 1", table, bounds=(-0.594, 1), family="beta", method="ml")
 
 
+def test_labels_that_polars_holds_in_128_bits():
+    labels = [2**63 + step for step in range(3)]
+    table = pl.DataFrame({"y": [0.5] * 4, "g": pl.Series([*labels, None], dtype=pl.Int128)})
+    (block,) = build_design(table, "y", {"mean": "(1 | g)"}).predictors["mean"].blocks
+    assert block.levels == tuple(map(str, labels))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("condition", ["g == {}", "{} == g", "!(g != {})", "g %in% c({})"])
+def test_a_condition_picks_one_long_label(condition, sign):
+    labels = [sign * label for label in LONG]
+    design = built(f"I({condition.format(labels[1])})", labels)
+    for predictors in (design.predictors, design.encode({"g": labels})):
+        assert predictors["mean"].matrix[-1].tolist() == [0, 1, 0, 0, 0, 0]
+
+
+def test_a_bare_condition_is_told_how_to_be_written():
+    with pytest.raises(InputError, match=r"inside I\(\)"):
+        built("(g > 1)", [1, 2, 3])
+
+
 def test_long_labels_that_arrive_as_floats_are_pointed_out():
     assert "may have become one" in built("(1 | g)", np.array(LONG, float)).warnings[0]
 

@@ -11,7 +11,13 @@ import pandas as pd
 from boundreg.arrays import Flags, Floats
 from boundreg.design.choices import KNOTS_OF, NARROW_COLUMNS
 from boundreg.design.columns import Values, factorize, plain_level, read_column
-from boundreg.design.expressions import Expression, column_name, function_name, named_number
+from boundreg.design.expressions import (
+    Expression,
+    column_name,
+    function_name,
+    is_label,
+    named_number,
+)
 from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
 from boundreg.design.labels import is_among, match_typed
 from boundreg.design.rows import Rows
@@ -92,6 +98,8 @@ def _value(node: ast.expr, rows: Rows) -> Any:
             return rows.columns[name] if name in rows.columns else BARE_NUMBERS[name]
         case ast.BinOp(left, operator, right):
             return OPERATORS[type(operator)](_numbers(left, rows), _numbers(right, rows))
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(number))) if is_label(number):
+            return -number
         case ast.UnaryOp(operator, operand):
             return OPERATORS[type(operator)](_numbers(operand, rows))
         case ast.BoolOp(operator, operands):
@@ -136,9 +144,9 @@ def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Rows) -
         return _is_among(a, literal(right), left, rows) ^ isinstance(operator, ast.NotIn)
     b = _value(right, rows)
     if isinstance(operator, ast.Eq | ast.NotEq):
-        if isinstance(a, str) or isinstance(b, str):
-            value, text, node = (b, a, right) if isinstance(a, str) else (a, b, left)
-            return _is_among(value, [text], node, rows) ^ isinstance(operator, ast.NotEq)
+        if is_label(a) or is_label(b):
+            value, label, node = (b, a, right) if is_label(a) else (a, b, left)
+            return _is_among(value, [label], node, rows) ^ isinstance(operator, ast.NotEq)
         if isinstance(a, pd.Categorical) and isinstance(b, pd.Categorical):
             return (np.asarray(a) == np.asarray(b)) ^ isinstance(operator, ast.NotEq)
     held = _precision(rows, left, right)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from boundreg import limits
+from boundreg.design.columns import LONG_INTEGER
 from boundreg.design.functions import FACTOR_MAKERS, OPERATORS
 from boundreg.design.tokens import RESERVED, Token, spell
 from boundreg.errors import InputError
@@ -39,7 +40,7 @@ class Expression:
 
     text: str
     tree: ast.expr = field(compare=False, repr=False)
-    # Each column that it reads, and whether as labels: in C(), or compared with text.
+    # Each column that it reads, and whether as labels: in C(), or compared with a label.
     uses: tuple[tuple[str, bool], ...] = field(compare=False, repr=False)
 
     @classmethod
@@ -150,10 +151,15 @@ def _uses(node: ast.AST, as_labels: bool = False) -> Iterator[tuple[str, bool]]:
         for child in [*node.args, *node.keywords]:
             yield from _uses(child)
     else:
-        with_text = isinstance(node, ast.Compare) and any(map(_is_text, ast.walk(node)))
+        with_label = isinstance(node, ast.Compare) and any(map(_holds_label, ast.walk(node)))
         for part in ast.iter_child_nodes(node):
-            yield from _uses(part, with_text)
+            yield from _uses(part, with_label)
 
 
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+def _holds_label(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and is_label(node.value)
+
+
+def is_label(constant: object) -> bool:
+    """Text, or an integer that a float could not tell from its neighbours."""
+    return abs(constant) >= LONG_INTEGER if type(constant) is int else isinstance(constant, str)

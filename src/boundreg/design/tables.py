@@ -80,6 +80,10 @@ def _from_arrow(data: Any) -> pd.DataFrame:
     import pyarrow as pa
 
     try:
+        # Polars reads labels from 2**63 up as a type that Arrow lacks.
+        kinds = data.schema.items() if isinstance(data.schema, Mapping) else ()
+        if too_wide := {name: str for name, kind in kinds if str(kind).endswith("Int128")}:
+            data = data.cast(too_wide)
         # Polars' own export turns its string views into types that pandas can take.
         table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
         frame = arrow_to_frame(table)

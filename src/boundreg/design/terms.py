@@ -158,7 +158,9 @@ class _Parser:
 
     def unexpected(self, wanted: str) -> InputError:
         found = "the end" if self.next.kind == "end" else repr(self.next.text)
-        return self.error(f"expected {wanted} but found {found}")
+        is_condition = self.next.text in ("<", "<=", ">", ">=", "==", "!=")
+        remedy = ". Write a condition inside I(), as in I(x > 0)" * is_condition
+        return self.error(f"expected {wanted} but found {found}{remedy}")
 
     def finish(self) -> None:
         if self.next.text in ("|", "||"):
