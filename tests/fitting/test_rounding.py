@@ -183,6 +183,27 @@ def test_fits_are_compared_on_the_same_intervals():
     assert br.likelihood_ratio_test(plain, robust).statistic == pytest.approx(gain, abs=1e-4)
 
 
+@pytest.mark.parametrize("method", ["mdpde", "lmdpde"])
+def test_a_divergence_is_fitted_to_exact_values_and_compared_on_intervals(method):
+    step = 0.01
+    data = rounded(exact(0, 60), step)
+    divergence = br.fit("y ~ x", data, method=method, tuning=0.1, seed=0)
+    fits = {"divergence": divergence, "robust": br.fit("y ~ x", data, method="ml")}
+    found = br.compare(fits, folds=3).value["divergence"]
+    # A narrow interval's probability is the density times its width.
+    expected = divergence.kfold(3).value - 2 * len(data) * np.log(step)
+    assert found == pytest.approx(expected, abs=0.5)
+
+
+def test_the_advice_on_squeezed_responses_can_be_followed():
+    data = rounded(exact(-2, 15, rows=80), 0.1, recoded=False).assign(y=lambda d: 100 * d.y)
+    arguments = {"family": "beta", "method": "ml", "bounds": (0, 100)}
+    with pytest.warns(br.FitWarning, match="steps of 10, .* resolution=10 in place of squeeze"):
+        br.fit("y ~ x", data, squeeze=True, **arguments)
+    assert not br.fit("y ~ x", data, resolution=10, **arguments).warnings
+    br.fit("y ~ x", data, squeeze=True, resolution=0, **arguments)
+
+
 def test_rounded_data_are_checked_drawn_and_saved_as_written():
     data = table("stress")
     fit = br.fit("anxiety ~ stress", data, family="beta", resolution=0.04, method="ml", seed=0)

@@ -38,7 +38,11 @@ class _Solution:
 
 
 def minimise_divergence(model: Model) -> Outcome:
-    method = model.specification.method
+    method, observed = model.specification.method, model.observed
+    if observed.rounding is not None:
+        # A comparison scores it on another fit's intervals, but a divergence needs exact values.
+        exact = replace(observed, columns={"response": observed.shares}, rounding=None)
+        model = replace(model, observed=exact)
     if model.has_blocks or model.observed.censored:
         raise InputError(
             f"method={method!r} takes no random effects, smooths or censored responses. For "

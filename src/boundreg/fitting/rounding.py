@@ -39,9 +39,12 @@ def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
     change, variance = (as_rounded - as_exact) @ weights, np.square(as_rounded) @ weights
     if (look.step * change**2 <= _MATTERS**2 * variance).all():
         return ()
-    step = rounding.grid.step * (model.bounds[1] - model.bounds[0])
+    step, instead = rounding.grid.step * (model.bounds[1] - model.bounds[0]), ""
+    if given.squeeze:
+        rows = observed.frequencies.sum()
+        step, instead = float(f"{step * rows / (rows - 1):.3g}"), " in place of squeeze"
     return (
         f"{model.design.response_names[0]!r} is rounded to steps of {step:.4g}, and taking its "
-        f"values as exact biases this fit. Use resolution={step:.4g}, so that each stands for the "
-        "values that round to it; resolution=0 keeps this fit, without the warning.",
+        f"values as exact biases this fit. Use resolution={step:.4g}{instead}, so that each "
+        "stands for the values that round to it; resolution=0 keeps this fit, without the warning.",
     )
