@@ -16,6 +16,7 @@ from boundreg.fitting.hypotheses import Hypothesis, likelihood_ratio
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.small_sample.correction import WorkingModel, corrected
 from boundreg.fitting.small_sample.ratios import ratio_test_of
+from boundreg.fitting.subgroup import subgroup_warnings
 from boundreg.model.model import Model
 from boundreg.model.response import observe
 
@@ -24,7 +25,11 @@ def fit_one(job: Job, number: int, response: Floats, trials: Floats | None, used
     """`number` is the feature's place among all, which decides its seed."""
     try:
         model = _model_of(job, number, response, trials, used)
-        return _results(job, model, estimate(model))
+        outcome = estimate(model)
+        results = _results(job, model, outcome)
+        if subgroup_warnings(model, outcome.estimate.draws, chosen=True):
+            results.mark(results.status == results.texts[statuses.OK], statuses.SUBGROUP)
+        return results
     except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
         results = Results.blank(1, len(job.lines))
         results.fail(slice(1), f"not fitted: {error}")

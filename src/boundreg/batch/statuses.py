@@ -14,7 +14,7 @@ ALL_ZERO = "not fitted: all zero (every response is at the lower bound)"
 ALL_FULL = "not fitted: every response is at the upper bound"
 ON_A_BOUND = (
     "not fitted: a value is exactly at a bound, which this family cannot produce; use an inflated "
-    "family, 'ordered_beta' or squeeze=True"
+    "family, 'ordered_beta' or, if the values are rounded, resolution="
 )
 NO_SPREAD = "not fitted: fewer than two distinct values between the bounds"
 
@@ -25,3 +25,4 @@ NO_DISPERSION = "at its boundary: rho is 0, so it has no standard error"
 NOT_ESTIMABLE = "not estimable from the rows that this feature has"
 NOT_TESTED = "no p-value: too few rows, or no optimum without this term"
 UNCONVERGED = "sampling has not converged: do not report these numbers"
+SUBGROUP = "subgroup: so many rows are set aside as outliers that they may be real; see br.fit"

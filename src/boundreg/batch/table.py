@@ -27,9 +27,13 @@ class Table:
         if results.failed.all():
             reason = list(results.texts)[np.bincount(results.status[:, 0]).argmax()]
             yield f"No feature could be fitted. The commonest status is: {reason}."
-        if (code := results.texts.get(statuses.UNCONVERGED)) is not None:
-            count = (results.status == code).any(axis=1).sum()
-            yield f"Sampling has not converged for {count:,} of the features: see their status."
+        for status, fault in (
+            (statuses.UNCONVERGED, "Sampling has not converged"),
+            (statuses.SUBGROUP, "The rows set aside as outliers may be a real subgroup"),
+        ):
+            if (code := results.texts.get(status)) is not None:
+                count = (results.status == code).any(axis=1).sum()
+                yield f"{fault} for {count:,} of the features: see their status."
 
     def frame(self) -> pd.DataFrame:
         """Call it once: it gives up the arrays."""
