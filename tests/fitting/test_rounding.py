@@ -195,6 +195,17 @@ def test_a_divergence_is_fitted_to_exact_values_and_compared_on_intervals(method
     assert found == pytest.approx(expected, abs=0.5)
 
 
+def test_zeros_as_rounding_are_not_nested_in_zeros_as_a_mass():
+    data = rounded(exact(-2, 15, rows=80), 0.1, recoded=False)
+    data.loc[:39, "y"] = 0
+    arguments = {"method": "ml", "resolution": 0.1}
+    plain, inflated = (
+        br.fit("y ~ 1", data, family=name, **arguments) for name in ("beta", "zero_inflated_beta")
+    )
+    with pytest.raises(br.InputError, match=r"not nested .* as rounded, .* as a mass"):
+        br.likelihood_ratio_test(plain, inflated)
+
+
 def test_the_advice_on_squeezed_responses_can_be_followed():
     data = rounded(exact(-2, 15, rows=80), 0.1, recoded=False).assign(y=lambda d: 100 * d.y)
     arguments = {"family": "beta", "method": "ml", "bounds": (0, 100)}

@@ -77,6 +77,8 @@ def nesting(small: Model, large: Model) -> Nesting:
     limits = _limits(small.family, large.family, extra)
     if not limits:
         raise _not_nested(f"{small.family.name!r} is not a limit of {large.family.name!r}")
+    if not _same(small.observed.ends(), large.observed.ends()):
+        raise _not_nested("one takes a response on a bound as rounded, and the other as a mass")
     variances = 0
     for name, inner in small.design.predictors.items():
         outer = large.design.predictors[name]
