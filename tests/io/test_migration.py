@@ -56,3 +56,9 @@ def test_format_1_is_described_as_the_model_that_it_fitted():
     assert "zero ~ 1; one ~ t" in inflated.summary()
     assert "per SD of the predictor" in litters.summary()
     assert "Logistic" not in litters.summary()
+
+
+def test_a_condition_on_long_labels_that_format_1_kept_as_floats():
+    fit = br.load(FILES / "long_labels.boundreg")  # 6 and 14 of 20, by I(g == 10**18 + 5000)
+    for rows in (None, {"g": np.repeat([10**18, 10**18 + 5000], 2)}):
+        np.testing.assert_allclose(fit.predict(rows).estimate, [0.3, 0.3, 0.7, 0.7], atol=1e-6)

@@ -144,9 +144,10 @@ def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Rows) -
         return _is_among(a, literal(right), left, rows) ^ isinstance(operator, ast.NotIn)
     b = _value(right, rows)
     if isinstance(operator, ast.Eq | ast.NotEq):
-        if is_label(a) or is_label(b):
-            value, label, node = (b, a, right) if is_label(a) else (a, b, left)
-            return _is_among(value, [label], node, rows) ^ isinstance(operator, ast.NotEq)
+        for value, label, node in ((a, b, left), (b, a, right)):
+            # Beside floats, a long integer is only a number.
+            if isinstance(label, str) or (is_label(label) and isinstance(value, pd.Categorical)):
+                return _is_among(value, [label], node, rows) ^ isinstance(operator, ast.NotEq)
         if isinstance(a, pd.Categorical) and isinstance(b, pd.Categorical):
             return (np.asarray(a) == np.asarray(b)) ^ isinstance(operator, ast.NotEq)
     held = _precision(rows, left, right)
