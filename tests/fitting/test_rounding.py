@@ -227,3 +227,10 @@ def test_rounded_data_are_checked_drawn_and_saved_as_written():
     assert from_bytes(to_bytes(fit)).pointwise_log_likelihood().sum() == pytest.approx(
         fit.log_likelihood
     )
+
+
+def test_many_responses_are_warned_of_rounding_too():
+    data = exact(-3.5, 30)
+    responses = pd.DataFrame({"empty": np.nan, "fine": data.y, "coarse": rounded(data, 0.01).y})
+    with pytest.warns(br.FitWarning, match=r"'coarse' is rounded.*resolution=0\.01"):
+        br.fit_many("~ x", data, responses)

@@ -8,6 +8,7 @@ import pandas as pd
 from boundreg.batch.executors import run
 from boundreg.batch.features import read_features
 from boundreg.batch.job import TermName, prepare
+from boundreg.batch.rounding import rounding_warnings_of_many
 from boundreg.batch.table import Table
 from boundreg.errors import InputError, warn
 from boundreg.families import find_family
@@ -88,7 +89,11 @@ def fit_many(
     table = Table(job.labels, features.names)
     with progress_bar(progress) as report:
         run(job, features, executor, table, report)
-    for message in (*job.design.warnings, *table.warnings()):
+    for message in (
+        *job.design.warnings,
+        *table.warnings(),
+        *rounding_warnings_of_many(job, features),
+    ):
         warn(message)
     frame = table.frame()
     if method == "bayes":

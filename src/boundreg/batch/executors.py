@@ -43,7 +43,7 @@ def run(job: Job, features: Features, executor: Any, table: Table, report: Repor
         fitter = Fitter(job)
         in_parallel(
             lambda part: collect(
-                part.start, fitter.fit(part.start, *map(_read, features.cut(part)))
+                part.start, fitter.fit(part.start, *map(read_block, features.cut(part)))
             ),
             _parts(features, chunk_width(job)),
         )
@@ -56,7 +56,7 @@ def run(job: Job, features: Features, executor: Any, table: Table, report: Repor
         collect(first, results)
 
 
-def _read(block: Any) -> Any:
+def read_block(block: Any) -> Any:
     return block.compute(scheduler="synchronous") if is_dask(block) else block
 
 

@@ -24,7 +24,7 @@ from boundreg.model.response import observe
 def fit_one(job: Job, number: int, response: Floats, trials: Floats | None, used: Flags) -> Results:
     """`number` is the feature's place among all, which decides its seed."""
     try:
-        model = _model_of(job, number, response, trials, used)
+        model = model_of(job, number, response, trials, used)
         outcome = estimate(model)
         results = _results(job, model, outcome)
         if subgroup_warnings(model, outcome.estimate.draws, chosen=True):
@@ -36,7 +36,7 @@ def fit_one(job: Job, number: int, response: Floats, trials: Floats | None, used
         return results
 
 
-def _model_of(job: Job, number: int, response: Floats, trials: Floats | None, used: Flags) -> Model:
+def model_of(job: Job, number: int, response: Floats, trials: Floats | None, used: Flags) -> Model:
     rows, shared = np.flatnonzero(used), job.design
     design = replace(
         shared,

@@ -16,13 +16,17 @@ _ROWS_IN_A_LOOK = 5_000
 _MOVED = ("mean", "dispersion")
 
 
+def takes_rounding_as_exact(model: Model) -> bool:
+    """Unasked, that is. A mixture takes it as intervals, and a divergence cannot."""
+    given, family = model.specification, model.family
+    plain = not family.counts and not family.is_mixture and "dispersion" in family.names
+    return plain and given.resolution is None and given.method in ("bayes", "ml")
+
+
 def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
-    """A mixture has taken them as intervals already, and a divergence cannot."""
+    if not takes_rounding_as_exact(model):
+        return ()
     given, observed, family = model.specification, model.observed, model.family
-    if family.counts or family.is_mixture or "dispersion" not in family.names:
-        return ()
-    if given.resolution is not None or given.method not in ("bayes", "ml"):
-        return ()
     look = slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     weights = observed.frequencies[look]
     ends, rounding = as_intervals(
