@@ -8,6 +8,7 @@ from scipy import special, stats
 from simulated import typical
 
 from boundreg.families import FAMILIES
+from boundreg.families.law import evaluate_rows
 from boundreg.numerics.derivatives import index_tuples, up_to
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 
@@ -146,3 +147,13 @@ def test_limits_reduce_to_simpler_families(name, limit, simpler):
     inputs = inputs_of(name, response=some_responses(simpler), **limit)
     found = evaluate([FAMILIES[n].law().log_density() for n in (name, simpler)], inputs)
     np.testing.assert_allclose(found[0], found[1], atol=1e-8)
+
+
+@pytest.mark.parametrize("turn", [False, True])
+def test_evaluating_intervals_apart_changes_nothing(turn):
+    name, low = "zero_inflated_robust_beta", np.array([[0], [0], [0.2], [0.3], [0.9]])
+    law, etas = FAMILIES[name].law(), np.linspace(-1, 1, 15).reshape(5, 3)
+    inputs = inputs_of(name, response=low, upper=low + np.array([[0, 0.1, 0, 0.2, 0]]).T, mean=etas)
+    inputs = {n: np.atleast_2d(v).T if turn else np.atleast_2d(v) for n, v in inputs.items()}
+    formulas = [law.log_density(censored=True), *law.membership(censored=True)]
+    np.testing.assert_allclose(evaluate_rows(formulas, inputs), evaluate(formulas, inputs))

@@ -18,6 +18,7 @@ from boundreg.analysis.trends import Trends
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.errors import InputError, fraction
 from boundreg.families import Law
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
@@ -117,7 +118,7 @@ def _replicate(
         if recording.needs_completing:
             observed = np.hstack([recording.completed(part, rng) for part in parts])
         formulas = [law.regular.mean, law.regular.variance, *errors]
-        mean, variance, *chances = np.dstack([evaluate(formulas, part) for part in parts])
+        mean, variance, *chances = np.dstack([evaluate_rows(formulas, part) for part in parts])
         # Rows that a draw takes for errors are left out on both sides.
         kept = rng.random(mean.shape) >= chances[0] if chances else np.ones((1, copies.size), bool)
         centre, scale = low + (high - low) * mean, (high - low) * np.sqrt(variance + 1e-300)

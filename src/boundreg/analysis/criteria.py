@@ -13,9 +13,10 @@ from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats
 from boundreg.errors import plural
 from boundreg.estimates import PointEstimate
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
-from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import hoist
 
 WITHOUT_DRAWS = "This fit has kfold() and, by maximum likelihood, aic."
@@ -98,7 +99,7 @@ def over_log_densities(model: Model, points: Points, work: Callable[[Floats], Fl
     )
 
     def piece(rows: slice) -> Floats:
-        return work(evaluate_one(formula, points.inputs(model, rows) | shared))
+        return work(evaluate_rows([formula], points.inputs(model, rows) | shared)[0])
 
     return np.concatenate(over_rows(model.rows, len(points), piece), axis=1)
 

@@ -9,8 +9,8 @@ from boundreg.analysis.blocks import Estimate, NotApplicable, over_rows
 from boundreg.arrays import Floats
 from boundreg.errors import warn
 from boundreg.families.divergence import log_compared_density
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
-from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import Expression
 
 # A part is a subgroup, not outliers, if it is the likelier source of more rows than the first
@@ -27,7 +27,7 @@ def row_averages(model: Model, estimate: Estimate, formulas: Sequence[Expression
     draws = estimate.draws
 
     def average(rows: slice) -> Floats:
-        return evaluate(formulas, draws.inputs(model, rows)).mean(axis=2)
+        return evaluate_rows(formulas, draws.inputs(model, rows)).mean(axis=2)
 
     return np.concatenate(over_rows(model.rows, len(draws), average), axis=1)
 

@@ -58,7 +58,7 @@ class Recording:
         if self.model.family.counts:
             return simulated
         if self.model.observed.censored and not self.needs_completing:
-            simulated = self.classified(simulated)[0]
+            simulated = self.classified(simulated, parts=1)[0]
         return self._in_units(simulated)
 
     def completed(self, inputs: Mapping[str, Floats], rng: np.random.Generator) -> Floats:
@@ -72,22 +72,22 @@ class Recording:
         inside = np.clip(low + width / 2, np.finfo(float).tiny, np.nextafter(1, 0))
         return self._in_units(np.where(width > 0, inside, low))
 
-    def classified(self, y: Floats) -> Floats:
-        """For each response on the unit interval: the value recorded, and its interval's ends."""
+    def classified(self, y: Floats, parts: int = 3) -> Floats:
+        """For each response on the unit interval: the value recorded, then its interval's ends."""
         (intervals, values), rounding = self._classes, self.model.observed.rounding
         edges = np.unique(np.append(intervals, [0, 1]))
-        place = np.clip(np.searchsorted(edges, y) - 1, 0, edges.size - 2)
         classes = np.array([(edges[:-1] + edges[1:]) / 2, edges[:-1], edges[1:]])
         seen = np.isin(edges[:-1], intervals[0])
         classes[0, seen] = values
         # A gap between classes holds the rest of the grid, or exact values, or else one more class.
-        unseen = classes[:, place]
-        if rounding and (grid := rounding.grid):
-            cells = np.add.outer([0, -grid.step / 2, grid.step / 2], grid.nearest(y))
-            unseen = np.clip(cells, *unseen[1:])
-        elif self._exact.size:
-            unseen = y[None]
-        return np.where((y > 0) & (y < 1), np.where(seen[place], classes[:, place], unseen), y)
+        grid, place = rounding and rounding.grid, np.searchsorted(edges[1:-1], y)
+        inside, found = (y > 0) & (y < 1), np.repeat(y[None], parts, axis=0)
+        classed = inside & seen[place] if grid or self._exact.size else inside
+        found[:, classed] = classes[:parts, place[classed]]
+        if grid and (rest := inside & ~classed).any():
+            cells = np.add.outer([0, -grid.step / 2, grid.step / 2][:parts], grid.nearest(y[rest]))
+            found[:, rest] = np.clip(cells, *classes[1:, place[rest]])
+        return found
 
     def _in_units(self, y: Floats) -> Floats:
         if self.model.specification.squeeze:

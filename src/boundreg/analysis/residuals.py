@@ -11,8 +11,8 @@ from boundreg.analysis.membership import row_averages
 from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.errors import one_of
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
-from boundreg.numerics.evaluate import evaluate_one
 
 KINDS = ("quantile", "pearson", "response")
 # CDFs are dear, and the more rows there are, the less they vary from draw to draw.
@@ -47,7 +47,8 @@ def probability_span(model: Model, inputs: Mapping[str, Floats]) -> tuple[Floats
     point = ~wide & (law.counts | (response == 0) | (response == 1))
     if not (wide | point).any():
         return cdf, cdf
-    probability = np.exp(np.minimum(evaluate_one(law.log_density(censored=censored), inputs), 0))
+    (log_probability,) = evaluate_rows([law.log_density(censored=censored)], inputs)
+    probability = np.exp(np.minimum(log_probability, 0))
     return np.maximum(cdf - point * probability, 0), np.minimum(cdf + wide * probability, 1)
 
 

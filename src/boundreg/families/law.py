@@ -1,6 +1,6 @@
 """A distribution as a list of weighted parts, and everything that follows from the list."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -11,7 +11,7 @@ from boundreg.arrays import Floats
 from boundreg.families.atoms import TRIALS, Atom, Mass
 from boundreg.numerics import functions as f
 from boundreg.numerics.evaluate import evaluate
-from boundreg.numerics.expression import ZERO, Expression, Operand, lift, total, variable
+from boundreg.numerics.expression import ZERO, Expression, Operand, lift, rewrite, total, variable
 
 # The inputs that densities read, beside TRIALS and the linear predictors.
 RESPONSE = variable("response")
@@ -172,6 +172,30 @@ def _membership(law: Law, censored: bool) -> tuple[Expression, ...]:
         return f.where(on_mass, 0, f.exp(joint - whole))
 
     return tuple(map(share, law.parts))
+
+
+def evaluate_rows(formulas: Sequence[Expression], inputs: Mapping[str, Floats]) -> Floats:
+    """`evaluate` on rows × points or points × rows, where intervals cost other rows nothing."""
+    if UPPER.value not in inputs:
+        return evaluate(formulas, inputs)
+    wide = inputs[UPPER.value] > inputs[RESPONSE.value]
+    if wide.mean() > 0.5:
+        return evaluate(formulas, inputs)
+    found = evaluate(_without_intervals(tuple(formulas)), inputs)
+    if (rows := np.flatnonzero(wide)).size:
+        axis = int(np.argmax(wide.shape))
+        own = {n: v.take(rows, axis) if v.shape[axis] > 1 else v for n, v in inputs.items()}
+        found.swapaxes(1, 1 + axis)[:, rows] = evaluate(formulas, own).swapaxes(1, 1 + axis)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _without_intervals(formulas: tuple[Expression, ...]) -> list[Expression]:
+    def exact(node: Expression) -> Expression:
+        chooses = node.operation is f.where and node.arguments[0] is _IS_INTERVAL
+        return node.arguments[2] if chooses else node
+
+    return rewrite(formulas, exact)
 
 
 def _log_interval(part: Part) -> Expression:

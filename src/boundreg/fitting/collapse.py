@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
@@ -68,7 +69,7 @@ def _rests_on_few(model: Model, draws: Points) -> bool:
     regular, look = law.spread_parts[0], slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     inside = total(memberships[part] for part in law.spread_parts)
     formulas = [memberships[regular], inside, regular.atom.mean, regular.atom.variance]
-    own, inside, mean, variance = evaluate(formulas, draws.inputs(model, look))
+    own, inside, mean, variance = evaluate_rows(formulas, draws.inputs(model, look))
     weights = model.observed.frequencies[look] * look.step
     # The coefficients can fit as many rows exactly, so those say nothing of the spread.
     free = len(model.design.predictors["mean"].names)

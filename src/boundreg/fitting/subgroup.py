@@ -4,9 +4,9 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
+from boundreg.families.law import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
-from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import total
 from boundreg.numerics.threads import slices
 
@@ -59,4 +59,4 @@ def _by_row(model: Model, draws: Points, evaluations: int) -> Floats:
     pairs = zip(model.law.parts, model.membership, strict=True)
     formulas = [total(share for part, share in pairs if part.errors), model.law.regular_mean]
     pieces = slices(model.rows, _CLOSE_LOOK // len(draws))
-    return np.hstack([evaluate(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])
+    return np.hstack([evaluate_rows(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])
