@@ -50,9 +50,8 @@ def collapse_message(model: Model) -> str:
 def _has_vanished(model: Model, draws: Points) -> bool:
     law, spread = model.law, model.design.predictors["dispersion"]
     if not spread.blocks:
-        (phi,) = evaluate(
-            [law.values["phi"]], {"dispersion": draws.fixed_part("dispersion", spread)}
-        )
+        eta = draws.fixed_part("dispersion", spread)
+        (phi,) = evaluate([law.values["phi"]], {"dispersion": eta.min()})
         if phi.max() < _SHARPEST:
             return False
     # The probability of an interval has no spike.

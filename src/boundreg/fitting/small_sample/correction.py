@@ -21,12 +21,13 @@ from boundreg.model.layout import Layout, lay_out
 from boundreg.model.model import Model
 from boundreg.numerics import derivatives
 from boundreg.numerics.evaluate import evaluate, evaluate_one
-from boundreg.numerics.threads import one_blas_thread
+from boundreg.numerics.threads import one_blas_thread, slices
 
 # With so many rows, and so many more for each coefficient, the correction is under 0.5%.
 _PLENTY, _PLENTY_EACH = 1_000, 100
 # Clusters × coefficients² × rows: what Bell and McCaffrey's correction may cost a prediction.
 _SANDWICH_BUDGET = 2e8
+_ROWS_AT_ONCE = 10_000
 
 _BY_VARIANCES = (
     "t, with the bias of the variances removed by a REML step, and Satterthwaite's degrees of "
@@ -91,7 +92,8 @@ class WorkingModel:
         # A log variance from n rows has the variance 2 / n.
         slopes = self.estimate.slopes(self.estimate.points.coefficients["dispersion"])
         root = np.linalg.qr(slopes.T, mode="r")
-        return bool(np.square(root @ predictor.matrix).sum(axis=0).max() > 2 / _PLENTY)
+        pieces = (root @ predictor.matrix[:, piece] for piece in slices(model.rows, _ROWS_AT_ONCE))
+        return any(np.einsum("ij,ij->j", piece, piece).max() > 2 / _PLENTY for piece in pieces)
 
     @cached_property
     def variances(self) -> Variances | None:
