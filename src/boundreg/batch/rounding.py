@@ -24,10 +24,10 @@ def rounding_warnings_of_many(job: Job, features: Features) -> tuple[str, ...]:
     quick = replace(job, specification=replace(job.specification, method="ml"))
     for name, response in zip(features.names, as_numbers(block).T, strict=False):
         response = response[job.design.positions]
-        if not np.isfinite(response).any():
+        if not (used := np.isfinite(response)).any():
             continue
         with suppress(InputError):
-            model = model_of(quick, 0, response, None, np.isfinite(response))
+            model = model_of(quick, 0, response, None, used)
             if find_ties(model.observed.shares, model.observed.frequencies):
                 model = replace(model, design=replace(model.design, response_names=(str(name),)))
                 if found := rounding_warnings(model, estimate(model).estimate.draws):

@@ -62,9 +62,10 @@ def _has_vanished(model: Model, draws: Points) -> bool:
 
 
 def _rests_on_few(model: Model, draws: Points) -> bool:
-    law, memberships = model.law, dict(zip(model.law.parts, model.membership, strict=True))
+    law = model.law
     if not model.family.is_mixture or law.spread_parts[0].unusual:
         return False
+    memberships = dict(zip(law.parts, model.membership, strict=True))
     regular, look = law.spread_parts[0], slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     inside = total(memberships[part] for part in law.spread_parts)
     formulas = [memberships[regular], inside, regular.atom.mean, regular.atom.variance]

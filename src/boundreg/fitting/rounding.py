@@ -1,7 +1,5 @@
 """Warns where a fit took rounded responses as exact, and that has moved its estimates."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from boundreg.model.model import Model
@@ -34,7 +32,7 @@ def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
     )
     if rounding is None or rounding.grid is None:
         return ()
-    centre = replace(draws, hyperparameters={}).map(lambda a: np.median(a, -1, keepdims=True))
+    centre = draws.map(lambda a: np.median(a, -1, keepdims=True))
     inputs = centre.inputs(model, look)
     as_exact = evaluate(gradient(model.log_density, _MOVED), inputs)[..., 0]
     inputs |= {"response": ends[0, :, None], "upper": ends[1, :, None]}

@@ -1,4 +1,4 @@
-"""The search for peaks that every method without group effects starts from."""
+"""The search for peaks from which sampling, and maximum likelihood without groups, start."""
 
 import numpy as np
 
@@ -27,10 +27,8 @@ def search(model: Model, layout: Layout, density: Density, *, rough: bool) -> li
             break
         if not (rivals := rival_starts(model, layout, best.x)):
             break
-        peaks, challenged = (
-            distinct([*peaks, *find_peaks(density, rivals, rough=rough)]),
-            best.value,
-        )
+        challenged = best.value
+        peaks = distinct([*peaks, *find_peaks(density, rivals, rough=rough)])
     return peaks
 
 

@@ -45,10 +45,8 @@ def lookout_directions(model: Model, layout: Layout, size: int) -> Floats:
 
 def _levers(model: Model, layout: Layout) -> tuple[Ints, Floats, Floats]:
     """Rows of high leverage, the least-squares move that raises each by one, and the leverages."""
-    design, weights = (
-        layout.linear.design[layout.places["mean"], : model.rows],
-        model.observed.weights,
-    )
+    design = layout.linear.design[layout.places["mean"], : model.rows]
+    weights = model.observed.weights
     pieces = slices(model.rows, _ROWS_AT_ONCE)
     gram = summed((design[:, piece] * weights[piece]) @ design[:, piece].T for piece in pieces)
     inverse = np.linalg.pinv(gram, hermitian=True)

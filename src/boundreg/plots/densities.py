@@ -191,10 +191,7 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: i
 
 
 def _mark_observed(ax: Axes, model: Model, position: int) -> None:
-    columns = model.observed.columns
-    ends = np.array(
-        [columns.get(end, columns["response"])[position] for end in ("response", "upper")]
-    )
+    ends = model.observed.ends()[:, position]
     low, high = ends if model.family.counts else in_declared_units(model, ends)
     if high > low:
         ax.axvspan(low, high, color=ALERT, alpha=0.15, linewidth=0, label="observed")
