@@ -10,10 +10,10 @@ from workloads import regression
 from boundreg.families import FAMILIES
 from boundreg.model.layout import lay_out, row_objective
 from boundreg.model.model import build_model
-from boundreg.model.objective import Density, Objective
 from boundreg.model.specification import specify
 from boundreg.model.starts import starting_points
-from boundreg.model.term import log_density
+from boundreg.target.objective import Density, Objective
+from boundreg.target.term import log_density
 
 ROWS = 10_000
 

@@ -42,7 +42,7 @@ def table(family, trials, groups, size, sds, rng):
     inputs["mean"] += 0.5 * x
     for sd, values in zip(sds, (1, x), strict=False):
         inputs["mean"] += rng.normal(0, sd, groups)[g] * values
-    y = FAMILIES[family].law().draw(rng, inputs | {"trials": trials or 1})
+    y = FAMILIES[family].distribution().draw(rng, inputs | {"trials": trials or 1})
     return pd.DataFrame({"y": y, "x": x, "g": g, "n": trials or 1})
 
 

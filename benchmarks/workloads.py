@@ -41,7 +41,7 @@ def regression(family, rows, predictors, rng, groups=(), dispersion_predictors=0
     if FAMILIES[family].counts:
         inputs["trials"] = columns["n"] = rng.integers(20, 120, rows)
         arguments["trials"] = "n"
-    columns["y"] = FAMILIES[family].law().draw(rng, inputs)
+    columns["y"] = FAMILIES[family].distribution().draw(rng, inputs)
     return formula, pd.DataFrame(columns), arguments
 
 

@@ -35,8 +35,8 @@ def save_figure(figure: Figure, folder: Path, name: str) -> None:
 def clean_data(rng: np.random.Generator, rows: int = 100, phi: float = 155) -> pd.DataFrame:
     """The design of van Niekerk, Bekker and Arashi (2019), in order of x."""
     x = np.sort(rng.normal(size=rows))
-    law = br.distributions.beta(mean=expit(TRUTH["Intercept"] + TRUTH["x"] * x), phi=phi)
-    return pd.DataFrame({"x": x, "y": law.rvs(seed=int(rng.integers(2**31)))})
+    distribution = br.distributions.beta(mean=expit(TRUTH["Intercept"] + TRUTH["x"] * x), phi=phi)
+    return pd.DataFrame({"x": x, "y": distribution.rvs(seed=int(rng.integers(2**31)))})
 
 
 def mean_square_ratio(top: pd.Series, bottom: pd.Series, power: float) -> tuple[float, float]:

@@ -72,7 +72,7 @@ def _replicate(scenario, rows, sampler, rng):
         data["g"], formula = np.arange(rows) % scenario.groups, "y ~ x + (1 | g)"
         eta += rng.normal(0, truth["sd"], scenario.groups)[data["g"]]
     inputs = truth | {"mean": eta, "trials": data["n"]}
-    data["y"] = family.law().draw(rng, inputs)
+    data["y"] = family.distribution().draw(rng, inputs)
     fit = br.fit(
         formula,
         data,

@@ -3,7 +3,7 @@
 import numpy as np
 from simulated import SLOPE, TYPICAL, simulated
 
-from boundreg.estimates import Outcome, PointEstimate, around
+from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.model.model import build_model
 from boundreg.model.points import Points
 from boundreg.model.specification import specify
@@ -23,7 +23,7 @@ def known_fit(formula, data, coefficients, factors=None, se=0.05, **arguments):
         {key: np.zeros((len(b.levels), len(b.columns), count)) for key, b in blocks.items()},
         {key: np.atleast_2d(factors[key[0]])[..., None].repeat(count, 2) for key in blocks},
     )
-    return Fit(model, Outcome(PointEstimate(points, x.size, None, x.size, "observed")))
+    return Fit(model, Estimation(PointEstimate(points, x.size, None, x.size, "observed")))
 
 
 def typical_fit(family, **arguments):

@@ -39,7 +39,7 @@ def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
     inputs["mean"] += SLOPE * x + group_sd * rng.normal(size=groups)[group]
     data = pd.DataFrame(
         {
-            "y": FAMILIES[family].law().draw(rng, inputs),
+            "y": FAMILIES[family].distribution().draw(rng, inputs),
             "x": x,
             "f": rng.choice(["a", "b", "c"], rows),
             "g": [f"g{number:03}" for number in group],

@@ -8,7 +8,7 @@ from simulated import simulated
 from support import table
 
 import boundreg as br
-from boundreg.analysis.nesting import nesting
+from boundreg.analysis.comparison.nesting import nesting
 
 # Models that the data do not need end on a boundary, and say so.
 pytestmark = pytest.mark.filterwarnings(
@@ -119,7 +119,7 @@ def test_a_test_of_rho_at_its_boundary_holds_its_level():
         data, _ = simulated("binomial", rows=300, seed=seed)
         fits = (ml("y ~ x", data, family, trials="n") for family in ("binomial", "beta_binomial"))
         p_values.append(br.likelihood_ratio_test(*fits).p_value)
-    # At a level of 0.4, a plain χ² law would reject half as often.
+    # At a level of 0.4, a plain χ² distribution would reject half as often.
     assert stats.binomtest(int((np.array(p_values) < 0.4).sum()), 200, 0.4).pvalue > 0.001
 
 

@@ -87,7 +87,7 @@ def test_memory_that_runs_out_unforeseen_is_explained(monkeypatch):
     def exhaust(*_):
         raise MemoryError("Unable to allocate 9 GiB")
 
-    monkeypatch.setattr("boundreg.fitting.estimate", exhaust)
+    monkeypatch.setattr("boundreg.regression.estimate", exhaust)
     with pytest.raises(br.InputError, match=r"fit\(\) ran out of memory: Unable .* fewer rows"):
         br.fit("y ~ x", simulated("beta", rows=40)[0])
 
@@ -97,6 +97,6 @@ def test_a_question_that_runs_out_of_memory_says_so(monkeypatch):
         raise MemoryError
 
     fit = br.fit("y ~ x", simulated("beta", rows=40)[0], family="beta", method="ml")
-    monkeypatch.setattr("boundreg.analysis.effects.effects", exhaust)
+    monkeypatch.setattr("boundreg.analysis.prediction.effects.effects", exhaust)
     with pytest.raises(br.InputError, match=r"effects\(\) ran out of memory\. Use fewer"):
         fit.effects("x")

@@ -10,9 +10,9 @@ __version__ = "0.1.0"
 # Imported on first use, so that `boundreg --help` does not load the numerical stack.
 _HOMES = {
     "Fit": "boundreg.result",
-    "fit": "boundreg.fitting",
-    "compare": "boundreg.comparison",
-    "likelihood_ratio_test": "boundreg.comparison",
+    "fit": "boundreg.regression",
+    "compare": "boundreg.analysis.comparison.ranking",
+    "likelihood_ratio_test": "boundreg.analysis.comparison.ranking",
     "fit_many": "boundreg.batch",
     "load": "boundreg.io.saved",
     "read_table": "boundreg.io.tables",

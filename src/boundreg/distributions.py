@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundreg.analysis.quantiles import Mixture
+from boundreg.analysis.prediction.quantiles import Mixture
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import FAMILIES, Family
@@ -22,18 +22,18 @@ from boundreg.numerics.expression import Expression
 _INFINITE = 1e200
 
 
-class Distribution:
+class FrozenDistribution:
     """A family at given parameters, which broadcast. Get one from `br.distributions.<family>`.
 
     Continuous responses are on the unit interval. For counts everything is in counts.
     """
 
     def __init__(self, family: Family, /, **parameters: ArrayLike) -> None:
-        self.family, self._law = family.name, family.law()
+        self.family, self._distribution = family.name, family.distribution()
         self.parameters = _checked(family, parameters)
         self._inputs = _linear_predictors(family, self.parameters)
         self.shape = _broadcast(self.parameters)
-        weights = evaluate([part.log_weight for part in self._law.parts], self._inputs)
+        weights = evaluate([part.log_weight for part in self._distribution.parts], self._inputs)
         if np.isnan(weights).any():
             raise InputError(f"{self!r} is undefined. Cutpoints must be in increasing order.")
 
@@ -45,8 +45,10 @@ class Distribution:
         """The log density or, for a count or a bound that has mass, the log probability."""
         y = self._argument("y", y)
         possible = self._in_support(y)
-        harmless = np.where(possible, y, 0 if self._law.counts else 0.5)
-        found = evaluate_one(self._law.log_density(), self._inputs | {"response": harmless})
+        harmless = np.where(possible, y, 0 if self._distribution.counts else 0.5)
+        found = evaluate_one(
+            self._distribution.log_density(), self._inputs | {"response": harmless}
+        )
         found = np.where(possible & (found > -_INFINITE / 1e10), found, -np.inf)
         return np.where(np.isnan(y), np.nan, found)[()]
 
@@ -59,7 +61,7 @@ class Distribution:
     def cdf(self, y: ArrayLike) -> Floats:
         """P(Y ≤ y)."""
         y, top = self._argument("y", y), self._inputs.get("trials", 1)
-        found = self._law.cdf(np.clip(np.nan_to_num(y), -1, top), self._inputs)
+        found = self._distribution.cdf(np.clip(np.nan_to_num(y), -1, top), self._inputs)
         return np.where(np.isnan(y), np.nan, np.where(y >= top, 1, found))[()]
 
     def sf(self, y: ArrayLike) -> Floats:
@@ -73,7 +75,7 @@ class Distribution:
         if (inside := (q > 0) & (q < 1)).any():
             inputs = {n: np.broadcast_to(v, q.shape)[inside] for n, v in self._inputs.items()}
             cases = {name: values[:, None] for name, values in inputs.items()}
-            found[inside] = Mixture(self._law, cases, np.ones(1)).quantile(q[inside])
+            found[inside] = Mixture(self._distribution, cases, np.ones(1)).quantile(q[inside])
         return found[()]
 
     def rvs(self, size: Any = None, seed: Any = None, *, random_state: Any = None) -> Any:
@@ -86,15 +88,15 @@ class Distribution:
         if not isinstance(seed, np.random.Generator | None):
             seed = whole_number("seed", seed, 0)
         inputs = self._inputs | {"size": np.broadcast_to(0.0, shape or (1,))}
-        drawn = self._law.draw(np.random.default_rng(seed), inputs).reshape(shape)
-        return drawn.astype(np.int64 if self._law.counts else np.float64)[()]
+        drawn = self._distribution.draw(np.random.default_rng(seed), inputs).reshape(shape)
+        return drawn.astype(np.int64 if self._distribution.counts else np.float64)[()]
 
     def mean(self) -> Floats:
         """E[Y], with outliers and boundary masses."""
-        return self._moment(self._law.mean, 1)
+        return self._moment(self._distribution.mean, 1)
 
     def var(self) -> Floats:
-        return self._moment(self._law.variance, 2)
+        return self._moment(self._distribution.variance, 2)
 
     def std(self) -> Floats:
         return np.sqrt(self.var())
@@ -109,9 +111,9 @@ class Distribution:
         return np.broadcast_to(values, _broadcast(self.parameters | {name: values}))
 
     def _in_support(self, y: Floats) -> Flags:
-        if self._law.counts:
+        if self._distribution.counts:
             return (y >= 0) & (y <= self._inputs["trials"]) & (y == np.floor(y))
-        return ((y > 0) & (y < 1)) | np.isin(y, list(self._law.masses))
+        return ((y > 0) & (y < 1)) | np.isin(y, list(self._distribution.masses))
 
 
 def names() -> list[str]:
@@ -126,27 +128,27 @@ def parameter_names(family: str) -> list[str]:
     return own + ["trials"] * found.counts
 
 
-def get(family: str) -> Callable[..., Distribution]:
+def get(family: str) -> Callable[..., FrozenDistribution]:
     """The function that makes the named family's distributions, from parameters by keyword."""
     signature = f"{family}({', '.join(f'{name}=' for name in parameter_names(family))})"
 
-    def make(*unnamed: Any, **parameters: ArrayLike) -> Distribution:
+    def make(*unnamed: Any, **parameters: ArrayLike) -> FrozenDistribution:
         if unnamed:
             raise InputError(f"Give the parameters by name: {signature}.")
-        return Distribution(FAMILIES[family], **parameters)
+        return FrozenDistribution(FAMILIES[family], **parameters)
 
-    make.__name__, make.__doc__ = family, f"{signature}: see `Distribution`."
+    make.__name__, make.__doc__ = family, f"{signature}: see `FrozenDistribution`."
     return make
 
 
-def __getattr__(name: str) -> Callable[..., Distribution]:
+def __getattr__(name: str) -> Callable[..., FrozenDistribution]:
     if name not in FAMILIES:
         raise AttributeError(f"No family is named {name!r}. Choose from: {', '.join(FAMILIES)}.")
     return get(name)
 
 
 def __dir__() -> list[str]:
-    return ["Distribution", "get", "names", "parameter_names", *FAMILIES]
+    return ["FrozenDistribution", "get", "names", "parameter_names", *FAMILIES]
 
 
 def _numbers(name: str, value: Any) -> Floats:

@@ -40,7 +40,7 @@ SHARE = Scale(lambda x: np.log(x) - np.log1p(-x), lambda x: 1 / (1 + np.exp(-x))
 CORRELATION = Scale(np.arctanh, np.tanh)
 
 
-class Summary(NamedTuple):
+class IntervalEstimate(NamedTuple):
     estimate: Floats
     se: Floats
     lower: Floats
@@ -68,7 +68,7 @@ class Posterior:
 
     def summarise(
         self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
-    ) -> Summary:
+    ) -> IntervalEstimate:
         """Mean, SD, and the equal-tailed or shortest interval, for values (quantities, points).
 
         A median and a robust spread stand in where the mean need not exist, or where a few extreme
@@ -87,7 +87,9 @@ class Posterior:
             median, robust = median_and_spread(ordered)
             central = (_quantile(ordered, 0.025) <= mean) & (mean <= _quantile(ordered, 0.975))
             trusted = self.means_only | (central & ~(sd > scale.heaviest_tails * robust))
-        return Summary(np.where(trusted, mean, median), np.where(trusted, sd, robust), lower, upper)
+        return IntervalEstimate(
+            np.where(trusted, mean, median), np.where(trusted, sd, robust), lower, upper
+        )
 
 
 class Correction(NamedTuple):
@@ -128,7 +130,7 @@ class PointEstimate:
 
     def summarise(
         self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
-    ) -> Summary:
+    ) -> IntervalEstimate:
         """The plug-in value and the delta method's interval, for values (quantities, points)."""
         values = np.broadcast_to(values, (len(values), len(self.points)))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -140,7 +142,7 @@ class PointEstimate:
             se = np.where(
                 np.isnan(spread) & ~fixed, np.nan, self._standard_error(values, flat=False)
             )
-        return Summary(
+        return IntervalEstimate(
             values[:, 0].copy(), se, *(np.where(fixed, values[:, 0], end) for end in ends)
         )
 
@@ -189,7 +191,7 @@ class PointEstimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Estimation:
     """The result of estimation, with what the user should know about it."""
 
     estimate: Posterior | PointEstimate

@@ -20,7 +20,7 @@ from boundreg.design import as_frame
 from boundreg.design.precision import widen
 from boundreg.design.tables import find_column, respelt
 from boundreg.errors import InputError
-from boundreg.fitting import fit
+from boundreg.regression import fit
 
 # Single precision stays, until it is read as the decimals that it stands for.
 _FLOATS = [np.float64, np.float32]

@@ -10,9 +10,9 @@ from simulated import SLOPE, TYPICAL, simulated
 from support import table
 
 import boundreg as br
-from boundreg.analysis import checks
-from boundreg.analysis.checks import replicate_statistics
-from boundreg.estimates import Outcome, PointEstimate
+from boundreg.analysis.checking import checks
+from boundreg.analysis.checking.checks import replicate_statistics
+from boundreg.estimates import Estimation, PointEstimate
 from boundreg.families import FAMILIES
 from boundreg.model.model import build_model
 from boundreg.model.points import Points
@@ -23,7 +23,7 @@ def at(coefficients, formula, data, **arguments):
     """A fit with known coefficients."""
     model = build_model(specify(formula, method="ml", seed=0, **arguments), data)
     points = Points({name: np.reshape(v, (-1, 1)) * 1.0 for name, v in coefficients.items()})
-    return br.Fit(model, Outcome(PointEstimate(points, 0, None, 0, "observed")))
+    return br.Fit(model, Estimation(PointEstimate(points, 0, None, 0, "observed")))
 
 
 def at_truth(family, data, arguments, formula="y ~ x"):

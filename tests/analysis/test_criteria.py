@@ -14,7 +14,7 @@ from support import by_name, reference, table
 
 import boundreg as br
 from boundreg.analysis import refits
-from boundreg.analysis.importance import held_out_log_densities, held_out_weights
+from boundreg.analysis.comparison.importance import held_out_log_densities, held_out_weights
 from boundreg.families import FAMILIES
 
 ROWERS = {"formula": "Bfat ~ LBM", "bounds": (0, 100), "family": "beta", "seed": 1}
@@ -132,7 +132,7 @@ def test_an_unreliable_row_is_refitted(spoilt):
 
 def test_an_unconverged_refit_is_never_used_silently(spoilt, monkeypatch):
     fit = spoilt[1]
-    stuck = replace(fit.outcome, unconverged=("Stuck.",))
+    stuck = replace(fit.estimation, unconverged=("Stuck.",))
     monkeypatch.setattr(refits.methods, "estimate", lambda model: stuck)
     with pytest.warns(br.FitWarning, match="1 refit did not converge"):
         assert fit.loo().refitted == ()
@@ -205,7 +205,7 @@ def test_frequency_weights_are_repeated_rows():
     assert weighted.se == pytest.approx(repeated.se, rel=1e-5)
     assert fits[0].kfold(4).value == fits[0].kfold(4).value != weighted.value
     bayes = br.fit("y ~ x", data, frequency_weights="w", seed=0, **arguments)
-    long = br.Fit(replace(fits[1].model, specification=bayes.model.specification), bayes.outcome)
+    long = br.Fit(replace(fits[1].model, specification=bayes.model.specification), bayes.estimation)
     for a, b in ((bayes.waic(), long.waic()), (bayes.loo(), long.loo())):
         assert (a.value, a.se, a.effective_parameters) == pytest.approx(
             (b.value, b.se, b.effective_parameters)

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from simulated import TYPICAL, simulated
 
 import boundreg as br
-from boundreg.analysis import averages
+from boundreg.analysis.prediction import averages
 from boundreg.families import FAMILIES
 
 Z = stats.norm.ppf(0.975)

@@ -9,8 +9,8 @@ from simulated import simulated
 from support import table
 
 import boundreg as br
-from boundreg.analysis.diagnostics import geweke
-from boundreg.analysis.influence import influence
+from boundreg.analysis.checking.diagnostics import geweke
+from boundreg.analysis.checking.influence import influence
 
 ROWERS = {"formula": "Bfat ~ LBM", "bounds": (0, 100), "family": "beta"}
 

@@ -42,7 +42,14 @@ def beta(mean, phi):
 def test_any_rows_predict_their_fitted_values(family):
     fit, data = typical_fit(family)
     some = data.drop(columns="y").iloc[[31, 2, 17, 2]]
-    for kind in ["mean", "icc", "variance", "quantile", "observation", *fit.model.law.values]:
+    for kind in [
+        "mean",
+        "icc",
+        "variance",
+        "quantile",
+        "observation",
+        *fit.model.distribution.values,
+    ]:
         fitted = predicted(fit, None, kind)
         assert fitted.notna().all(axis=None)
         assert (fitted.lower <= fitted.upper).all()
@@ -92,10 +99,10 @@ def test_point_estimates_give_the_delta_method_in_declared_units():
     np.testing.assert_allclose(fit.predict(new, "linear_predictor").iloc[0], eta)
     rho = expit(-3 + Z * 0.05 * np.array([0, -1, 1]))
     np.testing.assert_allclose(fit.predict(new, "dispersion").iloc[0], rho)
-    law = beta(expit(2.5), np.exp(3))
-    assert fit.predict(new, "variance").estimate.item() == pytest.approx(1600 * law.var())
+    distribution = beta(expit(2.5), np.exp(3))
+    assert fit.predict(new, "variance").estimate.item() == pytest.approx(1600 * distribution.var())
     ends = fit.predict(new, "observation", level=0.9).iloc[0, 1:]
-    np.testing.assert_allclose(ends, 10 + 40 * law.ppf([0.05, 0.95]))
+    np.testing.assert_allclose(ends, 10 + 40 * distribution.ppf([0.05, 0.95]))
 
 
 @pytest.mark.parametrize("family", ["beta", "binomial", "beta_binomial"])
@@ -124,9 +131,11 @@ def test_posterior_intervals_follow_from_the_draws(plain):
     np.testing.assert_allclose(plain.predict({"x": [2]}).iloc[0], wanted)
     found = plain.predict({"x": [2]}, "observation").iloc[0]
     assert found.estimate == pytest.approx(mean.mean())
-    law = beta(mean, np.exp(-draws["dispersion", "Intercept"].to_numpy()))
+    distribution = beta(mean, np.exp(-draws["dispersion", "Intercept"].to_numpy()))
     for end, level in [(found.lower, 0.025), (found.upper, 0.975)]:
-        assert abs(law.cdf(end).mean() - level) < 4 * law.cdf(end).std() / np.sqrt(500)
+        assert abs(distribution.cdf(end).mean() - level) < 4 * distribution.cdf(
+            end
+        ).std() / np.sqrt(500)
 
 
 def test_predictive_intervals_include_outliers_and_counts_come_in_both_units():

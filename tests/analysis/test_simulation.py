@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from simulated import simulated
 
 import boundreg as br
-from boundreg.analysis.prior_draws import prior_points
+from boundreg.analysis.prediction.prior_draws import prior_points
 from boundreg.families import FAMILIES
 from boundreg.model.model import build_model
 from boundreg.model.specification import specify
@@ -47,7 +47,9 @@ def test_simulations_have_the_predicted_moments_and_masses(family):
     variance = fit.predict(kind="variance").estimate.mean()
     assert abs(shares.mean(axis=None) - mean) < 4.5 * np.sqrt(variance / size)
     for name, bound in [("zero", 0), ("one", 1)] * (not counts):
-        mass = fit.predict(kind=name).estimate.mean() if name in fit.model.law.values else 0
+        mass = (
+            fit.predict(kind=name).estimate.mean() if name in fit.model.distribution.values else 0
+        )
         assert abs((shares == bound).mean(axis=None) - mass) <= 4.5 * np.sqrt(mass / size)
 
 

@@ -18,7 +18,9 @@ def features(family, count, rows=60, **changes):
     rng = np.random.default_rng(1)
     inputs = {name: TYPICAL[name] for name in FAMILIES[family].names} | changes
     inputs["mean"] = inputs["mean"] + SLOPE * data[["x"]].to_numpy() + np.zeros(count)
-    responses = FAMILIES[family].law().draw(rng, inputs | {"trials": data[["n"]].to_numpy()})
+    responses = (
+        FAMILIES[family].distribution().draw(rng, inputs | {"trials": data[["n"]].to_numpy()})
+    )
     responses[rng.random(responses.shape) < 0.05 * (np.arange(count) % 2)] = np.nan
     return data.drop(columns="y"), responses, arguments
 

@@ -88,8 +88,10 @@ SHAPES = [(-0.3, -3.0), (-18.0, 7.0), (14.0, -4.0), (0.4, 12.0), (-0.4054, -14.0
 def test_density_and_two_derivatives_at_extreme_shapes(name, mean, dispersion):
     family = FAMILIES[name]
     etas = {n: (typical(name) | {"mean": mean, "dispersion": dispersion})[n] for n in family.names}
-    responses = [0, 400, TRIALS] if family.counts else [1e-12, 0.4, 1 - 1e-9, *family.law().masses]
-    formulas = up_to(family.law().log_density(), family.names, 2)
+    responses = (
+        [0, 400, TRIALS] if family.counts else [1e-12, 0.4, 1 - 1e-9, *family.distribution().masses]
+    )
+    formulas = up_to(family.distribution().log_density(), family.names, 2)
     for y in responses:
 
         def log_density(*at, y=y):
@@ -114,7 +116,7 @@ def test_density_and_two_derivatives_at_extreme_shapes(name, mean, dispersion):
 def test_the_beta_binomial_tends_smoothly_to_the_binomial(phi):
     family = FAMILIES["beta_binomial"]
     inputs = {"mean": 0, "dispersion": -np.log(phi), "response": 500, "trials": 1_000}
-    value, *gradient = evaluate(up_to(family.law().log_density(), family.names, 1), inputs)
+    value, *gradient = evaluate(up_to(family.distribution().log_density(), family.names, 1), inputs)
     assert value == pytest.approx(-3.679919, abs=1e-6 + 600 / phi)
     assert gradient == pytest.approx([0, -500 / phi], rel=2e-3, abs=1e-11)
 
@@ -144,7 +146,7 @@ def test_narrow_and_wide_intervals_have_their_probability(mu, phi):
     middles, halves = rng.normal(np.log(mu / (1 - mu)), 1, 40), np.geomspace(1e-6, 3, 40)
     low, high = 1 / (1 + np.exp([halves - middles, -halves - middles]))
     inputs = {"mean": np.log(mu / (1 - mu)), "dispersion": -np.log(phi)}
-    formula = FAMILIES["beta"].law().log_density(censored=True)
+    formula = FAMILIES["beta"].distribution().log_density(censored=True)
     (found,) = evaluate([formula], inputs | {"response": low, "upper": high})
     with mp.workdps(120):
         shapes = mu * phi, (1 - mu) * phi
@@ -157,7 +159,7 @@ def test_narrow_and_wide_intervals_have_their_probability(mu, phi):
 def test_intervals_near_the_mean_of_a_precise_beta(mu, phi):
     ends = mu + np.sqrt(mu * (1 - mu) / phi) * np.array([[-3, -2.4, -0.01, 0.3], [0, 1, 2.6, 4]])
     inputs = {"mean": np.log(mu / (1 - mu)), "dispersion": -np.log(phi)}
-    formula = FAMILIES["beta"].law().log_density(censored=True)
+    formula = FAMILIES["beta"].distribution().log_density(censored=True)
     (found,) = evaluate([formula], inputs | {"response": ends[0], "upper": ends[1]})
     with mp.workdps(30):
         exact = mp.mpf(mu), mp.mpf(phi)

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import boundreg as br
-from boundreg.analysis.prior_draws import prior_points
+from boundreg.analysis.prediction.prior_draws import prior_points
 
 
 def with_lone_levels(count, rows=100):
@@ -60,8 +60,10 @@ def test_maximum_likelihood_sets_no_whole_level_aside(seed, family):
     fit = br.fit("y ~ 0 + C(level)", {"y": y, "level": level}, family=family, method="ml")
 
     def loss(x):
-        law = br.distributions.get(family)(mean=expit(x[level]), phi=np.exp(x[50]), outlier=x[51])
-        return -law.logpdf(y).sum()
+        distribution = br.distributions.get(family)(
+            mean=expit(x[level]), phi=np.exp(x[50]), outlier=x[51]
+        )
+        return -distribution.logpdf(y).sum()
 
     start, bounds = np.append(truth, [np.log(100), 0.03]), [(-8, 8)] * 51 + [(1e-4, 0.5)]
     assert fit.log_likelihood > -optimize.minimize(loss, start, bounds=bounds, tol=1e-6).fun - 1e-3

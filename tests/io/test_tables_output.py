@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from boundreg import InputError, read_table
-from boundreg.io.atomic import replacing
+from boundreg.atomic import replacing
 from boundreg.io.csv_output import write_csv
 
 

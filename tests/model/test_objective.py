@@ -5,9 +5,9 @@ from simulated import simulated
 from boundreg.families import FAMILIES
 from boundreg.model.layout import lay_out, row_objective
 from boundreg.model.model import build_model
-from boundreg.model.objective import Density, Objective
 from boundreg.model.specification import specify
 from boundreg.model.starts import starting_points
+from boundreg.target.objective import Density, Objective
 
 
 def likelihood(family, formula, rows=400, **submodels):

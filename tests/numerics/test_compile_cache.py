@@ -1,5 +1,7 @@
 """The cache of compiled kernels."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -10,11 +12,13 @@ def double(values):
     values[0] *= 2
 
 
-double.__module__ = "boundreg.numerics.example"
+# A cached kernel imports its module when it is loaded, so that must be a real one.
+double.__module__ = "boundreg.numerics.compile"
 
 
 def was_compiled():
     """Run the kernel as a new process would."""
+    gc.collect()  # Numba remembers what an earlier kernel read, for as long as that lives.
     kernel, values = compiling.kernel(double), np.array([1.5])
     kernel(values)
     assert values[0] == 3

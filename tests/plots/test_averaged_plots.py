@@ -8,7 +8,7 @@ from simulated import simulated
 from support import table
 
 import boundreg as br
-from boundreg.analysis import curves
+from boundreg.analysis.prediction import curves
 
 
 def bars(ax):

@@ -78,7 +78,7 @@ def test_is_self_contained(rowers_page):
 
 
 def test_an_unconverged_fit_says_so_first(rowers, tmp_path):
-    fit = br.Fit(rowers.model, replace(rowers.outcome, unconverged=("R-hat is 1.4.",)))
+    fit = br.Fit(rowers.model, replace(rowers.estimation, unconverged=("R-hat is 1.4.",)))
     text = report(fit, tmp_path).text
     assert text.startswith("Robust beta regression Bfat ~ LBM NOT CONVERGED. R-hat is 1.4.")
     assert "has not converged" in text[text.index("Methods") :]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from boundreg.analysis.blocks import Estimate, over_rows
-from boundreg.analysis.criteria import log_mean_exp
+from boundreg.analysis.comparison.criteria import log_mean_exp
+from boundreg.analysis.pieces import Estimate, over_rows
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.errors import InputError, plural, some, warn
-from boundreg.estimates import Outcome
+from boundreg.estimates import Estimation
 from boundreg.fitting import methods
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
@@ -24,12 +24,12 @@ def respecified(model: Model, **changes: Any) -> Model:
     return replace(model, specification=replace(model.specification, **changes))
 
 
-def refit(model: Model) -> Outcome:
+def refit(model: Model) -> Estimation:
     """As the model asks or, where its number of draws falls short, with as many as it takes."""
-    outcome = methods.estimate(model)
-    if outcome.unconverged and model.specification.draws:
+    estimation = methods.estimate(model)
+    if estimation.unconverged and model.specification.draws:
         return methods.estimate(respecified(model, draws=None))
-    return outcome
+    return estimation
 
 
 def without_worst_rows(
@@ -41,11 +41,11 @@ def without_worst_rows(
         frequencies[row] -= 1
         training = model.with_frequencies(frequencies)
         try:
-            outcome = refit(training)
+            estimation = refit(training)
         except InputError:
             continue
-        if not outcome.unconverged:
-            yield int(row), training, outcome.estimate
+        if not estimation.unconverged:
+            yield int(row), training, estimation.estimate
 
 
 def warn_of_unreliable(model: Model, left: Flags, failed: int, what: str, remedy: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from boundreg.analysis.blocks import Estimate
+from boundreg.analysis.pieces import Estimate
 from boundreg.arrays import Floats
 from boundreg.errors import whole_number
 from boundreg.estimates import Posterior

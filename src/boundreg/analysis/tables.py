@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.blocks import Estimate, NotApplicable, require_posterior
+from boundreg.analysis.pieces import Estimate, NotApplicable, require_posterior
 from boundreg.arrays import Floats
 from boundreg.errors import one_of
 from boundreg.estimates import (
@@ -126,7 +126,9 @@ def natural_parameters(model: Model, points: Points) -> Iterator[tuple[str, Floa
         n: points.coefficients[n][0] for n, p in model.design.predictors.items() if p.is_constant
     }
     formulas = {
-        n: value for n, value in model.law.values.items() if value.inputs <= constant.keys()
+        n: value
+        for n, value in model.distribution.values.items()
+        if value.inputs <= constant.keys()
     }
     for name, values in zip(formulas, evaluate(list(formulas.values()), constant), strict=True):
         yield name, values, scale_of(model, name)
@@ -137,7 +139,7 @@ def natural_parameters(model: Model, points: Points) -> Iterator[tuple[str, Floa
 
 
 def scale_of(model: Model, name: str) -> Scale:
-    """The scale for the interval of one of the law's named values."""
+    """The scale for the interval of one of the distribution's named values."""
     if any(c.name == name and c.kind == "cutpoint" for c in model.family.components):
         return LINEAR
     return PRECISION if name == "phi" else SHARE

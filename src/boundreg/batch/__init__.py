@@ -9,7 +9,7 @@ from boundreg.batch.executors import run
 from boundreg.batch.features import read_features
 from boundreg.batch.job import TermName, prepare
 from boundreg.batch.rounding import rounding_warnings_of_many
-from boundreg.batch.table import Table
+from boundreg.batch.table import ResultColumns
 from boundreg.errors import InputError, warn
 from boundreg.families import find_family
 from boundreg.memory import explaining_shortage
@@ -86,7 +86,7 @@ def fit_many(
     del arguments["weights"], arguments["responses"], arguments["executor"], arguments["progress"]
     job = prepare(**arguments)
     features = read_features(data, responses, None if isinstance(trials, str) else trials)
-    table = Table(job.labels, features.names)
+    table = ResultColumns(job.labels, features.names)
     with progress_bar(progress) as report:
         run(job, features, executor, table, report)
     for message in (

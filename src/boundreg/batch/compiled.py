@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.batch.climbing import Peaks, climb_all
 from boundreg.batch.job import Job, placeholders
+from boundreg.batch.maximising import Modes, maximise_all
 from boundreg.batch.references import p_values
 from boundreg.batch.regression import regress, widened
 from boundreg.batch.screening import Cells
-from boundreg.batch.significance import Evidence
+from boundreg.batch.significance import Statistics
 from boundreg.batch.stacks import analyse_curvatures, times
 from boundreg.batch.starts import Starts
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.model.layout import Layout, lay_out, row_objective
-from boundreg.model.objective import Density, Objective, pad
 from boundreg.numerics.evaluate import evaluate_one
+from boundreg.target.objective import Density, Objective, pad
 
 _TOLERANCE, _CONVERGED = 1e-10, 1e-6
 # Under a hypothesis only the height matters, and the gain that the next step promises is added.
-# That promise is good to about 1e-4 even from the looser tolerance, where the peak is a parabola.
+# That promise is good to about 1e-4 even from the looser tolerance, where the mode is a parabola.
 _TOLERANCE_OF_HEIGHT, _TOLERANCE_ON_A_PARABOLA = 1e-6, 3e-3
 # Past this precision a continuous density may have collapsed, which a fit of its own decides.
 _SUSPECT_PRECISION = 1e11
@@ -60,56 +60,56 @@ class CompiledFitter:
             ]
         )
 
-    def fit(self, cells: Cells) -> tuple[Evidence, Flags]:
+    def fit(self, cells: Cells) -> tuple[Statistics, Flags]:
         """The evidence, and the features for which it holds. The others need a wider search."""
         model, layout, lines = self._model, self._layout, self._job.lines
         weights, starts = widened(cells.present), Starts(model, cells)
         chunk = self._data_columns(cells, weights), weights
         tolerances = np.full(len(weights), _TOLERANCE)
-        peaks = climb_all(self._densities[layout], *chunk, starts.of(layout), tolerances)
-        sound = (peaks.remaining < _CONVERGED) & np.isfinite(peaks.hessians).all(axis=(1, 2))
-        sound &= ~self._may_have_collapsed(peaks.x)
-        peaks.hessians[~sound] = -np.eye(layout.coefficients)
-        curvatures = analyse_curvatures(model, layout, peaks.x, peaks.hessians)
+        modes = maximise_all(self._densities[layout], *chunk, starts.of(layout), tolerances)
+        sound = (modes.remaining < _CONVERGED) & np.isfinite(modes.hessians).all(axis=(1, 2))
+        sound &= ~self._may_have_collapsed(modes.x)
+        modes.hessians[~sound] = -np.eye(layout.coefficients)
+        curvatures = analyse_curvatures(model, layout, modes.x, modes.hessians)
         sound &= curvatures.is_maximum
         is_sharp = sound & ~curvatures.flat.any(axis=(1, 2))
         is_sharp &= np.abs(curvatures.root).max(axis=(1, 2)) < 1
         ratios = np.full((len(weights), len(lines)), np.nan)
         for null in self._job.refits:
-            ratio = self._ratio(null, chunk, starts, peaks, is_sharp)
+            ratio = self._ratio(null, chunk, starts, modes, is_sharp)
             ratios[:, [line.hypothesis == null for line in lines]] = ratio[:, None]
             sound &= ratio > -1e-3
-        estimate = times(self._to_lines, peaks.x[:, :, None])[:, :, 0]
+        estimate = times(self._to_lines, modes.x[:, :, None])[:, :, 0]
         se, removed = curvatures.standard_errors(self._to_lines), self._removed(weights)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             statistics = np.where([line.refitted for line in lines], ratios, (estimate / se) ** 2)
-            found = p_values(self._job, layout, cells, peaks.x, statistics, removed)
-        return Evidence(estimate, se, found, removed), sound
+            found = p_values(self._job, layout, cells, modes.x, statistics, removed)
+        return Statistics(estimate, se, found, removed), sound
 
     def _ratio(
         self,
         null: Hypothesis,
         chunk: tuple[Floats, Floats],
         starts: Starts,
-        peaks: Peaks,
+        modes: Modes,
         is_sharp: Flags,
     ) -> Floats:
-        """Twice the log-likelihood that the hypothesis costs; NaN if its climb failed."""
+        """Twice the log-likelihood that the hypothesis costs; NaN if its maximise failed."""
         layout, embedding, sharp = (
             self._nulls[null],
             self._embeddings[null],
             np.flatnonzero(is_sharp),
         )
-        # The top of the peak's parabola under the hypothesis is the best start, if it is close by.
-        tilted, x = times(embedding.T, peaks.hessians[sharp]), peaks.x[sharp, :, None]
+        # The top of the mode's parabola under the hypothesis is the best start, if it is close by.
+        tilted, x = times(embedding.T, modes.hessians[sharp]), modes.x[sharp, :, None]
         top = np.asarray(np.linalg.solve(tilted @ embedding, tilted @ x), np.float64)
         close = np.abs(times(embedding, top) - x).max(axis=(1, 2)) < 0.5
         first, tolerances = starts.of(layout), np.full(len(is_sharp), _TOLERANCE_OF_HEIGHT)
         first[sharp[close]] = top[close, :, 0]
         tolerances[sharp[close]] = _TOLERANCE_ON_A_PARABOLA
-        held = climb_all(self._densities[layout], *chunk, first, tolerances)
+        held = maximise_all(self._densities[layout], *chunk, first, tolerances)
         with np.errstate(invalid="ignore"):
-            ratio = 2 * (peaks.values - held.values) - held.remaining
+            ratio = 2 * (modes.values - held.values) - held.remaining
         return np.where(held.remaining < tolerances, ratio, np.nan)
 
     def _embedding(self, null: Hypothesis) -> Floats:
@@ -137,7 +137,7 @@ class CompiledFitter:
             return np.zeros(len(x), bool)
         at = self._layout.places["dispersion"]
         reach = (np.abs(x[:, at]) * np.abs(self._layout.linear.design[at]).max(axis=1)).sum(axis=1)
-        most = evaluate_one(self._model.law.values["phi"], {"dispersion": -reach})
+        most = evaluate_one(self._model.distribution.values["phi"], {"dispersion": -reach})
         return ~(most < _SUSPECT_PRECISION)
 
     def _removed(self, weights: Floats) -> Floats:

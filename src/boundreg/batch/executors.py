@@ -14,7 +14,7 @@ from boundreg.batch.chunks import Fitter, chunk_width
 from boundreg.batch.features import Features, is_dask
 from boundreg.batch.job import Job
 from boundreg.batch.results import Results
-from boundreg.batch.table import Table
+from boundreg.batch.table import ResultColumns
 from boundreg.errors import InputError, one_of
 from boundreg.numerics.threads import in_parallel, slices, thread_count
 from boundreg.progress import Report
@@ -25,7 +25,7 @@ _CHUNKS_IN_A_TASK = 8
 _TASKS_AHEAD = 4
 
 
-def run(job: Job, features: Features, executor: Any, table: Table, report: Report) -> None:
+def run(job: Job, features: Features, executor: Any, table: ResultColumns, report: Report) -> None:
     def collect(first: int, results: Results) -> None:
         table.add(first, results)
         report("Fitting features", len(results.failed), len(features.names))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Floats
-from boundreg.batch.pairing import Labels, paired_with, require_agreement
+from boundreg.batch.pairing import AxisLabels, paired_with, require_agreement
 from boundreg.design import as_frame
 from boundreg.design.columns import read_column
 from boundreg.design.precision import widen
@@ -63,8 +63,8 @@ def read_features(data: Any, responses: Any, trials: Any) -> Features:
         if is_named and isinstance(trials, pd.DataFrame):
             for axis, place in (("index", "the index"), ("columns", "the header")):
                 require_agreement(
-                    Labels(f"{place} of trials", getattr(trials, axis).to_flat_index()),
-                    Labels(f"{place} of responses", getattr(responses, axis).to_flat_index()),
+                    AxisLabels(f"{place} of trials", getattr(trials, axis).to_flat_index()),
+                    AxisLabels(f"{place} of responses", getattr(responses, axis).to_flat_index()),
                 )
     return Features(responses, trials, names)
 

@@ -8,10 +8,10 @@ from boundreg.arrays import Flags, Floats
 from boundreg.batch import statuses
 from boundreg.batch.job import Job
 from boundreg.batch.results import Results
-from boundreg.batch.significance import Evidence, judge
+from boundreg.batch.significance import Statistics, judge
 from boundreg.design import Design, RandomBlock
 from boundreg.errors import InputError
-from boundreg.estimates import Outcome, PointEstimate
+from boundreg.estimates import Estimation, PointEstimate
 from boundreg.fitting.hypotheses import Hypothesis, likelihood_ratio
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.small_sample.correction import WorkingModel, corrected
@@ -25,9 +25,9 @@ def fit_one(job: Job, number: int, response: Floats, trials: Floats | None, used
     """`number` is the feature's place among all, which decides its seed."""
     try:
         model = model_of(job, number, response, trials, used)
-        outcome = estimate(model)
-        results = _results(job, model, outcome)
-        if subgroup_warnings(model, outcome.estimate.draws, chosen=True):
+        estimation = estimate(model)
+        results = _results(job, model, estimation)
+        if subgroup_warnings(model, estimation.estimate.draws, chosen=True):
             results.mark(results.status == results.texts[statuses.OK], statuses.SUBGROUP)
         return results
     except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
@@ -83,8 +83,8 @@ def _own_hypothesis(job: Job, model: Model, shared: Hypothesis) -> Hypothesis:
     return Hypothesis(shared.component, tuple(j for j, name in enumerate(own) if name in names))
 
 
-def _results(job: Job, model: Model, outcome: Outcome) -> Results:
-    found = outcome.estimate
+def _results(job: Job, model: Model, estimation: Estimation) -> Results:
+    found = estimation.estimate
     nulls = [_own_hypothesis(job, model, line.hypothesis) for line in job.lines]
     values = np.full((len(nulls), len(found.points)), np.nan)
     for j, (line, null) in enumerate(zip(job.lines, nulls, strict=True)):
@@ -92,7 +92,7 @@ def _results(job: Job, model: Model, outcome: Outcome) -> Results:
             values[j] = found.points.coefficients[null.component][null.columns[0]]
     summary = found.summarise(values)
     if not isinstance(found, PointEstimate):
-        return _posterior_results(values, summary.estimate, summary.se, outcome)
+        return _posterior_results(values, summary.estimate, summary.se, estimation)
     working = WorkingModel(model, found)
     refitted = {null for null, line in zip(nulls, job.lines, strict=True) if line.refitted}
     tested = {
@@ -107,17 +107,19 @@ def _results(job: Job, model: Model, outcome: Outcome) -> Results:
         elif null.component != "mean" and found.covariance == "observed":
             p_values[j] = found.p_values(values[j, None])[0]
     removed = np.array([float(len(null.columns)) for null in nulls])
-    return judge(job, Evidence(*(a[None] for a in (*summary[:2], p_values, removed))))
+    return judge(job, Statistics(*(a[None] for a in (*summary[:2], p_values, removed))))
 
 
-def _posterior_results(draws: Floats, means: Floats, sds: Floats, outcome: Outcome) -> Results:
+def _posterior_results(
+    draws: Floats, means: Floats, sds: Floats, estimation: Estimation
+) -> Results:
     results = Results.blank(1, len(draws))
     beyond = np.minimum((draws > 0).sum(axis=1), (draws < 0).sum(axis=1))
     # Counting one more draw keeps a finite sample from claiming a probability of 0.
     tails = np.minimum(2 * (beyond + 1) / (draws.shape[1] + 1), 1)
     results.estimate[0], results.se[0] = means, sds
     results.p_value[0] = np.where(np.isnan(means), np.nan, tails)
-    if outcome.unconverged:
+    if estimation.unconverged:
         results.mark(slice(1), statuses.UNCONVERGED)
     results.mark(np.isnan(results.estimate), statuses.NOT_ESTIMABLE)
     return results

@@ -24,7 +24,7 @@ from boundreg.model.specification import P_VALUES, Specification, specify
 TermName = str | tuple[str, str]
 
 
-class Line(NamedTuple):
+class Tested(NamedTuple):
     """A row that every fitted feature has in the result."""
 
     label: Label
@@ -37,7 +37,7 @@ class Line(NamedTuple):
 class Job:
     specification: Specification
     design: Design
-    lines: tuple[Line, ...]
+    lines: tuple[Tested, ...]
 
     @property
     def family(self) -> Family:
@@ -63,7 +63,7 @@ class Job:
 
     @property
     def is_compiled(self) -> bool:
-        """Whether one climb from one start finds a feature's estimate."""
+        """Whether one maximise from one start finds a feature's estimate."""
         simple = not self.family.is_mixture and not self.model.has_blocks
         exact = self.family.has_distribution and not self.specification.resolution
         return simple and exact and self.specification.method == "ml"
@@ -114,17 +114,17 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
     return job
 
 
-def _coefficient_lines(family: Family, design: Design, refit: bool) -> Iterator[Line]:
+def _coefficient_lines(family: Family, design: Design, refit: bool) -> Iterator[Tested]:
     for component in family.components:
         name, predictor = component.name, design.predictors[component.name]
         places = {term: j for j, term in enumerate(predictor.names)}
         for term in () if component.kind == "cutpoint" else predictor.all_names:
             # An aliased coefficient has no column, and so is not estimable for any feature.
             null = Hypothesis(name, (places[term],) if term in places else ())
-            yield Line((name, term), null, refit and null.is_worth_a_refit(design))
+            yield Tested((name, term), null, refit and null.is_worth_a_refit(design))
 
 
-def _test_line(design: Design, name: Any) -> Line:
+def _test_line(design: Design, name: Any) -> Tested:
     predictors = design.predictors
     if isinstance(name, str):
         term = name
@@ -144,4 +144,4 @@ def _test_line(design: Design, name: Any) -> Line:
     pairs = enumerate(zip(predictor.terms, predictor.names, strict=True))
     if not (columns := tuple(j for j, pair in pairs if term in pair)):
         raise unknown(f"term of the {component} to test", term, dict.fromkeys(predictor.terms))
-    return Line((component, term), Hypothesis(component, columns), True)
+    return Tested((component, term), Hypothesis(component, columns), True)

@@ -14,7 +14,7 @@ from boundreg.errors import InputError, some, warn
 _COLUMNS_SEARCHED = 50
 
 
-class Labels(NamedTuple):
+class AxisLabels(NamedTuple):
     place: str  # in words
     values: pd.Index
 
@@ -22,12 +22,12 @@ class Labels(NamedTuple):
 def paired_with(data: pd.DataFrame, what: str, table: pd.DataFrame) -> pd.DataFrame:
     """`table`, whose rows are labelled as those of `data`, less any column that names them."""
     if not table.index.equals(data.index) or table.index.names != data.index.names:
-        own = Labels("the index of the data", data.index)
-        _refuse_moved(Labels(f"the index of {what}", table.index), own)
+        own = AxisLabels("the index of the data", data.index)
+        _refuse_moved(AxisLabels(f"the index of {what}", table.index), own)
         for labels in _index_levels(table, what):
             _find_among(labels, data)
     for position, (name, column) in enumerate(table.iloc[:, :_COLUMNS_SEARCHED].items()):
-        labels = Labels(f"the column {name!r} of {what}", pd.Index(column))
+        labels = AxisLabels(f"the column {name!r} of {what}", pd.Index(column))
         if _are_names(labels.values) and column.nunique() > 2:
             if _find_among(labels, data) or (position == 0 and column.is_unique):
                 return table.drop(columns=name)
@@ -36,7 +36,7 @@ def paired_with(data: pd.DataFrame, what: str, table: pd.DataFrame) -> pd.DataFr
     return table
 
 
-def _check_serial_numbers(labels: Labels, data: pd.DataFrame, *, leading: bool) -> None:
+def _check_serial_numbers(labels: AxisLabels, data: pd.DataFrame, *, leading: bool) -> None:
     """They could be counts, unless the data have their name or, for a first column, all of them."""
     name = str(labels.values.name)
     if not (leading or name in data or name in data.index.names):
@@ -50,7 +50,7 @@ def _check_serial_numbers(labels: Labels, data: pd.DataFrame, *, leading: bool) 
                 _refuse_moved(labels, place)
 
 
-def require_agreement(labels: Labels, wanted: Labels) -> None:
+def require_agreement(labels: AxisLabels, wanted: AxisLabels) -> None:
     """Labels may be unrelated, as 'counts_1' and 'trials_1' are, but may not conflict."""
     if len(labels.values) == len(wanted.values) and not labels.values.equals(wanted.values):
         _refuse_moved(labels, wanted)
@@ -62,17 +62,17 @@ def _is_numbering(index: pd.Index) -> bool:
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
-def _index_levels(table: pd.DataFrame, what: str) -> Iterator[Labels]:
+def _index_levels(table: pd.DataFrame, what: str) -> Iterator[AxisLabels]:
     for level in range(table.index.nlevels):
         if not _is_numbering(values := table.index.get_level_values(level)):
-            yield Labels(f"the index of {what}", values)
+            yield AxisLabels(f"the index of {what}", values)
 
 
-def _places(data: pd.DataFrame, namesake: Hashable, first_columns: int) -> Iterator[Labels]:
+def _places(data: pd.DataFrame, namesake: Hashable, first_columns: int) -> Iterator[AxisLabels]:
     yield from _index_levels(data, "the data")
     wanted = (np.arange(data.shape[1]) < first_columns) | (data.columns == namesake)
     for name, column in data.loc[:, wanted].items():
-        yield Labels(f"the column {name!r} of the data", pd.Index(column))
+        yield AxisLabels(f"the column {name!r} of the data", pd.Index(column))
 
 
 def _are_names(values: pd.Index) -> bool:
@@ -81,7 +81,7 @@ def _are_names(values: pd.Index) -> bool:
     )
 
 
-def _find_among(labels: Labels, data: pd.DataFrame) -> bool:
+def _find_among(labels: AxisLabels, data: pd.DataFrame) -> bool:
     """Whether the data have these labels, in this order. Refuses them in any other."""
     places = list(_places(data, labels.values.name, _COLUMNS_SEARCHED))
     # A place with more or fewer different values, such as a covariate, labels something else.
@@ -105,7 +105,7 @@ def _count(values: pd.Index | pd.Series) -> int:
         return 0
 
 
-def _agree_with_one(labels: Labels, places: list[Labels]) -> bool:
+def _agree_with_one(labels: AxisLabels, places: list[AxisLabels]) -> bool:
     """False if no place has these labels. If one has most of them, it must have them in order."""
     codes, distinct = pd.factorize(labels.values, use_na_sentinel=False)
     most_shared, conflict = len(distinct) / 2, None
@@ -124,14 +124,14 @@ def _agree_with_one(labels: Labels, places: list[Labels]) -> bool:
     return False
 
 
-def _refuse_moved(labels: Labels, wanted: Labels) -> None:
+def _refuse_moved(labels: AxisLabels, wanted: AxisLabels) -> None:
     """Even the numbers from 0 label rows, where the other table has them in another order."""
     given, others = (side.values.to_flat_index().astype(object) for side in (labels, wanted))
     if given.isin(others).all() and others.isin(given).all() and (moved := given != others).any():
         raise _conflict(labels, wanted, int(np.argmax(moved)))
 
 
-def _conflict(labels: Labels, wanted: Labels, position: int) -> InputError:
+def _conflict(labels: AxisLabels, wanted: AxisLabels, position: int) -> InputError:
     given: list[Any] = labels.values.tolist()
     others: list[Any] = wanted.values.tolist()
     found = match_labels(given, list(dict.fromkeys(others)), wanted.place)

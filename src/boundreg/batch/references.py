@@ -13,7 +13,7 @@ from boundreg.batch.stacks import predictors
 from boundreg.families.divergence import beta_shapes
 from boundreg.fitting.small_sample.correction import is_wanted
 from boundreg.fitting.small_sample.ratios import at_least_as_sure, reference_of
-from boundreg.fitting.small_sample.rows import Rows, working_rows
+from boundreg.fitting.small_sample.rows import WorkingRows, working_rows
 from boundreg.fitting.small_sample.variances import of_independent_rows
 from boundreg.inference.reference import Reference, of_least_squares, plain_p_value
 from boundreg.model.layout import Layout
@@ -47,12 +47,12 @@ def p_values(
 
 def _references(
     model: Model, layout: Layout, cells: Cells, x: Floats
-) -> tuple[References, Rows | None]:
+) -> tuple[References, WorkingRows | None]:
     dispersion = model.design.predictors.get("dispersion")
     if not is_wanted(model) or dispersion is None or not dispersion.names:
         return lambda *_: None, None
     mean, spread = (layout.linear.design[layout.places[name]] for name in ("mean", "dispersion"))
-    if dispersion.is_constant and beta_shapes(model.law):
+    if dispersion.is_constant and beta_shapes(model.distribution):
         # One variance scales every row, so the correction comes to n / (n − p) for every line.
         count, size = cells.present.sum(axis=1), np.full(len(x), len(mean))
         weights = widened(cells.present[count < model.rows])

@@ -14,7 +14,7 @@ _NO_DISPERSION = -7.0
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Statistics:
     """What a point estimate says about each line. Arrays are features × lines."""
 
     estimate: Floats
@@ -24,7 +24,7 @@ class Evidence:
     removed: Floats
 
 
-def judge(job: Job, evidence: Evidence) -> Results:
+def judge(job: Job, evidence: Statistics) -> Results:
     results = Results.blank(*evidence.estimate.shape)
     estimable = evidence.removed > 0
     results.estimate[:] = np.where(estimable, evidence.estimate, np.nan)

@@ -7,7 +7,7 @@ from boundreg.batch.regression import regress, widened
 from boundreg.batch.screening import Cells
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.objective import pad
+from boundreg.target.objective import pad
 
 
 class Starts:

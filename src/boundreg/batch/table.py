@@ -12,7 +12,7 @@ from boundreg.batch.significance import q_values
 from boundreg.model.points import Label
 
 
-class Table:
+class ResultColumns:
     def __init__(self, labels: Sequence[Label], names: pd.Index) -> None:
         self._labels, self._names = labels, names
         self._results = Results.blank(len(names), len(labels))

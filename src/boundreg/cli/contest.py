@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from boundreg.analysis.comparison.ranking import CRITERIA, compare
 from boundreg.cli.terminal import tell
-from boundreg.comparison import CRITERIA, compare
 from boundreg.design import states_trials
 from boundreg.errors import FitWarning, InputError, one_of
 from boundreg.families import FAMILIES, Family, find_family
-from boundreg.fitting import fit
 from boundreg.model.model import build_model
 from boundreg.model.specification import checked_seed, specify
+from boundreg.regression import fit
 from boundreg.result import Fit
 
 

@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument
 
 import boundreg as br
+from boundreg.atomic import open_descriptor, replacing
 from boundreg.cli import options as o
 from boundreg.cli.output import check_outputs
 from boundreg.errors import InputError
-from boundreg.io.atomic import open_descriptor, replacing
 from boundreg.io.suffixes import CSV
 
 

@@ -63,7 +63,7 @@ def predict(
             raise InputError(f"The predictions have their own column {name!r}. Rename yours.")
         found.insert(position, name, data[name])
     emit_csv(found, output)
-    for message in fit.outcome.unconverged:
+    for message in fit.estimation.unconverged:
         warn(message, br.ConvergenceWarning)
 
 

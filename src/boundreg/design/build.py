@@ -17,12 +17,12 @@ from boundreg.design.columns import Values, factorize, read_column
 from boundreg.design.components import learn_component
 from boundreg.design.design import Design, factor_levels
 from boundreg.design.evaluation import evaluate_numbers
-from boundreg.design.expressions import Expression
+from boundreg.design.expressions import ColumnExpression
 from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials, evaluate_response, refuse_worded_outcome
 from boundreg.design.rows import Rows, rows_of
 from boundreg.design.selection import select_rows
-from boundreg.design.specification import Specification, specify
+from boundreg.design.specification import ParsedFormulas, parse_formulas
 from boundreg.design.tables import as_frame, find_column, respelt
 from boundreg.design.tokens import backtick_hint
 from boundreg.errors import InputError
@@ -53,7 +53,7 @@ def build_design(
     table = as_frame(data)
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file or the filter that produced it.")
-    parse = partial(specify, response, formulas, numbers, groups, counts=counts)
+    parse = partial(parse_formulas, response, formulas, numbers, groups, counts=counts)
     names = table.columns.tolist()
     try:
         model = parse(names)
@@ -120,7 +120,7 @@ def _narrow_types(columns: Mapping[str, pd.Series]) -> dict[str, int]:
     return {name: size for name, size in sizes.items() if size < 8}
 
 
-def _trials(expression: Expression | None, used: Collection[str]) -> Trials | None:
+def _trials(expression: ColumnExpression | None, used: Collection[str]) -> Trials | None:
     if expression is None:
         return None
     spare = "trials"
@@ -136,7 +136,7 @@ def _valid_repeats(weights: Floats | None) -> Floats | None:
     return weights if (weights == np.rint(weights)).all() else None
 
 
-def _own_frame(rows: Rows, model: Specification, predictors: dict[str, Predictor]) -> pd.DataFrame:
+def _own_frame(rows: Rows, model: ParsedFormulas, predictors: dict[str, Predictor]) -> pd.DataFrame:
     """A frame that later edits to the user's table cannot reach, copying as little as it can."""
     in_a_matrix = {
         term[0].column: predictor.matrix[predictor.names.index(term[0].label)]
@@ -154,7 +154,7 @@ def _own_frame(rows: Rows, model: Specification, predictors: dict[str, Predictor
     return pd.DataFrame(columns, index=rows.index, copy=False)
 
 
-def _idle_removals(model: Specification) -> Iterator[str]:
+def _idle_removals(model: ParsedFormulas) -> Iterator[str]:
     for side in model.sides.values():
         for term in side.idle_removals:
             yield (

@@ -43,7 +43,7 @@ class _RandomEffect:
 
 
 @dataclass(frozen=True)
-class Component:
+class Encoder:
     side: RightSide
     fixed: FixedTerms
     smooths: tuple[SmoothTerm, ...]
@@ -96,7 +96,7 @@ class Component:
         return np.sum(amounts, axis=0) if amounts else None
 
 
-def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Component, Predictor]:
+def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Predictor]:
     values = evaluate_terms(side.fixed, rows)
     fixed = learn_fixed(side.fixed, values, rows)
     spanned = {frozenset(term) for term in side.fixed}
@@ -111,7 +111,7 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Component, 
             grouping, own = learn_grouping(columns, rows.columns)
             random.append(_RandomEffect(term, effects, grouping))
             codes.append(own)
-    component = Component(side, fixed, smooths, tuple(random))
+    component = Encoder(side, fixed, smooths, tuple(random))
     _refuse_repeats(component)
     # A fit also holds the design scaled, weighted and factorised.
     memory.require_design(len(rows), len(component.names), copies=5)
@@ -125,7 +125,7 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Component, 
     return replace(component, aliasing=aliasing, warnings=(warning,)), aliasing.reduce(whole)
 
 
-def _refuse_repeats(component: Component) -> None:
+def _refuse_repeats(component: Encoder) -> None:
     parts = [f"a column named {name!r}" for name in component.names]
     parts += [f"the smooth {smooth.label}" for smooth in component.smooths]
     parts += [

@@ -11,9 +11,9 @@ import pandas as pd
 from boundreg.arrays import Floats, Ints
 from boundreg.design.choices import DECIMALS, KNOTS_OF, Choices
 from boundreg.design.columns import Column, Reading, Values, factorize, read_column
-from boundreg.design.components import Component
+from boundreg.design.components import Encoder
 from boundreg.design.evaluation import evaluate_numbers
-from boundreg.design.expressions import Expression
+from boundreg.design.expressions import ColumnExpression
 from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials
 from boundreg.design.rows import Rows, any_missing, rows_of
@@ -43,7 +43,7 @@ class Design:
     trials: Trials | None
     # With `frame`, all that a saved model needs to build this design again.
     choices: dict[str, Any]
-    _components: dict[str, Component] = field(repr=False)
+    _components: dict[str, Encoder] = field(repr=False)
     _learnt: dict[str, Any] = field(repr=False)
     # The whole table that was given. It is never saved.
     _table: pd.DataFrame | None = field(default=None, repr=False)
@@ -116,7 +116,7 @@ class Design:
                     "The spread of a count depends on its trials: add the column "
                     f"{column!r}{others} to the data."
                 )
-            expression, sources = Expression.of_column(column), [column]
+            expression, sources = ColumnExpression.of_column(column), [column]
         columns = {name: self._read(table, name, "numbers") for name in sources}
         missing, trials = any_missing(columns.values()), np.full(len(table), np.nan)
         present = np.arange(len(table)) if missing is None else np.flatnonzero(~missing)
@@ -151,7 +151,7 @@ def _group_values(column: Column) -> Values:
 
 
 def factor_levels(
-    components: Collection[Component], columns: Mapping[str, Values]
+    components: Collection[Encoder], columns: Mapping[str, Values]
 ) -> dict[str, tuple[Any, ...]]:
     levels: dict[str, tuple[Any, ...]] = {}
     for component in components:

@@ -12,7 +12,7 @@ from boundreg.arrays import Flags, Floats
 from boundreg.design.choices import KNOTS_OF, NARROW_COLUMNS
 from boundreg.design.columns import Values, factorize, plain_level, read_column
 from boundreg.design.expressions import (
-    Expression,
+    ColumnExpression,
     column_name,
     function_name,
     is_label,
@@ -35,7 +35,7 @@ class Labels:
     call: ast.Call | None = None
 
 
-def evaluate(expression: Expression, rows: Rows) -> Floats | Basis | Labels:
+def evaluate(expression: ColumnExpression, rows: Rows) -> Floats | Basis | Labels:
     with np.errstate(all="ignore"):
         value = _value(expression.tree, rows)
     if isinstance(value, pd.Categorical):
@@ -50,12 +50,14 @@ def evaluate(expression: Expression, rows: Rows) -> Floats | Basis | Labels:
     return _finite(value, expression.tree, rows)
 
 
-def evaluate_numbers(expression: Expression, rows: Rows) -> Floats:
+def evaluate_numbers(expression: ColumnExpression, rows: Rows) -> Floats:
     """For places where a factor or a basis makes no sense."""
     return _as_numbers(evaluate(expression, rows), expression.tree, rows)
 
 
-def as_labels(expression: Expression, value: Floats | Basis | Labels, rows: Rows) -> Labels | None:
+def as_labels(
+    expression: ColumnExpression, value: Floats | Basis | Labels, rows: Rows
+) -> Labels | None:
     """A factor's values. A boolean is a factor too, though it is evaluated as 0 and 1."""
     if isinstance(value, Labels):
         return value
@@ -159,7 +161,9 @@ def _precision(rows: Rows, *sides: ast.expr) -> str:
     """That of the columns compared, as in pandas: a float32 third is not above 1 / 3."""
     if not (narrow := rows.choices.answers.get(NARROW_COLUMNS)):
         return "f8"
-    names = [name for side in sides for name, _ in Expression.of(side).uses if name in rows.columns]
+    names = [
+        name for side in sides for name, _ in ColumnExpression.of(side).uses if name in rows.columns
+    ]
     return f"f{max((narrow.get(name, 8) for name in names), default=8)}"
 
 

@@ -35,7 +35,7 @@ _NAMED_NUMBERS = {"np.pi": 3.141592653589793, "np.e": 2.718281828459045}
 
 
 @dataclass(frozen=True)
-class Expression:
+class ColumnExpression:
     """Equal to another if both read the same, spacing aside."""
 
     text: str
@@ -44,11 +44,11 @@ class Expression:
     uses: tuple[tuple[str, bool], ...] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, tree: ast.expr) -> "Expression":
+    def of(cls, tree: ast.expr) -> "ColumnExpression":
         return cls(ast.unparse(tree), tree, tuple(_uses(tree)))
 
     @classmethod
-    def of_column(cls, column: str) -> "Expression":
+    def of_column(cls, column: str) -> "ColumnExpression":
         return cls.of(ast.Name(spell(column)))
 
     @property
@@ -77,7 +77,7 @@ def named_number(node: ast.Name) -> float | None:
     return _NAMED_NUMBERS.get(node.id)
 
 
-def parse_expression(tokens: Sequence[Token], source: str) -> Expression:
+def parse_expression(tokens: Sequence[Token], source: str) -> ColumnExpression:
     """Parse a run of the tokens of `source`."""
     shown = source[tokens[0].start : tokens[-1].end] if tokens else source
     problem = InputError(
@@ -95,7 +95,7 @@ def parse_expression(tokens: Sequence[Token], source: str) -> Expression:
     limits.enforce("steps in one expression", _depth(tree), limits.EXPRESSION_DEPTH, remedy)
     if not all(map(_is_allowed, ast.walk(tree))):
         raise problem
-    return Expression.of(_NameRestorer(names).visit(tree))
+    return ColumnExpression.of(_NameRestorer(names).visit(tree))
 
 
 def _as_python(token: Token, names: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from boundreg import limits
 from boundreg.arrays import Floats, Ints
 from boundreg.design.columns import factorize, name_rows, plain_level
 from boundreg.design.evaluation import Labels, literal
-from boundreg.design.expressions import Expression, function_name
+from boundreg.design.expressions import ColumnExpression, function_name
 from boundreg.design.labels import match_labels, match_typed, near_matches
 from boundreg.design.rows import Rows
 from boundreg.errors import InputError, one_of, some
@@ -53,9 +53,9 @@ class Factor:
         return codes
 
 
-def learn_factor(expression: Expression, labels: Labels) -> Factor:
+def learn_factor(expression: ColumnExpression, labels: Labels) -> Factor:
     call = labels.call
-    name = (Expression.of(call.args[0]) if call else expression).label
+    name = (ColumnExpression.of(call.args[0]) if call else expression).label
     options = _options(call) if call else {}
     levels = factorize(labels.values)[1]
     if "levels" in options:
@@ -80,7 +80,7 @@ def _options(call: ast.Call) -> dict[str | None, ast.expr]:
     return {"contrasts": call.args[1], **options} if call.args[1:] else options
 
 
-def _declared_levels(declared: Any, found: list[Any], expression: Expression) -> list[Any]:
+def _declared_levels(declared: Any, found: list[Any], expression: ColumnExpression) -> list[Any]:
     """The levels that occur, in the declared order."""
     listed = declared if isinstance(declared, list | tuple) else [declared]
     order = dict.fromkeys(match_typed(listed, found, expression.text).tolist())
@@ -90,7 +90,7 @@ def _declared_levels(declared: Any, found: list[Any], expression: Expression) ->
 
 
 def _contrasts(
-    node: ast.expr, levels: list[Any], expression: Expression
+    node: ast.expr, levels: list[Any], expression: ColumnExpression
 ) -> tuple[int, tuple[str, ...], Floats]:
     """The reference level, the contrasts' names and their matrix."""
     try:

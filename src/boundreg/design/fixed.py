@@ -9,15 +9,15 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.design.evaluation import Labels, as_labels, evaluate
-from boundreg.design.expressions import Expression
+from boundreg.design.expressions import ColumnExpression
 from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.rows import Rows
 from boundreg.design.terms import Term, term_label
 from boundreg.design.transforms import Basis
 
-Evaluated = Mapping[Expression, Floats | Basis | Labels]
+Evaluated = Mapping[ColumnExpression, Floats | Basis | Labels]
 # A product of expressions, each with whether it is a factor that has a column for every level.
-_Piece = dict[Expression, bool]
+_Piece = dict[ColumnExpression, bool]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class FixedTerms:
     names: tuple[str, ...]
     terms: tuple[str, ...]
     intercepts: tuple[int, ...]
-    factors: Mapping[Expression, Factor]
+    factors: Mapping[ColumnExpression, Factor]
     pieces: tuple[_Piece, ...]
     indicators: frozenset[str]
 
@@ -41,7 +41,7 @@ class FixedTerms:
                     _multiply(target, others, term_label(tuple(piece)), rows)
 
     def _columns(
-        self, part: Expression, full: bool, value: Floats | Basis | Labels, rows: Rows
+        self, part: ColumnExpression, full: bool, value: Floats | Basis | Labels, rows: Rows
     ) -> Floats:
         if isinstance(value, Labels):
             factor = self.factors[part]
@@ -79,7 +79,7 @@ def learn_fixed(terms: Sequence[Term], values: Evaluated, rows: Rows) -> FixedTe
     intercepts: tuple[int, ...] = ()
     pieces: list[_Piece] = []
     indicators: set[str] = set()
-    spanned: set[frozenset[Expression]] = set()
+    spanned: set[frozenset[ColumnExpression]] = set()
     for term in terms:
         # What a term spans is all in the matrix in the end, so this bounds the search below.
         rows.allow_columns(prod(len(_names(part, True, values, factors)) for part in term))
@@ -105,7 +105,10 @@ def _combinations(parts: Sequence) -> Iterator[tuple]:
 
 
 def _names(
-    part: Expression, full: bool, values: Evaluated, factors: Mapping[Expression, Factor]
+    part: ColumnExpression,
+    full: bool,
+    values: Evaluated,
+    factors: Mapping[ColumnExpression, Factor],
 ) -> list[str]:
     value = values[part]
     if isinstance(value, np.ndarray) and not (full and part in factors):
@@ -115,7 +118,9 @@ def _names(
 
 
 def _new_pieces(
-    term: Term, factors: Mapping[Expression, Factor], spanned: set[frozenset[Expression]]
+    term: Term,
+    factors: Mapping[ColumnExpression, Factor],
+    spanned: set[frozenset[ColumnExpression]],
 ) -> list[_Piece]:
     """A factor spans a constant and its contrasts, so a:b spans 1, a, b and a:b in contrasts.
 
@@ -144,7 +149,9 @@ def _merge(pieces: list[_Piece]) -> list[_Piece]:
     return sorted(merged, key=len)
 
 
-def _one_factor_smaller(piece: _Piece, earlier: list[_Piece]) -> tuple[_Piece, Expression] | None:
+def _one_factor_smaller(
+    piece: _Piece, earlier: list[_Piece]
+) -> tuple[_Piece, ColumnExpression] | None:
     for other in earlier:
         if len(other) == len(piece) - 1 and other.items() <= piece.items():
             (extra,) = piece.keys() - other.keys()

@@ -11,7 +11,7 @@ import pandas as pd
 from boundreg.arrays import Flags, Floats
 from boundreg.design.columns import TRUTHS, as_number
 from boundreg.design.evaluation import evaluate_numbers
-from boundreg.design.expressions import Expression, parse_expression
+from boundreg.design.expressions import ColumnExpression, parse_expression
 from boundreg.design.rows import Rows
 from boundreg.design.tokens import spell, split_formula, tokenize
 from boundreg.errors import InputError
@@ -23,15 +23,15 @@ _SHARE_ROUNDING = 1e-6
 @dataclass(frozen=True)
 class Response:
     # One, or the two ends of an interval.
-    parts: tuple[Expression, ...] = ()
-    trials: Expression | None = None
+    parts: tuple[ColumnExpression, ...] = ()
+    trials: ColumnExpression | None = None
 
 
 @dataclass(frozen=True)
 class Trials:
     """The n of each row: a column, a constant, or the sum of successes and failures."""
 
-    expression: Expression
+    expression: ColumnExpression
     # Where new rows may give theirs, unless they are constant.
     column: str
 
@@ -52,7 +52,7 @@ def states_trials(formula: str) -> bool:
         return False  # The fault is told later, when the table's columns can help to explain it.
 
 
-def parse_response(text: str | None, trials: Expression | None, *, counts: bool) -> Response:
+def parse_response(text: str | None, trials: ColumnExpression | None, *, counts: bool) -> Response:
     """`trials` are those given beside the formula. Counts that have none are yes-or-no outcomes."""
     if text is None:
         return Response((), trials)
@@ -77,28 +77,30 @@ def _parse(text: str) -> Response:
     whole = parse_expression(tokenize(text), text)
     match whole.tree:
         case ast.Call(ast.Name("interval"), [low, high], []):
-            return Response((Expression.of(low), Expression.of(high)))
+            return Response((ColumnExpression.of(low), ColumnExpression.of(high)))
         case ast.Call(ast.Name("interval")):
             raise InputError(f"Write a censored response as interval(low, high), not {text!r}.")
         case ast.Call(ast.Name("cbind"), [successes, failures], []):
-            return Response((Expression.of(successes),), _total(successes, failures))
+            return Response((ColumnExpression.of(successes),), _total(successes, failures))
         case ast.Call(ast.Name("cbind")):
             raise InputError(f"Write counts as cbind(successes, failures), not {text!r}.")
         case ast.BoolOp(ast.Or(), [successes, ast.Call(ast.Name("trials"), [trials], [])]):
-            return Response((Expression.of(successes),), Expression.of(trials))
+            return Response((ColumnExpression.of(successes),), ColumnExpression.of(trials))
     return Response((whole,))
 
 
-def _total(successes: ast.expr, failures: ast.expr) -> Expression:
+def _total(successes: ast.expr, failures: ast.expr) -> ColumnExpression:
     """For cbind(k, n - k) it is n, so that new rows need no k."""
     for one, other in ((successes, failures), (failures, successes)):
         match other:
-            case ast.BinOp(total, ast.Sub(), part) if Expression.of(part) == Expression.of(one):
-                return Expression.of(total)
-    return Expression.of(ast.BinOp(successes, ast.Add(), failures))
+            case ast.BinOp(total, ast.Sub(), part) if ColumnExpression.of(
+                part
+            ) == ColumnExpression.of(one):
+                return ColumnExpression.of(total)
+    return ColumnExpression.of(ast.BinOp(successes, ast.Add(), failures))
 
 
-def _counts(stated: Expression, trials: Expression | None) -> Response:
+def _counts(stated: ColumnExpression, trials: ColumnExpression | None) -> Response:
     if addends := added_columns(stated):
         raise InputError(
             f"The response {stated.text} could mean successes and failures, or a sum of successes. "
@@ -108,24 +110,24 @@ def _counts(stated: Expression, trials: Expression | None) -> Response:
         above, below = ratio
         if below == trials or (trials is None and above.uses and below.uses):
             return Response((above,), below)
-    return Response((stated,), trials or Expression.of(ast.Constant(1)))
+    return Response((stated,), trials or ColumnExpression.of(ast.Constant(1)))
 
 
-def added_columns(response: Expression) -> tuple[str, str] | None:
+def added_columns(response: ColumnExpression) -> tuple[str, str] | None:
     """The sides of `dead + alive`, which some packages read as successes and failures."""
     match response.tree:
         case ast.BinOp(left, ast.Add(), right):
-            a, b = Expression.of(left), Expression.of(right)
+            a, b = ColumnExpression.of(left), ColumnExpression.of(right)
             return (a.text, b.text) if a.uses and b.uses else None
     return None
 
 
-def as_ratio(response: Expression) -> tuple[Expression, Expression] | None:
+def as_ratio(response: ColumnExpression) -> tuple[ColumnExpression, ColumnExpression] | None:
     match response.tree:
         case ast.BinOp(above, ast.Div(), below) | ast.Call(
             ast.Name("I"), [ast.BinOp(above, ast.Div(), below)], []
         ):
-            return Expression.of(above), Expression.of(below)
+            return ColumnExpression.of(above), ColumnExpression.of(below)
     return None
 
 

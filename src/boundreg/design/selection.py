@@ -9,12 +9,12 @@ from boundreg.design.columns import Column, name_rows
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.responses import as_ratio
 from boundreg.design.rows import Rows, any_missing, refuse_infinities
-from boundreg.design.specification import Specification
+from boundreg.design.specification import ParsedFormulas
 from boundreg.errors import InputError, some
 
 
 def select_rows(
-    rows: Rows, columns: Mapping[str, Column], model: Specification, skip_zero: Collection[str]
+    rows: Rows, columns: Mapping[str, Column], model: ParsedFormulas, skip_zero: Collection[str]
 ) -> tuple[Rows, Ints, list[str]]:
     """The rows to use, their positions, and sentences on those left out."""
     positions, notes = np.arange(len(rows), dtype=np.int64), []
@@ -46,7 +46,7 @@ def _missing_counts(columns: Mapping[str, Column]) -> str:
     return some((f"{m.sum():,} in {name!r}" for name, m in masks.items() if m is not None), 20)
 
 
-def _empty_rows(rows: Rows, role: str, model: Specification) -> Flags:
+def _empty_rows(rows: Rows, role: str, model: ParsedFormulas) -> Flags:
     empty = np.asarray(evaluate_numbers(model.numbers[role], rows) == 0)
     if role == "trials" and empty.any():
         # Successes without trials are an error in the data, so they stay to be refused.

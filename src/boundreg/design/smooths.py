@@ -7,7 +7,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.design.evaluation import Labels, as_labels, evaluate, evaluate_numbers
-from boundreg.design.expressions import Expression
+from boundreg.design.expressions import ColumnExpression
 from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.matrices import RandomBlock
 from boundreg.design.rows import Rows
@@ -69,7 +69,9 @@ class SmoothTerm:
         return columns, blocks
 
 
-def learn_smooth(smooth: Smooth, spanned: set[frozenset[Expression]], rows: Rows) -> SmoothTerm:
+def learn_smooth(
+    smooth: Smooth, spanned: set[frozenset[ColumnExpression]], rows: Rows
+) -> SmoothTerm:
     """`spanned` holds the terms that the fixed columns cover so far, and gains this one's."""
     x = evaluate_numbers(smooth.variable, rows)
     factor = None
@@ -115,11 +117,11 @@ def _multipliers(smooth: Smooth, factor: Factor | None, rows: Rows) -> Iterator[
 
 
 def _unpenalised_parts(
-    smooth: Smooth, factor: Factor | None, spanned: set[frozenset[Expression]]
+    smooth: Smooth, factor: Factor | None, spanned: set[frozenset[ColumnExpression]]
 ) -> tuple[bool, list[bool]]:
     """Whether a numeric `by` needs a column itself, and which curves need a straight line."""
 
-    def claim(*parts: Expression | None) -> bool:
+    def claim(*parts: ColumnExpression | None) -> bool:
         term = frozenset(filter(None, parts))
         is_new = term not in spanned
         spanned.add(term)

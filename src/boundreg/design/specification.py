@@ -7,7 +7,7 @@ from itertools import chain
 from numbers import Real
 
 from boundreg.design.columns import Reading
-from boundreg.design.expressions import Expression
+from boundreg.design.expressions import ColumnExpression
 from boundreg.design.functions import BARE_NUMBERS
 from boundreg.design.responses import Response, parse_response
 from boundreg.design.terms import RightSide, parse_right_side
@@ -16,11 +16,11 @@ from boundreg.errors import InputError
 
 
 @dataclass(frozen=True)
-class Specification:
+class ParsedFormulas:
     response: Response
     sides: dict[str, RightSide]
     # By role: the trials and the weights; the clusters.
-    numbers: Mapping[str, Expression]
+    numbers: Mapping[str, ColumnExpression]
     groups: Mapping[str, str]
     # Names such as pi that stand for numbers here.
     constants: frozenset[str]
@@ -47,7 +47,7 @@ class Specification:
         return {name: reading for name, reading in readings.items() if name not in self.constants}
 
 
-def specify(
+def parse_formulas(
     response: str | None,
     formulas: Mapping[str, str | None],
     numbers: Mapping[str, str | int],
@@ -55,7 +55,7 @@ def specify(
     columns: list[str],
     *,
     counts: bool,
-) -> Specification:
+) -> ParsedFormulas:
     amounts = {role: _amount(role, given) for role, given in numbers.items()}
     for role, name in groups.items():
         _require_name(role, name)
@@ -74,17 +74,17 @@ def specify(
     alone |= {part.column for part in (*outcome.parts, *amounts.values())}
     alone.update(groups.values(), *(s.grouping_columns for s in sides.values()))
     constants = frozenset(BARE_NUMBERS.keys() - {*columns, *alone})
-    return Specification(outcome, sides, amounts, groups, constants)
+    return ParsedFormulas(outcome, sides, amounts, groups, constants)
 
 
-def _columns_of(expressions: Iterable[Expression]) -> set[str]:
+def _columns_of(expressions: Iterable[ColumnExpression]) -> set[str]:
     return {name for expression in expressions for name, _ in expression.uses}
 
 
-def _amount(role: str, given: str | int) -> Expression:
+def _amount(role: str, given: str | int) -> ColumnExpression:
     if role == "trials" and isinstance(given, Real):
-        return Expression.of(ast.Constant(int(given)))
-    return Expression.of_column(_require_name(role, given))
+        return ColumnExpression.of(ast.Constant(int(given)))
+    return ColumnExpression.of_column(_require_name(role, given))
 
 
 def _require_name(role: str, name: object) -> str:

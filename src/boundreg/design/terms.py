@@ -7,20 +7,20 @@ from functools import lru_cache
 from itertools import chain
 
 from boundreg import limits
-from boundreg.design.expressions import Expression, parse_expression
+from boundreg.design.expressions import ColumnExpression, parse_expression
 from boundreg.design.functions import FACTOR_MAKERS
 from boundreg.design.tokens import OPENING, Token, tokenize
 from boundreg.errors import InputError, whole_number
 
 # The expressions that are multiplied together. The intercept has none.
-Term = tuple[Expression, ...]
+Term = tuple[ColumnExpression, ...]
 
 
 @dataclass(frozen=True)
 class Smooth:
-    variable: Expression
+    variable: ColumnExpression
     knots: int | None
-    by: Expression | None
+    by: ColumnExpression | None
 
 
 @dataclass(frozen=True, eq=False)  # Equal ones stay apart, so that a repeat can be refused.
@@ -32,19 +32,19 @@ class RandomTerm:
 
 @dataclass(frozen=True)
 class Offset:
-    amount: Expression
+    amount: ColumnExpression
 
 
 @dataclass(frozen=True)
 class RightSide:
     fixed: tuple[Term, ...]
-    offsets: tuple[Expression, ...]
+    offsets: tuple[ColumnExpression, ...]
     smooths: tuple[Smooth, ...]
     random: tuple[RandomTerm, ...]
     # Terms that were subtracted although they were not there.
     idle_removals: tuple[str, ...]
 
-    def expressions(self) -> Iterator[Expression]:
+    def expressions(self) -> Iterator[ColumnExpression]:
         yield from chain(*self.fixed, self.offsets)
         for smooth in self.smooths:
             yield from filter(None, (smooth.variable, smooth.by))
@@ -89,16 +89,16 @@ def parse_right_side(text: str, others: tuple[str, ...] = ()) -> RightSide:
     )
 
 
-_Part = Expression | Offset | Smooth | RandomTerm
+_Part = ColumnExpression | Offset | Smooth | RandomTerm
 _Product = tuple[_Part, ...]
 
 
 def _is_fixed(product: _Product) -> bool:
-    return all(isinstance(part, Expression) for part in product)
+    return all(isinstance(part, ColumnExpression) for part in product)
 
 
 def _fixed(product: _Product) -> Term:
-    return tuple(part for part in product if isinstance(part, Expression))
+    return tuple(part for part in product if isinstance(part, ColumnExpression))
 
 
 def _by_degree(products: Iterable[_Product]) -> tuple[Term, ...]:
@@ -124,7 +124,7 @@ def _grouping(*parts: ast.expr) -> tuple[str, ...]:
             case ast.Call(ast.Name("interaction"), inners, []):
                 names += _grouping(*inners)
             case _:
-                names.append(Expression.of(part).column or "")
+                names.append(ColumnExpression.of(part).column or "")
     return tuple(dict.fromkeys(names))
 
 
@@ -215,7 +215,7 @@ class _Parser:
 
     def power(self) -> list[_Product]:
         start = self.next.start
-        base = result = self.atom()
+        base = result = self.elementary()
         written = self.text[start : self.next.start].strip()
         if not self.accept("**", "^"):
             return base
@@ -243,12 +243,12 @@ class _Parser:
         limits.enforce("variables in one interaction", order, limits.INTERACTION_ORDER, remedy)
         return products
 
-    def atom(self) -> list[_Product]:
+    def elementary(self) -> list[_Product]:
         token = self.next
         if self.accept("1"):
             return [()]
         if self.accept("."):
-            return [(Expression.of_column(column),) for column in self.others]
+            return [(ColumnExpression.of_column(column),) for column in self.others]
         if token.text == "(":
             return self.bracket()
         if token.text == "{":
@@ -257,7 +257,7 @@ class _Parser:
             raise self.unexpected("a column or a function (arithmetic goes inside I())")
         self.position += 1
         if self.next.text != "(":
-            return [(Expression.of_column(token.text.strip("`")),)]
+            return [(ColumnExpression.of_column(token.text.strip("`")),)]
         return [(self.call(parse_expression([token, *self.take_brackets()], self.text)),)]
 
     def closing_position(self) -> int:
@@ -294,10 +294,10 @@ class _Parser:
             raise self.error("groups are named by columns, as in (1 | a), (1 | a:b) or (1 | a/b)")
         return RandomTerm(_by_degree(effects), groupings, correlated=bar == "|")
 
-    def call(self, expression: Expression) -> _Part:
+    def call(self, expression: ColumnExpression) -> _Part:
         match expression.tree:
             case ast.Call(ast.Name("offset"), [amount], []):
-                return Offset(Expression.of(amount))
+                return Offset(ColumnExpression.of(amount))
             case ast.Call(ast.Name("s"), [variable], options):
                 return self.smooth(variable, {option.arg: option.value for option in options})
             case ast.Call(ast.Name("s" | "offset" as function)):
@@ -312,4 +312,4 @@ class _Parser:
         if knots is not None:
             given = knots.value if isinstance(knots, ast.Constant) else ast.unparse(knots)
             count = whole_number("k in s()", given, 3, limits.SPLINE_COLUMNS)
-        return Smooth(Expression.of(variable), count, Expression.of(by) if by else None)
+        return Smooth(ColumnExpression.of(variable), count, ColumnExpression.of(by) if by else None)

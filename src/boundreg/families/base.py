@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from boundreg.families.law import Law
+from boundreg.families.distribution import Distribution
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.links import IDENTITY, LOGIT, PRECISION_LINKS, SHARE_LINKS, Link
 from boundreg.priors import Prior
@@ -55,17 +55,17 @@ class Family:
     name: str
     components: tuple[Component, ...]
     # From each component's value, by keyword, to the distribution.
-    build: Callable[..., Law]
+    build: Callable[..., Distribution]
     # Where else to search for optima: shifts of the linear predictors from their starts.
     starts: tuple[Mapping[str, float], ...] = ({},)
     # For a mixture, the family that is left without the mixing.
     plain: "Family | None" = None
-    # False where only the mean is modelled, and the law's density is a quasi-likelihood.
+    # False where only the mean is modelled, and the distribution's density is a quasi-likelihood.
     has_distribution: bool = True
 
-    def law(self, links: Mapping[str, str] | None = None) -> Law:
+    def distribution(self, links: Mapping[str, str] | None = None) -> Distribution:
         """The distribution, given an input named after each component: its linear predictor."""
-        return _law(self, tuple(link.name for link in self.links(links).values()))
+        return _distribution(self, tuple(link.name for link in self.links(links).values()))
 
     def links(self, chosen: Mapping[str, str] | None = None) -> dict[str, Link]:
         return {
@@ -80,23 +80,23 @@ class Family:
     @cached_property
     def counts(self) -> bool:
         """Whether responses are counts out of a number of trials."""
-        return self.law().counts
+        return self.distribution().counts
 
     @cached_property
     def is_mixture(self) -> bool:
         """Whether parts other than boundary masses compete for the same rows."""
-        return len(self.law().spread_parts) > 1
+        return len(self.distribution().spread_parts) > 1
 
     def allows(self, bound: float) -> bool:
         """Whether a response can be exactly 0, or exactly 1."""
-        return self.counts or not self.has_distribution or bound in self.law().masses
+        return self.counts or not self.has_distribution or bound in self.distribution().masses
 
 
 @lru_cache(maxsize=256)
-def _law(family: Family, links: tuple[str, ...]) -> Law:
+def _distribution(family: Family, links: tuple[str, ...]) -> Distribution:
     values, named = {}, {}
     for component, link in zip(family.components, links, strict=True):
         values[component.name] = component.links[link].inverse(variable(component.name))
         named.update(component.named_values(values[component.name]))
-    law = family.build(**values)
-    return replace(law, values={**named, **law.values})
+    distribution = family.build(**values)
+    return replace(distribution, values={**named, **distribution.values})

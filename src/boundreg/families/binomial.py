@@ -1,7 +1,7 @@
 """Binomial(n, μ)."""
 
-from boundreg.families.atoms import Binomial
 from boundreg.families.base import MEAN, Family
-from boundreg.families.law import Law
+from boundreg.families.distribution import Distribution
+from boundreg.families.elementary import Binomial
 
-BINOMIAL = Family("binomial", (MEAN,), lambda mean: Law.single(Binomial(mean)))
+BINOMIAL = Family("binomial", (MEAN,), lambda mean: Distribution.single(Binomial(mean)))

@@ -4,34 +4,40 @@ from dataclasses import replace
 from functools import partial
 
 from boundreg import priors
-from boundreg.families.atoms import Beta, BetaBinomial
 from boundreg.families.base import DISPERSION, MEAN, MIXING, Component, Family
 from boundreg.families.beta import BETA
 from boundreg.families.beta_binomial import BETA_BINOMIAL
-from boundreg.families.law import Law, Part
+from boundreg.families.distribution import Distribution, Part
+from boundreg.families.elementary import BetaBinomial, BetaDistribution
 from boundreg.numerics import functions as f
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.links import Share
 
 
-def _law(atom: type[Beta], mean: Share, dispersion: Expression, mixing: Share, gap: Share) -> Law:
-    widest = f.corner(mean.value * (1 / mixing.value), mean.rest * (1 / mixing.rest))
+def _distribution(
+    elementary: type[BetaDistribution],
+    mean: Share,
+    dispersion: Expression,
+    mixing: Share,
+    gap: Share,
+) -> Distribution:
+    widest = f.kink(mean.value * (1 / mixing.value), mean.rest * (1 / mixing.rest))
     rise, fall = mixing.rest * gap.value * widest, mixing.value * gap.value * widest
     # A part keeps at least 1 − gap of its distance from a bound, whatever the rounding.
     high = Share.of(mean.value + rise, f.at_least(mean.rest - rise, mean.rest * gap.rest))
     low = Share.of(f.at_least(mean.value - fall, mean.value * gap.rest), mean.rest + fall)
     parts = (
-        Part("high", mixing.log, atom(high, dispersion), unusual=True),
-        Part("low", mixing.log_rest, atom(low, dispersion), unusual=True),
+        Part("high", mixing.log, elementary(high, dispersion), unusual=True),
+        Part("low", mixing.log_rest, elementary(low, dispersion), unusual=True),
     )
-    return Law(parts, {"high_mean": high.value, "low_mean": low.value})
+    return Distribution(parts, {"high_mean": high.value, "low_mean": low.value})
 
 
-def _flexible(plain: Family, atom: type[Beta], *components: Component) -> Family:
+def _flexible(plain: Family, elementary: type[BetaDistribution], *components: Component) -> Family:
     return Family(
         f"flexible_{plain.name}",
         (MEAN, *components),
-        partial(_law, atom),
+        partial(_distribution, elementary),
         starts=tuple(
             {"mixing": mixing, "gap": gap, "dispersion": dispersion}
             for mixing in (-2.5, 0.1, 2.5)
@@ -43,7 +49,7 @@ def _flexible(plain: Family, atom: type[Beta], *components: Component) -> Family
 
 _GAP = Component("gap")
 
-FLEXIBLE_BETA = _flexible(BETA, Beta, DISPERSION, MIXING, _GAP)
+FLEXIBLE_BETA = _flexible(BETA, BetaDistribution, DISPERSION, MIXING, _GAP)
 # Under uniform priors, the likeliest account of precise or rare counts is a distant part that no
 # row belongs to, which carries the mean away. So each part counts one row in advance. ρ is
 # centred at odds of 1 / n, where it adds as much variance as sampling does. The gap would do that

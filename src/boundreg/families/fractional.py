@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
-from boundreg.families.atoms import Atom
 from boundreg.families.base import MEAN, Family
-from boundreg.families.law import RESPONSE, Law, Part
+from boundreg.families.distribution import RESPONSE, Distribution, Part
+from boundreg.families.elementary import Elementary
 from boundreg.numerics.expression import ZERO, Expression
 from boundreg.numerics.links import Share
 
@@ -23,7 +23,7 @@ def no_distribution(what: str, instead: str = "") -> InputError:
     )
 
 
-class Fraction(Atom):
+class Fraction(Elementary):
     """The variance is the largest that the mean allows. It only weights the rows."""
 
     def __init__(self, share: Share) -> None:
@@ -42,9 +42,9 @@ class Fraction(Atom):
         return y * self.share.log + (1 - y) * self.share.log_rest
 
 
-class QuasiLaw(Law):
+class QuasiDistribution(Distribution):
     def log_density(self, **reading: Any) -> Expression:
-        return self.parts[0].atom.log_density(RESPONSE)
+        return self.parts[0].elementary.log_density(RESPONSE)
 
     def cdf(self, y: ArrayLike, inputs: Mapping[str, ArrayLike]) -> Floats:
         raise no_distribution(
@@ -58,6 +58,6 @@ class QuasiLaw(Law):
 FRACTIONAL = Family(
     "fractional",
     (MEAN,),
-    lambda mean: QuasiLaw((Part("regular", ZERO, Fraction(mean)),)),
+    lambda mean: QuasiDistribution((Part("regular", ZERO, Fraction(mean)),)),
     has_distribution=False,
 )

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from boundreg.families.atoms import Mass
 from boundreg.families.base import Component, Family
-from boundreg.families.law import Law, Part
+from boundreg.families.distribution import Distribution, Part
+from boundreg.families.elementary import Mass
 from boundreg.numerics import functions as f
 from boundreg.numerics.expression import ZERO
 
@@ -14,13 +14,13 @@ _BOUNDS = {"zero": 0.0, "one": 1.0}
 def inflated(family: Family, *bounds: str) -> Family:
     """Each new component's predictor is the log odds of its bound against the inner family."""
 
-    def law(**values: Any) -> Law:
+    def distribution(**values: Any) -> Distribution:
         shares = {bound: values.pop(bound) for bound in bounds}
         log_odds = {bound: share.log - share.log_rest for bound, share in shares.items()}
         log_inner = -f.log_sum_exp([ZERO, *log_odds.values()])
         masses = [Part(b, log_odds[b] + log_inner, Mass(_BOUNDS[b])) for b in bounds]
         inner = family.build(**values)
-        return Law(
+        return Distribution(
             (*(part.scaled(log_inner) for part in inner.parts), *masses),
             {**inner.values, **{part.name: f.exp(part.log_weight) for part in masses}},
         )
@@ -33,7 +33,7 @@ def inflated(family: Family, *bounds: str) -> Family:
     return Family(
         f"{'_'.join(bounds)}_inflated_{family.name}",
         (*family.components, *masses),
-        law,
+        distribution,
         family.starts,
         family.plain and inflated(family.plain, *bounds),
     )

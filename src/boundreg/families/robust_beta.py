@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from boundreg.arrays import Floats
-from boundreg.families.atoms import Atom, Beta, strictly_inside
 from boundreg.families.contamination import contaminated_beta
+from boundreg.families.elementary import BetaDistribution, Elementary, strictly_inside
 from boundreg.numerics import functions as f
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.special import complex_digamma
@@ -23,13 +23,13 @@ _WIDTH = 6.0
 
 
 @dataclass(frozen=True)
-class HeavyTailed(Atom):
+class HeavyTailed(Elementary):
     centre: Expression
     # One over the Cauchy's scale.
     sharpness: Expression
 
     @staticmethod
-    def around(regular: Beta) -> "HeavyTailed":
+    def around(regular: BetaDistribution) -> "HeavyTailed":
         share = regular.share
         precision_of_logit = regular.precision * share.value * share.rest
         return HeavyTailed(share.log - share.log_rest, f.sqrt(precision_of_logit) / _WIDTH)

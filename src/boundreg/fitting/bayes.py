@@ -7,7 +7,7 @@ import numpy as np
 from boundreg import limits, memory
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, plural
-from boundreg.estimates import Outcome, Posterior
+from boundreg.estimates import Estimation, Posterior
 from boundreg.fitting.collapse import Collapse, collapse_message, find_collapse
 from boundreg.fitting.search import search
 from boundreg.fitting.variances import prior_only_warnings
@@ -23,11 +23,12 @@ from boundreg.inference.sampling import (
 from boundreg.model.layout import lay_out
 from boundreg.model.leverage import lookout_directions
 from boundreg.model.model import Model
-from boundreg.model.posterior import LogPosterior, bayesian_model
+from boundreg.model.posterior import bayesian_model
 from boundreg.progress import Report
+from boundreg.target.posterior import LogPosterior
 
 
-def sample_posterior(model: Model, report: Report) -> Outcome:
+def sample_posterior(model: Model, report: Report) -> Estimation:
     given = model.specification
     chains, sampler = given.chains or 4, given.sampler or "auto"
     if sampler == "metropolis" and model.has_blocks:
@@ -37,8 +38,8 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     bayesian = bayesian_model(model, layout)
     log_posterior = bayesian.log_posterior
     most_draws = _most_draws(log_posterior, chains, given.draws)
-    peaks = search(model, layout, log_posterior.without_effects, rough=True)
-    if not peaks:
+    modes = search(model, layout, log_posterior.without_effects, rough=True)
+    if not modes:
         raise ConvergenceError(
             "The posterior density is zero wherever the search started. Check the priors and any "
             "offset, or use the default links."
@@ -52,7 +53,7 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
     directions = np.empty((0, log_posterior.shared))
     if model.family.is_mixture:
         directions = lookout_directions(model, layout, log_posterior.shared)
-    found = sample(log_posterior, peaks, directions, plan)
+    found = sample(log_posterior, modes, directions, plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     if layout.collinearity:
         warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")
@@ -65,7 +66,7 @@ def sample_posterior(model: Model, report: Report) -> Outcome:
         faults = (collapse_message(model), *faults)
     elif collapse:
         notes.append(collapse.value)
-    return Outcome(posterior, tuple(warnings), tuple(notes), faults)
+    return Estimation(posterior, tuple(warnings), tuple(notes), faults)
 
 
 def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> int:

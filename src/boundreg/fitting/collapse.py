@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from boundreg.families.law import evaluate_rows
+from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
@@ -29,7 +29,7 @@ class Collapse(Enum):
 
 
 def find_collapse(model: Model, draws: Points) -> Collapse | None:
-    if model.family.counts or "phi" not in model.law.values:
+    if model.family.counts or "phi" not in model.distribution.values:
         return None
     draws = draws.thinned(_DRAWS_IN_A_LOOK)
     if _has_vanished(model, draws):
@@ -48,27 +48,32 @@ def collapse_message(model: Model) -> str:
 
 
 def _has_vanished(model: Model, draws: Points) -> bool:
-    law, spread = model.law, model.design.predictors["dispersion"]
+    distribution, spread = model.distribution, model.design.predictors["dispersion"]
     if not spread.blocks:
         eta = draws.fixed_part("dispersion", spread)
-        (phi,) = evaluate([law.values["phi"]], {"dispersion": eta.min()})
+        (phi,) = evaluate([distribution.values["phi"]], {"dispersion": eta.min()})
         if phi.max() < _SHARPEST:
             return False
     # The probability of an interval has no spike.
     exact = np.flatnonzero(np.equal(*model.observed.ends()))
-    mean = law.values["mu"]
-    (sharpness,) = evaluate([law.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact))
+    mean = distribution.values["mu"]
+    (sharpness,) = evaluate(
+        [distribution.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact)
+    )
     return bool(exact.size and np.median(sharpness.max(axis=0)) > _SHARPEST)
 
 
 def _rests_on_few(model: Model, draws: Points) -> bool:
-    law = model.law
-    if not model.family.is_mixture or law.spread_parts[0].unusual:
+    distribution = model.distribution
+    if not model.family.is_mixture or distribution.spread_parts[0].unusual:
         return False
-    memberships = dict(zip(law.parts, model.membership, strict=True))
-    regular, look = law.spread_parts[0], slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
-    inside = total(memberships[part] for part in law.spread_parts)
-    formulas = [memberships[regular], inside, regular.atom.mean, regular.atom.variance]
+    memberships = dict(zip(distribution.parts, model.membership, strict=True))
+    regular, look = (
+        distribution.spread_parts[0],
+        slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK)),
+    )
+    inside = total(memberships[part] for part in distribution.spread_parts)
+    formulas = [memberships[regular], inside, regular.elementary.mean, regular.elementary.variance]
     own, inside, mean, variance = evaluate_rows(formulas, draws.inputs(model, look))
     weights = model.observed.frequencies[look] * look.step
     # The coefficients can fit as many rows exactly, so those say nothing of the spread.

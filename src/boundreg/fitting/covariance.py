@@ -9,9 +9,9 @@ from boundreg.errors import InputError
 from boundreg.fitting.expectations import expected_sandwich
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
-from boundreg.model.objective import Linear
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.threads import slices
+from boundreg.target.objective import Linear
 
 # A direction is flat if a linear predictor's standard error along it would exceed 300.
 FLAT = 1e-5

@@ -5,7 +5,7 @@ It is the null hypothesis of given probabilities, and is compared and checked li
 
 import numpy as np
 
-from boundreg.estimates import Outcome, PointEstimate, Posterior
+from boundreg.estimates import Estimation, PointEstimate, Posterior
 from boundreg.fitting.covariance import covariance_kind
 from boundreg.inference.convergence import assess
 from boundreg.model.model import Model
@@ -16,7 +16,7 @@ from boundreg.numerics.evaluate import evaluate_one
 _CHAINS, _DRAWS = 4, 1_000
 
 
-def determined_outcome(model: Model) -> Outcome:
+def determined_estimation(model: Model) -> Estimation:
     given = model.specification
 
     def points(count: int) -> Points:
@@ -25,9 +25,9 @@ def determined_outcome(model: Model) -> Outcome:
     if given.method == "bayes":
         chains, draws = given.chains or _CHAINS, given.draws or _DRAWS
         convergence = assess(np.empty((0, chains, draws)))
-        return Outcome(Posterior(points(chains * draws), chains, "none", {}, convergence))
+        return Estimation(Posterior(points(chains * draws), chains, "none", {}, convergence))
     log_likelihood = None
     if given.method == "ml" and model.family.has_distribution:
         by_row = evaluate_one(model.log_density, points(1).inputs(model, slice(None)))
         log_likelihood = float(by_row[:, 0] @ model.observed.weights)
-    return Outcome(PointEstimate(points(1), 0, log_likelihood, 0, covariance_kind(model)))
+    return Estimation(PointEstimate(points(1), 0, log_likelihood, 0, covariance_kind(model)))

@@ -6,20 +6,20 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError
-from boundreg.estimates import Outcome, PointEstimate, around
+from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.families.divergence import TUNING, beta_shapes, closeness
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import Curvature, covariance_root
 from boundreg.fitting.expectations import expected_sandwich
 from boundreg.fitting.likelihood import best_optimum, identified_layout
-from boundreg.inference.modes import find_peaks
+from boundreg.inference.modes import find_modes
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
-from boundreg.model.objective import Density, Objective
 from boundreg.model.points import Points
 from boundreg.model.starts import starting_points
 from boundreg.model.ties import find_ties
 from boundreg.numerics.expression import Expression
+from boundreg.target.objective import Density, Objective
 
 # The rule of Ribeiro and Ferrari (2022): its grid, the change that counts as stable, and the
 # number of stable steps needed from 0 and from any later α.
@@ -37,7 +37,7 @@ class _Solution:
     curvature: Curvature
 
 
-def minimise_divergence(model: Model) -> Outcome:
+def minimise_divergence(model: Model) -> Estimation:
     method, observed = model.specification.method, model.observed
     if observed.rounding is not None:
         # A comparison scores it on another fit's intervals, but a divergence needs exact values.
@@ -73,7 +73,7 @@ def minimise_divergence(model: Model) -> Outcome:
     estimate = PointEstimate(
         points, root.shape[1], None, layout.coefficients, kind, solution.tuning
     )
-    return Outcome(estimate, warnings + boundary_warnings(model, estimate))
+    return Estimation(estimate, warnings + boundary_warnings(model, estimate))
 
 
 def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> _Solution:
@@ -81,25 +81,28 @@ def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) ->
     if tuning and model.specification.method == "mdpde":
         _require_defined(model, layout, tuning, starts)
     if tuning:
-        formula = closeness(model.law, logit_scale=model.specification.method == "lmdpde")
+        formula = closeness(model.distribution, logit_scale=model.specification.method == "lmdpde")
         columns = model.observed.columns | {TUNING.value: np.full(model.rows, tuning)}
         model = replace(model, observed=replace(model.observed, columns=columns))
     objective = row_objective(model, layout.linear, formula).compacted()
     density = Density(layout.coefficients, objective, Objective.nothing())
-    peaks = [peak for peak in find_peaks(density, starts, rough=False) if peak.converged]
-    if not peaks and tuning:
+    modes = [mode for mode in find_modes(density, starts, rough=False) if mode.converged]
+    if not modes and tuning:
         raise ConvergenceError(
             f"The divergence has no optimum at tuning={tuning:g}. Lower the tuning or leave it "
             "out. For heavily tied responses, use family='robust_beta' with method='bayes'."
         )
-    peak, curvature = best_optimum(model, layout, density, peaks)
-    return _Solution(tuning, model, formula, peak.x, curvature)
+    mode, curvature = best_optimum(model, layout, density, modes)
+    return _Solution(tuning, model, formula, mode.x, curvature)
 
 
 def _require_defined(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> None:
     """Where the data's shapes are too small for the integral, its optimum says nothing of them."""
     on_logit_scale = replace(model, specification=replace(model.specification, method="lmdpde"))
-    x, shapes = _solve(on_logit_scale, layout, tuning, starts).x, beta_shapes(model.law) or ()
+    x, shapes = (
+        _solve(on_logit_scale, layout, tuning, starts).x,
+        beta_shapes(model.distribution) or (),
+    )
     least = min(row_objective(model, layout.linear, shape).by_row(x, 0).min() for shape in shapes)
     if least <= tuning / (1 + tuning):
         raise ConvergenceError(

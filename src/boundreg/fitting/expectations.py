@@ -14,7 +14,7 @@ from boundreg.model.model import Model
 
 def expected_sandwich(model: Model, layout: Layout, x: Floats, tuning: float) -> Floats:
     """NaN where an integral diverges."""
-    formulas = beta_shapes(model.law)
+    formulas = beta_shapes(model.distribution)
     assert formulas is not None
     found = np.array(
         [row_objective(model, layout.linear, shape).by_row(x, 1) for shape in formulas]

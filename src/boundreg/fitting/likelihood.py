@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from boundreg.errors import ConvergenceError, InputError
-from boundreg.estimates import Outcome, PointEstimate, around
+from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.collapse import collapse_message
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_root
 from boundreg.fitting.search import is_spike, search
-from boundreg.inference.corners import sharpened
-from boundreg.inference.newton import Peak
+from boundreg.inference.kinks import sharpened
+from boundreg.inference.newton import Mode
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
-from boundreg.model.objective import Density, Objective
 from boundreg.model.points import Points
+from boundreg.target.objective import Density, Objective
 
 _MOST_FINISHED = 4
 _SPIKE_NOTE = (
@@ -41,38 +41,38 @@ def likelihood_density(model: Model, layout: Layout) -> Density:
     return Density(layout.coefficients, likelihood, Objective.nothing())
 
 
-def maximise_likelihood(model: Model) -> Outcome:
+def maximise_likelihood(model: Model) -> Estimation:
     layout = identified_layout(model)
     density = likelihood_density(model, layout)
-    peaks = search(model, layout, density, rough=False)
-    peak, curvature = best_optimum(model, layout, density, peaks)
-    spiked = peaks[0].value > peak.value and is_spike(model, layout, peaks[0].x)
-    kind, root = covariance_root(model, layout, peak.x, curvature)
-    points = Points(layout.to_user(around(peak.x, root, curvature.flat)))
-    estimate = PointEstimate(points, root.shape[1], peak.value, layout.coefficients, kind)
-    return Outcome(estimate, boundary_warnings(model, estimate), (_SPIKE_NOTE,) * spiked)
+    modes = search(model, layout, density, rough=False)
+    mode, curvature = best_optimum(model, layout, density, modes)
+    spiked = modes[0].value > mode.value and is_spike(model, layout, modes[0].x)
+    kind, root = covariance_root(model, layout, mode.x, curvature)
+    points = Points(layout.to_user(around(mode.x, root, curvature.flat)))
+    estimate = PointEstimate(points, root.shape[1], mode.value, layout.coefficients, kind)
+    return Estimation(estimate, boundary_warnings(model, estimate), (_SPIKE_NOTE,) * spiked)
 
 
 def best_optimum(
-    model: Model, layout: Layout, density: Density, peaks: Sequence[Peak]
-) -> tuple[Peak, Curvature]:
-    """The highest peak that is a real maximum."""
-    sound = (peak for peak in peaks if not is_spike(model, layout, peak.x))
+    model: Model, layout: Layout, density: Density, modes: Sequence[Mode]
+) -> tuple[Mode, Curvature]:
+    """The highest mode that is a real maximum."""
+    sound = (mode for mode in modes if not is_spike(model, layout, mode.x))
     finished = [
-        sharpened(density, peak) for peak, _ in zip(sound, range(_MOST_FINISHED), strict=False)
+        sharpened(density, mode) for mode, _ in zip(sound, range(_MOST_FINISHED), strict=False)
     ]
-    if peaks and not finished:
+    if modes and not finished:
         raise ConvergenceError(collapse_message(model))
-    finished.sort(key=lambda peak: -peak.value)
-    for peak in finished:
+    finished.sort(key=lambda mode: -mode.value)
+    for mode in finished:
         # An optimum is no result if the search saw higher ground and could not reach its top.
-        if peak.value < finished[0].value - 1e-3:
+        if mode.value < finished[0].value - 1e-3:
             break
         curvature = (
-            analyse_curvature(model, layout, peak.x, peak.hessian) if peak.converged else None
+            analyse_curvature(model, layout, mode.x, mode.hessian) if mode.converged else None
         )
         if curvature is not None:
-            return peak, curvature
+            return mode, curvature
     raise no_optimum(model)
 
 

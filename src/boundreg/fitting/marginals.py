@@ -8,7 +8,7 @@ from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
 from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.effect_system import axis_count, crossed_entries
-from boundreg.inference.laplace import Laplace
+from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal, in_sequence
 from boundreg.inference.quadrature import Quadrature
 from boundreg.memory import require_room
@@ -54,8 +54,8 @@ def marginal_likelihood(model: Model, layout: Layout, integration: str | None = 
     _require_room(blocks)
     objective = row_objective(model, layout.linear)
     if integration == "quadrature":
-        return Quadrature(objective, blocks, several_peaks=model.family.is_mixture)
-    laplace = Laplace(objective, blocks)
+        return Quadrature(objective, blocks, several_modes=model.family.is_mixture)
+    laplace = LaplaceApproximation(objective, blocks)
     return laplace if integration == "laplace" else CorrectedPropagation(laplace)
 
 

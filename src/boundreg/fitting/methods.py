@@ -2,13 +2,13 @@
 
 from boundreg import memory
 from boundreg.errors import InputError
-from boundreg.estimates import Outcome
+from boundreg.estimates import Estimation
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import Report, silent
 
 
-def estimate(model: Model, report: Report = silent) -> Outcome:
+def estimate(model: Model, report: Report = silent) -> Estimation:
     """Estimate without warning: the outcome carries what there is to say."""
     if model.specification.p_values == "likelihood_ratio" and not _trusts_likelihood(model):
         raise InputError(
@@ -37,13 +37,13 @@ def _trusts_likelihood(model: Model) -> bool:
     return model.specification.method == "ml" and covariance_kind(model) in ("observed", "expected")
 
 
-def _by_method(model: Model, report: Report) -> Outcome:
+def _by_method(model: Model, report: Report) -> Estimation:
     """Each method is imported when used, so that a script loads only the kernels that it needs."""
     method = model.specification.method
     if not model.has_parameters:
-        from boundreg.fitting.determined import determined_outcome
+        from boundreg.fitting.determined import determined_estimation
 
-        return determined_outcome(model)
+        return determined_estimation(model)
     if method == "bayes":
         from boundreg.fitting.bayes import sample_posterior
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError, some
-from boundreg.estimates import Outcome, PointEstimate, around
+from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.collapse import collapse_message, find_collapse
 from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance_kind
@@ -20,7 +20,7 @@ from boundreg.fitting.variances import (
 )
 from boundreg.inference import quasi_newton
 from boundreg.inference.corrected import CorrectedPropagation
-from boundreg.inference.laplace import Laplace
+from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Marginal
 from boundreg.inference.newton import step_up
 from boundreg.inference.propagation import Propagation
@@ -34,8 +34,8 @@ _FIRST_SD = 0.4
 _ROUNDS = 8
 # Twice the gain in log-likelihood that is left when a search stops.
 _ROUGHLY, _CLOSE = 1e-2, 1e-7
-# After a climb that gains less, an integration is as accurate as where it started.
-_SHORT_CLIMB = 0.2
+# After an ascent that gains less, an integration is as accurate as where it started.
+_SHORT_ASCENT = 0.2
 # The log-likelihood that setting a variance to zero costs: twice the foreseen, and the actual.
 _NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
 # Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
@@ -62,7 +62,7 @@ class _Optimum:
 
 def maximise_marginal_likelihood(
     model: Model, report: Report, *, accept_laplace: bool = True
-) -> Outcome:
+) -> Estimation:
     """By quadrature where the design allows. Elsewhere by Laplace, corrected where that matters."""
     if covariance_kind(model) != "observed":
         raise InputError(
@@ -76,32 +76,32 @@ def maximise_marginal_likelihood(
     search = _Search(model, layout, report)
     marginal = marginal_likelihood(model, layout)
     optimum = search.finish(marginal, *search.approach(marginal))
-    if not isinstance(marginal, Laplace):
-        return _outcome(model, layout, optimum)
+    if not isinstance(marginal, LaplaceApproximation):
+        return _estimation(model, layout, optimum)
     shift = _laplace_shift(marginal, optimum) if accept_laplace else np.inf
     if shift <= _NEGLIGIBLE_SHIFT:
-        return _outcome(model, layout, optimum, ", whose error was measured and is negligible")
+        return _estimation(model, layout, optimum, ", whose error was measured and is negligible")
     if not model.specification.integration:
         reason = ", because the Laplace approximation is not accurate enough here"
-        return _outcome(model, layout, _corrected(search, marginal, optimum), reason)
-    outcome = _outcome(model, layout, optimum, ", as asked")
+        return _estimation(model, layout, _corrected(search, marginal, optimum), reason)
+    estimation = _estimation(model, layout, optimum, ", as asked")
     if shift <= _MISLEADING_SHIFT:
-        return outcome
+        return estimation
     warning = (
         "The Laplace approximation is poor here: its error in the estimates is of the order of "
         "their standard errors, or more. Leave integration out for the exact likelihood."
     )
-    return replace(outcome, warnings=(*outcome.warnings, warning))
+    return replace(estimation, warnings=(*estimation.warnings, warning))
 
 
-def _laplace_shift(laplace: Laplace, optimum: _Optimum) -> float:
+def _laplace_shift(laplace: LaplaceApproximation, optimum: _Optimum) -> float:
     """How far a better approximation would move the estimates, in standard errors."""
     _, gradient = laplace(optimum.x)
     value, better = Propagation(laplace, rough=True)(optimum.x)
     return optimum.shift(better - gradient) if np.isfinite(value) else np.inf
 
 
-def _corrected(search: "_Search", laplace: Laplace, start: _Optimum) -> _Optimum:
+def _corrected(search: "_Search", laplace: LaplaceApproximation, start: _Optimum) -> _Optimum:
     with suppress(ConvergenceError):
         marginal = CorrectedPropagation(laplace)
         x, _, hessian = search.ascend(marginal, start.x, start.hessian, _ROUGHLY)
@@ -144,7 +144,7 @@ class _Search:
             for _ in range(_ROUNDS):
                 before, _ = marginal(x)
                 x, value, hessian = self.ascend(marginal, x, hessian, _CLOSE)
-                if value - before < _SHORT_CLIMB or not marginal.refine(x):
+                if value - before < _SHORT_ASCENT or not marginal.refine(x):
                     break
             value, gradient = marginal(x)
             hessian, following = marginal.curvature(x, hessian)
@@ -193,7 +193,7 @@ class _Search:
         return quasi_newton.ascend(reported, x, hessian, tolerance, steps)
 
 
-def _outcome(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") -> Outcome:
+def _estimation(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") -> Estimation:
     marginal, x, curvature = optimum.marginal, optimum.x, optimum.curvature
     log_likelihood = marginal(x)[0] + marginal.remainder
     axes = marginal.conditional_axes()
@@ -214,4 +214,4 @@ def _outcome(model: Model, layout: Layout, optimum: _Optimum, remark: str = "") 
     warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, points))
     method = INTEGRATION_NAMES[marginal.name]
     note = f"Random effects and smooths are integrated out by {method}{remark}."
-    return Outcome(estimate, warnings, (note,))
+    return Estimation(estimate, warnings, (note,))

@@ -36,7 +36,9 @@ def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
     inputs = centre.inputs(model, look)
     as_exact = evaluate(gradient(model.log_density, _MOVED), inputs)[..., 0]
     inputs |= {"response": ends[0, :, None], "upper": ends[1, :, None]}
-    as_rounded = evaluate(gradient(model.law.log_density(censored=True), _MOVED), inputs)[..., 0]
+    as_rounded = evaluate(gradient(model.distribution.log_density(censored=True), _MOVED), inputs)[
+        ..., 0
+    ]
     # The change in each predictor's score, over that score's SD.
     change, variance = (as_rounded - as_exact) @ weights, np.square(as_rounded) @ weights
     if (look.step * change**2 <= _MATTERS**2 * variance).all():

@@ -1,35 +1,35 @@
-"""The search for peaks from which sampling, and maximum likelihood without groups, start."""
+"""The search for modes from which sampling, and maximum likelihood without groups, start."""
 
 import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.fitting.collapse import find_collapse
-from boundreg.inference.modes import distinct, find_peaks
-from boundreg.inference.newton import Peak
+from boundreg.inference.modes import distinct, find_modes
+from boundreg.inference.newton import Mode
 from boundreg.model.layout import Layout
 from boundreg.model.leverage import rival_starts
 from boundreg.model.model import Model
-from boundreg.model.objective import Density
 from boundreg.model.points import Points
 from boundreg.model.starts import starting_points
+from boundreg.target.objective import Density
 
 _MOST_ROUNDS = 30
 
 
-def search(model: Model, layout: Layout, density: Density, *, rough: bool) -> list[Peak]:
+def search(model: Model, layout: Layout, density: Density, *, rough: bool) -> list[Mode]:
     """Highest first. A mixture's best is challenged by the rows that it misses, until it stands."""
     extra, mixture = np.zeros(density.size - layout.coefficients), model.family.is_mixture
     starts = [np.append(x, extra) for x in starting_points(model, layout, resistant=mixture)]
-    peaks, challenged = find_peaks(density, starts, rough=rough), -np.inf
+    modes, challenged = find_modes(density, starts, rough=rough), -np.inf
     for _ in range(_MOST_ROUNDS if mixture and not model.has_blocks else 0):
-        best = next((peak for peak in peaks if not is_spike(model, layout, peak.x)), None)
+        best = next((mode for mode in modes if not is_spike(model, layout, mode.x)), None)
         if best is None or best.value < challenged + 1e-3:
             break
         if not (rivals := rival_starts(model, layout, best.x)):
             break
         challenged = best.value
-        peaks = distinct([*peaks, *find_peaks(density, rivals, rough=rough)])
-    return peaks
+        modes = distinct([*modes, *find_modes(density, rivals, rough=rough)])
+    return modes
 
 
 def is_spike(model: Model, layout: Layout, x: Floats) -> bool:

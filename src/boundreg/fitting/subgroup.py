@@ -4,7 +4,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.errors import InputError
-from boundreg.families.law import evaluate_rows
+from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.expression import total
@@ -22,7 +22,7 @@ def may_be_subgroup(set_aside: float, rows: float) -> bool:
 
 def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str, ...]:
     """Raises instead if the subgroup is large, unless the user has `chosen` the family."""
-    if not model.law.has_errors:
+    if not model.distribution.has_errors:
         return ()
     frequencies, weights = model.observed.frequencies, model.observed.weights
     rows = frequencies.sum()
@@ -56,7 +56,10 @@ def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str
 def _by_row(model: Model, draws: Points, evaluations: int) -> Floats:
     """Each row's probability of being an error, and its regular mean."""
     draws = draws.thinned(max(evaluations // model.rows, 4))
-    pairs = zip(model.law.parts, model.membership, strict=True)
-    formulas = [total(share for part, share in pairs if part.errors), model.law.regular_mean]
+    pairs = zip(model.distribution.parts, model.membership, strict=True)
+    formulas = [
+        total(share for part, share in pairs if part.errors),
+        model.distribution.regular_mean,
+    ]
     pieces = slices(model.rows, _CLOSE_LOOK // len(draws))
     return np.hstack([evaluate_rows(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])

@@ -15,12 +15,12 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError
-from boundreg.inference.laplace import Laplace
+from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal, by_grouping, in_sequence
 from boundreg.inference.propagation import Propagation
 from boundreg.inference.quadrature import Quadrature
-from boundreg.model.objective import Objective
 from boundreg.numerics.expression import substitute, variable
+from boundreg.target.objective import Objective
 
 # Past this many effects for each group, quadrature has too many nodes.
 _MOST_EFFECTS = 8
@@ -33,7 +33,7 @@ class CorrectedPropagation(Marginal):
 
     name = "propagation"
 
-    def __init__(self, laplace: Laplace) -> None:
+    def __init__(self, laplace: LaplaceApproximation) -> None:
         super().__init__(laplace.objective, laplace.blocks)
         self._whole, self._system = Propagation(laplace), laplace.system
         self._groupings = by_grouping([block for block in self.blocks if block.levels > 1])
@@ -71,7 +71,7 @@ class CorrectedPropagation(Marginal):
             problem = self._holding_others(blocks), in_sequence(blocks, coefficients)
             exact = Quadrature(*problem)
             exact.refine(x[own])
-            self._parts.append((own, exact, Propagation(Laplace(*problem))))
+            self._parts.append((own, exact, Propagation(LaplaceApproximation(*problem))))
         self.remainder = sum(exact.remainder for _, exact, _ in self._parts)
         self.forget()
         return True

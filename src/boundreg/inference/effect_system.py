@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
-from boundreg.inference.marginal import Block, Rows, ascending
+from boundreg.inference.marginal import Block, RowDerivatives, ascending
 from boundreg.inference.sparse import SparseSystem
 from boundreg.numerics.compile import kernel
 
@@ -101,7 +101,7 @@ class EffectSystem:
         parts = [b.from_rows(by_owner[b.owner]) @ self._factors[b] for b in self._blocks]
         return np.concatenate([part.ravel() for part in parts])
 
-    def factorise(self, rows: Rows) -> bool:
+    def factorise(self, rows: RowDerivatives) -> bool:
         """Whether the precision is positive definite."""
         self._sums = []
         for pair, places in zip(self._pairs, self._places, strict=True):
@@ -112,7 +112,7 @@ class EffectSystem:
         self.matrix.entries[self.matrix.diagonal] += 1
         return self.matrix.factorise()
 
-    def conditional_variances(self) -> tuple[Rows, dict[Block, Floats]]:
+    def conditional_variances(self) -> tuple[RowDerivatives, dict[Block, Floats]]:
         """The covariances of each row's predictors, both orders of a pair added together; and
         the determinant's direct share of the gradient with respect to each factor."""
         inverse = self.matrix.inverse_entries()

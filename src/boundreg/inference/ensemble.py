@@ -8,9 +8,9 @@ from boundreg.arrays import Floats
 from boundreg.inference import nuts
 from boundreg.inference.adaptation import Metric, averaging_state, learnt_metric
 from boundreg.inference.proposal import Proposal, grown
-from boundreg.model.posterior import LogPosterior
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
+from boundreg.target.posterior import LogPosterior
 
 # Rows × draws in one compiled call, between which Ctrl-C gets through.
 _PIECE = 400_000

@@ -9,8 +9,8 @@ import numpy as np
 
 from boundreg.arrays import Floats, summed
 from boundreg.inference.effect_system import EffectSystem
-from boundreg.inference.marginal import Block, Marginal, Rows, ascending
-from boundreg.model.objective import Objective
+from boundreg.inference.marginal import Block, Marginal, RowDerivatives, ascending
+from boundreg.target.objective import Objective
 
 _MOST_STEPS = 100
 _SETTLED = 1e-12
@@ -20,14 +20,14 @@ _ROUNDING = 1e-3
 _REACH = 1.0
 
 
-class Laplace(Marginal):
+class LaplaceApproximation(Marginal):
     name = "laplace"
 
     def __init__(self, objective: Objective, blocks: Sequence[Block]) -> None:
         super().__init__(objective, blocks)
         self.system = EffectSystem(blocks)
         # The linear predictors and the rows' weighted derivatives at the last mode, if any.
-        self.at_mode: tuple[dict[str, Floats], Rows] | None = None
+        self.at_mode: tuple[dict[str, Floats], RowDerivatives] | None = None
 
     def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         value = self.find_mode(x)
@@ -60,13 +60,13 @@ class Laplace(Marginal):
             step = self.system.matrix.solve(gradient) if self.system.factorise(rows) else 0 * step
         return self.effects + step
 
-    def _rows(self, effects: Floats, wanted: Sequence[tuple[int, ...]]) -> Rows:
+    def _rows(self, effects: Floats, wanted: Sequence[tuple[int, ...]]) -> RowDerivatives:
         rows = self._derivatives(self._predictors(effects), wanted)
         for values in rows.values():
             values *= self.objective.weights
         return rows
 
-    def _joint(self, effects: Floats) -> tuple[float, Rows]:
+    def _joint(self, effects: Floats) -> tuple[float, RowDerivatives]:
         rows = self._rows(
             effects, [(), *((k,) for k in self.system.owners), *self.system.owner_pairs]
         )
@@ -111,7 +111,7 @@ class Laplace(Marginal):
             effects, value, previous = effects + length * step, reached, remaining
         return -np.inf
 
-    def _concave_part(self, rows: Rows) -> Rows:
+    def _concave_part(self, rows: RowDerivatives) -> RowDerivatives:
         return {key: -np.abs(rows[key]) * (key[0] == key[1]) for key in self.system.owner_pairs}
 
     def _total_gradient(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Looks far out from a peak, for probability that a sampler which starts there would not find."""
+"""Looks far out from a mode, for probability that a sampler which starts there would not find."""
 
 from typing import NamedTuple
 
@@ -6,26 +6,26 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.inference.metropolis import log_targets
-from boundreg.inference.newton import Peak
-from boundreg.model.objective import Density
+from boundreg.inference.newton import Mode
+from boundreg.target.objective import Density
 
-# In SDs of the peak: from where a normal distribution has ended, each √2 times the last.
+# In SDs of the mode: from where a normal distribution has ended, each √2 times the last.
 _DISTANCES = 6 * np.sqrt(2) ** np.arange(18)
 _NEGLIGIBLE = 1e-3
 
 
 class FarMass(NamedTuple):
-    # For each direction that has some: its mass over the peak's, and a typical step to it.
+    # For each direction that has some: its mass over the mode's, and a typical step to it.
     odds: Floats
     steps: Floats
 
 
-def look_out(density: Density, peak: Peak, directions: Floats) -> FarMass:
-    curvatures = np.abs(np.einsum("di,ij,dj->d", directions, peak.hessian, directions))
+def look_out(density: Density, mode: Mode, directions: Floats) -> FarMass:
+    curvatures = np.abs(np.einsum("di,ij,dj->d", directions, mode.hessian, directions))
     sds = directions / np.sqrt(np.maximum(curvatures, 1e-12))[:, None]
     distances = np.append(-_DISTANCES, _DISTANCES)
-    points = peak.x + sds[:, None, :] * distances[:, None]
-    heights = log_targets(density, np.vstack([peak.x, points.reshape(-1, peak.x.size)]))
+    points = mode.x + sds[:, None, :] * distances[:, None]
+    heights = log_targets(density, np.vstack([mode.x, points.reshape(-1, mode.x.size)]))
     gains = np.minimum(heights[1:] - heights[0], 0).reshape(-1, distances.size)
     masses = np.exp(gains) * np.abs(distances) * (np.log(2) / 2 / np.sqrt(2 * np.pi))
     found = masses.sum(axis=1) > _NEGLIGIBLE

@@ -12,12 +12,12 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.inference import quasi_newton
-from boundreg.model.objective import Objective
 from boundreg.numerics.derivatives import index_tuples
 from boundreg.numerics.evaluate import evaluate
+from boundreg.target.objective import Objective
 
 # Each row's derivatives, by the ascending numbers of their linear predictors.
-Rows = dict[tuple[int, ...], Floats]
+RowDerivatives = dict[tuple[int, ...], Floats]
 
 
 def ascending(*predictors: int) -> tuple[int, ...]:
@@ -140,7 +140,7 @@ class Marginal:
         predictors: Mapping[str, Floats],
         wanted: Sequence[tuple[int, ...]],
         rows: slice = slice(0, None),
-    ) -> Rows:
+    ) -> RowDerivatives:
         """For these rows, which run along the predictors' last axis."""
         # The last formula is the cheap one, so it is quicker to overwrite some rows than to skip.
         *others, (last, _) = self.objective.choices

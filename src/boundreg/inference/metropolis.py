@@ -9,11 +9,11 @@ from boundreg.arrays import Floats, Ints
 from boundreg.inference import proposal as proposals
 from boundreg.inference.pareto import tail_shape
 from boundreg.inference.proposal import Proposal
-from boundreg.model.objective import Density
-from boundreg.model.term import Terms, log_density
 from boundreg.numerics.compile import kernel
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
+from boundreg.target.objective import Density
+from boundreg.target.term import RowSums, log_density
 
 # The gate. This sampler fails quietly where its proposal misses a tail, so all of these must hold
 # over TRIAL_DRAWS draws.
@@ -152,7 +152,7 @@ def run_chains(sample: Weighted, chains: int, rng: np.random.Generator) -> Run:
 
 
 @kernel
-def _values(terms: Terms, points: Floats, out: Floats) -> None:
+def _values(terms: RowSums, points: Floats, out: Floats) -> None:
     for s in range(points.shape[0]):
         out[s] = log_density(terms, 0, points[s], out, points)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.model.objective import Density
-from boundreg.model.term import Terms, log_density
 from boundreg.numerics.compile import inner, kernel
+from boundreg.target.objective import Density
+from boundreg.target.term import RowSums, log_density
 
 # No working parameter moves further in one step than this, or than its own size.
 _REACH = 3.0
@@ -20,7 +20,7 @@ _WORK_PER_CALL = 2_000_000
 
 
 @dataclass(frozen=True)
-class Peak:
+class Mode:
     x: Floats
     value: float
     hessian: Floats
@@ -37,8 +37,10 @@ def newton_room(size: int) -> tuple[Floats, Floats]:
     return np.zeros((4, size)), np.zeros((3, size, size))
 
 
-def climb(density: Density, start: Floats, tolerance: float = 1e-10, most_steps: int = 300) -> Peak:
-    """The peak above `start`, or the point at which the search gave up."""
+def maximise(
+    density: Density, start: Floats, tolerance: float = 1e-10, most_steps: int = 300
+) -> Mode:
+    """The mode above `start`, or the point at which the search gave up."""
     terms, x = density.terms(2), np.array(start, dtype=np.float64)
     vectors, matrices = newton_room(x.size)
     cost = density.likelihood.rows * (1 + x.size**2 // 200) + x.size**3 // 200
@@ -47,22 +49,22 @@ def climb(density: Density, start: Floats, tolerance: float = 1e-10, most_steps:
         value, remaining, finished = ascend(terms, x, tolerance, steps, vectors, matrices)
         if finished:
             break
-    return Peak(x, value, matrices[0], remaining)
+    return Mode(x, value, matrices[0], remaining)
 
 
-def climb_on_threads(density: Density, start: Floats, tolerance: float, most_steps: int) -> Peak:
-    """`climb`, for many rows and a start so near that whole steps succeed; it takes over if not."""
+def maximise_on_threads(density: Density, start: Floats, tolerance: float, most_steps: int) -> Mode:
+    """For many rows and a start so near that whole steps succeed. If not, `maximise` goes on."""
     x, (value, gradient, hessian) = start, density.second_order(start)
     for _ in range(8 if np.isfinite(value) else 0):
         step, remaining = step_up(x, gradient, hessian)
         if remaining < tolerance or (remaining < 0.05 and np.abs(step).max() < 1e-4):
             # So short a step is sure of its gain, and leaves the curvature as it is.
-            return Peak(x + step, value + remaining / 2, hessian, 0.0)
+            return Mode(x + step, value + remaining / 2, hessian, 0.0)
         reached, gradient, hessian = density.second_order(x + step)
         if not reached > value:
             break
         x, value = x + step, reached
-    return climb(density, x, tolerance, most_steps)
+    return maximise(density, x, tolerance, most_steps)
 
 
 def step_up(x: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
@@ -74,9 +76,9 @@ def step_up(x: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float
 
 @kernel
 def ascend(
-    terms: Terms, x: Floats, tolerance: float, steps: int, vectors: Floats, matrices: Floats
+    terms: RowSums, x: Floats, tolerance: float, steps: int, vectors: Floats, matrices: Floats
 ) -> tuple[float, float, bool]:
-    """Move `x` uphill. Returns the value, `Peak.remaining`, and whether more steps are pointless.
+    """Move `x` uphill. Returns the value, `Mode.remaining`, and whether more steps are pointless.
 
     The gradient is left in `vectors[0]` and the Hessian in `matrices[0]`.
     """

@@ -13,7 +13,6 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints
 from boundreg.inference.marginal import Block, ascending
-from boundreg.model.objective import Objective
 from boundreg.numerics.assembler import assemble
 from boundreg.numerics.compile import inner, kernel
 from boundreg.numerics.derivatives import index_tuples
@@ -21,6 +20,7 @@ from boundreg.numerics.expression import ONE, Expression, substitute, variable
 from boundreg.numerics.lanes import WIDTH
 from boundreg.numerics.machine import BLOCK, REGISTER, Program, run, workspace
 from boundreg.numerics.vectors import add_scaled, dot, fill, set_scaled
+from boundreg.target.objective import Objective
 
 
 class NodeSums:

@@ -15,12 +15,12 @@ from boundreg.arrays import Floats
 from boundreg.inference import proposal as proposals
 from boundreg.inference.adaptation import Metric, adapt_step_size
 from boundreg.inference.proposal import Proposal, log_density_at
-from boundreg.model.effects import Target, value_and_gradient
 from boundreg.numerics.compile import inner, kernel
+from boundreg.target.effects import Target, value_and_gradient
 
 MOST_DEPTH = 10
 _DIVERGENCE = 1_000.0
-# Tries for each direction, and in all. Few of those from far out land on the peak.
+# Tries for each direction, and in all. Few of those from far out land on the mode.
 _LEAPS, _MOST_LEAPS = 4, 12
 
 # A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.

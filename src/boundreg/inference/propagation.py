@@ -14,8 +14,8 @@ from itertools import product
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference.laplace import Laplace
-from boundreg.inference.marginal import Marginal, Rows, ascending
+from boundreg.inference.laplace import LaplaceApproximation
+from boundreg.inference.marginal import Marginal, RowDerivatives, ascending
 from boundreg.inference.rules import hermite
 from boundreg.numerics.threads import in_parallel, slices
 
@@ -30,7 +30,7 @@ _PIECE = 25_000
 class Propagation(Marginal):
     """It starts from the mode of `laplace`. A `rough` one only tells how far off that is."""
 
-    def __init__(self, laplace: Laplace, *, rough: bool = False) -> None:
+    def __init__(self, laplace: LaplaceApproximation, *, rough: bool = False) -> None:
         super().__init__(laplace.objective, laplace.blocks)
         self._laplace, self._system, self._rough = laplace, laplace.system, rough
         self._owners = self._system.owners
@@ -161,7 +161,7 @@ class Propagation(Marginal):
         scores = np.array([np.einsum("nr,nr->r", rows[key], shares) for key in first])
         return tops + np.log(totals), scores, pull, bend
 
-    def _stacked(self, rows: Rows) -> tuple[Floats, Floats]:
+    def _stacked(self, rows: RowDerivatives) -> tuple[Floats, Floats]:
         """First and second derivatives along the predictors that have effects."""
         seconds = [[rows[ascending(j, k)] for k in self._owners] for j in self._owners]
         return np.array([rows[k,] for k in self._owners]), np.array(seconds)

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference.newton import Peak
+from boundreg.inference.newton import Mode
 from boundreg.numerics.compile import inner, kernel
 
 # A wide, heavy-tailed part stays in every proposal, so that mass far out shows up as a large
 # weight rather than not at all.
 _GUARD_SHARE, _GUARD_WIDTH, _GUARD_DF = 0.04, 1.5, 3.0
-# Peaks with less than exp(−this) of the main one's mass are left out.
+# Modes with less than exp(−this) of the main one's mass are left out.
 _NEGLIGIBLE = 14.0
 _LEAST_SHARE = 0.01
-# The least curvature taken from a peak: working parameters have priors of about this width.
+# The least curvature taken from a mode: working parameters have priors of about this width.
 _FLATTEST = 1 / 25
 # Added to a diagonal, in proportion, so that rounding cannot spoil a very thin covariance.
 _ROUNDING = 1e-12
@@ -60,20 +60,20 @@ def moments(shares: Floats, centres: Floats, scales: Floats) -> tuple[Floats, Fl
     return centre, np.tensordot(shares, scales, 1) + (shares * gaps.T) @ gaps
 
 
-def peak_covariance(peak: Peak) -> Floats:
+def mode_covariance(mode: Mode) -> Floats:
     """The normal approximation's. At a kink the curvature can have either sign."""
-    curvatures, axes = np.linalg.eigh(np.nan_to_num(-peak.hessian))
-    widest = max(1.0, np.abs(peak.x).max() / 5) ** 2
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(-mode.hessian))
+    widest = max(1.0, np.abs(mode.x).max() / 5) ** 2
     variances = 1 / np.maximum(np.abs(curvatures), _FLATTEST / widest)
-    return (axes * variances) @ axes.T * (1 + _ROUNDING * np.eye(peak.x.size))
+    return (axes * variances) @ axes.T * (1 + _ROUNDING * np.eye(mode.x.size))
 
 
-def around_peaks(peaks: Sequence[Peak]) -> Proposal:
-    scales = np.array([peak_covariance(peak) for peak in peaks])
-    log_masses = np.array([peak.value for peak in peaks]) + np.linalg.slogdet(scales)[1] / 2
+def around_modes(modes: Sequence[Mode]) -> Proposal:
+    scales = np.array([mode_covariance(mode) for mode in modes])
+    log_masses = np.array([mode.value for mode in modes]) + np.linalg.slogdet(scales)[1] / 2
     kept = np.argsort(-log_masses)[: np.sum(log_masses > log_masses.max() - _NEGLIGIBLE)]
     shares = np.maximum(np.exp(log_masses[kept] - log_masses.max()), 5 * _LEAST_SHARE)
-    centres = np.array([peaks[i].x for i in kept])
+    centres = np.array([modes[i].x for i in kept])
     return mixture(shares / shares.sum(), centres, scales[kept], df=6.0 + 2 * centres.shape[1])
 
 

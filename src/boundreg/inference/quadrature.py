@@ -12,13 +12,13 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.errors import ConvergenceError
-from boundreg.inference.corners import has_corners
-from boundreg.inference.laplace import Laplace
+from boundreg.inference.kinks import has_kinks
+from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.node_sums import NodeSums
 from boundreg.inference.rules import Rule, ladder
-from boundreg.model.objective import Objective
 from boundreg.numerics.threads import in_parallel
+from boundreg.target.objective import Objective
 
 # The error allowed in the log-likelihood, for up to 100 groups and for each further 100, with one
 # effect and with more. Most of it is then measured, as the remainder.
@@ -35,22 +35,22 @@ Result = TypeVar("Result")
 
 
 class Quadrature(Marginal):
-    """Rules sit at each group's mode or, where it may have `several_peaks`, follow its mean."""
+    """Rules sit at each group's mode or, where it may have `several_modes`, follow its mean."""
 
     name = "quadrature"
 
     def __init__(
-        self, objective: Objective, blocks: Sequence[Block], *, several_peaks: bool = False
+        self, objective: Objective, blocks: Sequence[Block], *, several_modes: bool = False
     ) -> None:
         super().__init__(objective, blocks)
         self._parts = [NodeSums(part, rows, blocks) for part, rows in objective.choices]
         self._sizes = np.sum([part.sizes for part in self._parts], axis=0)
-        self._kinked = has_corners(objective.formula)
-        self._modes = None if several_peaks else Laplace(objective, blocks)
+        self._kinked = has_kinks(objective.formula)
+        self._modes = None if several_modes else LaplaceApproximation(objective, blocks)
         levels, dimensions = blocks[0].levels, sum(len(block.values) for block in blocks)
         # Where each group's effects sit among all the blocks' effects.
         self._places = np.hstack([block.by_level(np.arange(self.effects.size)) for block in blocks])
-        self._rules = ladder(dimensions, several_peaks=several_peaks)
+        self._rules = ladder(dimensions, several_modes=several_modes)
         self._rungs = np.zeros(levels, dtype=np.int64)
         self._centres = np.zeros((levels, dimensions))
         self._roots = np.tile(np.eye(dimensions), (levels, 1, 1))
@@ -103,7 +103,7 @@ class Quadrature(Marginal):
         old, covariances = self._roots[groups], self._covariances[groups]
         roots = _root(covariances)
         widths, old_widths = (np.diagonal(r, axis1=1, axis2=2) for r in (roots, old))
-        # A peak that falls between nodes looks like a point, so a rule narrows only by steps.
+        # A mode that falls between nodes looks like a point, so a rule narrows only by steps.
         sudden = (widths < 0.2 * old_widths).any(axis=1)
         roots[sudden] = _root((covariances + 0.04 * old @ old.transpose(0, 2, 1))[sudden])
         settled = np.abs(self._means[groups] - self._centres[groups]) < 0.3 * widths

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.model.objective import pad
+from boundreg.target.objective import pad
 
 # Nodes along each axis, coarsest first, by the number of effects.
 _HERMITE = {1: (8, 16, 32), 2: (6, 8, 12, 16, 24)}
@@ -65,9 +65,9 @@ class Hermite(Rule):
         return self._nodes
 
 
-class Grid(Rule):
+class GridRule(Rule):
     """Even in asinh of the distance: fine at the centre, and reaching across the whole prior. It
-    copes with a cliff, with a sharp peak on a broad base, and with several peaks."""
+    copes with a cliff, with a sharp mode on a broad base, and with several modes."""
 
     def _standard(self, centres: Floats, widths: Floats) -> tuple[Floats, Floats]:
         reach = np.arcsinh((_PRIOR_REACH + np.abs(centres)) / widths)[:, :, None]
@@ -78,10 +78,10 @@ class Grid(Rule):
 
 
 @cache
-def ladder(dimensions: int, *, several_peaks: bool) -> tuple[Rule, ...]:
+def ladder(dimensions: int, *, several_modes: bool) -> tuple[Rule, ...]:
     """Ever finer rules."""
     if dimensions not in _GRIDS:
         return (Hermite(max(3, round(_MANY_NODES ** (1 / dimensions))), dimensions),)
-    rules: list[Rule] = [Hermite(n, dimensions) for n in _HERMITE[dimensions] if not several_peaks]
+    rules: list[Rule] = [Hermite(n, dimensions) for n in _HERMITE[dimensions] if not several_modes]
     finest = rules[-1].count if rules else 0
-    return (*rules, *(Grid(n, dimensions) for n in _GRIDS[dimensions] if n > 1.5 * finest))
+    return (*rules, *(GridRule(n, dimensions) for n in _GRIDS[dimensions] if n > 1.5 * finest))

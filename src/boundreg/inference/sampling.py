@@ -12,10 +12,10 @@ from boundreg.inference.convergence import WANTED_ESS, Convergence, assess
 from boundreg.inference.ensemble import Ensemble
 from boundreg.inference.lookout import look_out
 from boundreg.inference.metropolis import Weighted
-from boundreg.inference.newton import Peak
-from boundreg.inference.proposal import Proposal, around_peaks, peak_covariance, reaching
-from boundreg.model.posterior import LogPosterior
+from boundreg.inference.newton import Mode
+from boundreg.inference.proposal import Proposal, around_modes, mode_covariance, reaching
 from boundreg.progress import Report
+from boundreg.target.posterior import LogPosterior
 
 FIRST_DRAWS = 4_000
 MOST_DRAWS = 40_000
@@ -63,16 +63,16 @@ class Sample:
 
 
 def sample(
-    log_posterior: LogPosterior, peaks: Sequence[Peak], directions: Floats, plan: Plan
+    log_posterior: LogPosterior, modes: Sequence[Mode], directions: Floats, plan: Plan
 ) -> Sample:
-    """`peaks` are those of `log_posterior.without_effects`, which may have mass far out along
+    """`modes` are those of `log_posterior.without_effects`, which may have mass far out along
     `directions`."""
-    far = look_out(log_posterior.without_effects, peaks[0], directions)
+    far = look_out(log_posterior.without_effects, modes[0], directions)
     if log_posterior.size > log_posterior.shared:
         return _by_nuts(
-            replace(_with_effects(log_posterior, peaks[0], plan), leaps=far.steps), plan
+            replace(_with_effects(log_posterior, modes[0], plan), leaps=far.steps), plan
         )
-    proposal = around_peaks(peaks)
+    proposal = around_modes(modes)
     separated = len(proposal.shares) > 2
     tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
     if tried and far.odds.size:
@@ -148,11 +148,11 @@ def _ensemble(
     return Ensemble(log_posterior, chains, metric, proposal, tries, plan.report)
 
 
-def _with_effects(log_posterior: LogPosterior, peak: Peak, plan: Plan) -> Ensemble:
+def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemble:
     shared = log_posterior.shared
     starts = np.zeros((plan.chains, log_posterior.size))
-    starts[:, :shared] = peak.x
-    covariance = peak_covariance(peak)
+    starts[:, :shared] = mode.x
+    covariance = mode_covariance(mode)
     # Without the effects the data say nothing of their SDs, which start small and are soon found.
     for sd_at, sds in log_posterior.effects.blocks[:, 3:5]:
         starts[:, sd_at : sd_at + sds] = np.log(0.5) + 0.3 * plan.rng.standard_normal(
@@ -167,7 +167,7 @@ def _with_effects(log_posterior: LogPosterior, peak: Peak, plan: Plan) -> Ensemb
         log_posterior,
         starts,
         np.linalg.cholesky(covariance).astype(float),
-        around_peaks([peak]),
+        around_modes([mode]),
         0,
         plan,
     )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.blocks import over_rows, require_posterior
+from boundreg.analysis.pieces import over_rows, require_posterior
 from boundreg.analysis.tables import natural_parameters
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, warn
@@ -126,7 +126,7 @@ def _log_likelihood(model: Model, posterior: Posterior) -> Variables:
 def _response_name(model: Model) -> str:
     name = model.design.response_names[0]
     # Dimensions are looked up by a variable's name, whichever group it is in.
-    taken = name in ("row", "chain", "draw") or name in model.law.values
+    taken = name in ("row", "chain", "draw") or name in model.distribution.values
     return f"{name}_observed" if taken else name
 
 

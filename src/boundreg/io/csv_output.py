@@ -6,7 +6,7 @@ import csv
 import os
 from typing import TYPE_CHECKING, Any, TextIO
 
-from boundreg.io.atomic import replacing
+from boundreg.atomic import replacing
 from boundreg.io.suffixes import CSV, refuse_other_formats
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from boundreg import __version__, limits
+from boundreg.atomic import replacing
 from boundreg.errors import InputError
 from boundreg.io.archive import RECORD, read_record, unpacked_size, with_arrays, write_archive
-from boundreg.io.atomic import replacing
 from boundreg.io.migration import migrated
+from boundreg.io.saved_estimation import estimation_from_record, estimation_to_record
 from boundreg.io.saved_model import DesignMismatch, model_from_record, model_to_record
-from boundreg.io.saved_outcome import outcome_from_record, outcome_to_record
 from boundreg.io.suffixes import SAVED_FIT, refuse_other_formats
 from boundreg.result import Fit
 
@@ -73,7 +73,7 @@ def _write(fit: Fit, stream: IO[bytes]) -> int:
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "model": model_to_record(fit.model),
-        "outcome": outcome_to_record(fit.outcome),
+        "outcome": estimation_to_record(fit.estimation),
     }
     return write_archive(record, stream)
 
@@ -94,7 +94,7 @@ def _read(stream: IO[bytes]) -> Fit:
     try:
         record = migrated(with_arrays(record, archive))
         model = model_from_record(record["model"])
-        return Fit(model, outcome_from_record(record["outcome"], model))
+        return Fit(model, estimation_from_record(record["outcome"], model))
     except DesignMismatch as error:
         raise InputError(
             f"Its formula and rows do not give the design that was fitted ({error}), so its "

@@ -20,7 +20,7 @@ from boundreg.model.prior_choice import choose_priors
 from boundreg.model.response import Observed
 from boundreg.model.rounding import Rounding
 from boundreg.model.specification import Specification, specify
-from boundreg.model.ties import Grid
+from boundreg.model.ties import RoundingGrid
 
 _PLAIN_ARGUMENTS = (
     *("formula", "family", "method", "seed", "trials", "bounds", "squeeze", "sampler", "chains"),
@@ -95,7 +95,9 @@ def _with_saved_rounding(model: Model, record: Record | None) -> Model:
         if model.observed.rounding is None:
             return model
         raise DesignMismatch("its responses were taken as exact")
-    grid = record["grid"] and Grid(float(record["grid"]["step"]), float(record["grid"]["origin"]))
+    grid = record["grid"] and RoundingGrid(
+        float(record["grid"]["step"]), float(record["grid"]["origin"])
+    )
     rounding = Rounding(written, grid, str(record["note"]))
     observed = model.observed.rounded(shaped(record["ends"], written.shape), rounding)
     return replace(model, observed=observed)

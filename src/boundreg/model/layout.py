@@ -12,10 +12,10 @@ from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock
 from boundreg.errors import some
 from boundreg.model.model import BlockKey, Model
-from boundreg.model.objective import Linear, Objective, pad
 from boundreg.model.scaling import Scaling, scale_block, scale_predictor
 from boundreg.numerics.expression import Expression, substitute, variable
 from boundreg.numerics.machine import padded
+from boundreg.target.objective import Linear, Objective, pad
 
 
 @dataclass(frozen=True)

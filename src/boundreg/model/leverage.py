@@ -1,6 +1,6 @@
 """Directions in which the mean's coefficients answer to only a few rows.
 
-A mixture can set those rows aside. Its likelihood then has a peak for each of them, and a plateau
+A mixture can set those rows aside. Its likelihood then has a mode for each of them, and a plateau
 where it follows none.
 """
 
@@ -21,7 +21,7 @@ _FAR = 3.0
 
 
 def rival_starts(model: Model, layout: Layout, x: Floats) -> list[Floats]:
-    """`x`, moved to pass through each row that it misses and that could hold a peak of its own."""
+    """`x`, moved to pass through each row that it misses and that could hold a mode of its own."""
     rows, moves, _ = _levers(model, layout)
     if not rows.size:
         return []

@@ -7,7 +7,7 @@ from typing import Any
 
 from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock, as_frame, build_design
-from boundreg.families import Family, Law, find_family
+from boundreg.families import Distribution, Family, find_family
 from boundreg.model.response import Observed, observe
 from boundreg.model.specification import COLUMN_ROLES, Specification
 from boundreg.numerics.expression import Expression
@@ -25,8 +25,8 @@ class Model:
     observed: Observed
 
     @cached_property
-    def law(self) -> Law:
-        return self.family.law(self.specification.links)
+    def distribution(self) -> Distribution:
+        return self.family.distribution(self.specification.links)
 
     @cached_property
     def links(self) -> dict[str, Link]:
@@ -43,12 +43,12 @@ class Model:
     @property
     def log_density(self) -> Expression:
         """A row's log-likelihood, from the linear predictors and `observed.columns`."""
-        return self.law.log_density(censored=self.observed.censored)
+        return self.distribution.log_density(censored=self.observed.censored)
 
     @property
     def membership(self) -> list[Expression]:
-        """A row's probability of each part of `law`, from the same inputs."""
-        return self.law.membership(censored=self.observed.censored)
+        """A row's probability of each part of `distribution`, from the same inputs."""
+        return self.distribution.membership(censored=self.observed.censored)
 
     def blocks(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
         for name, predictor in self.design.predictors.items():

@@ -11,13 +11,13 @@ from boundreg.arrays import Floats
 from boundreg.families import Component
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.objective import Linear, Objective, pad
 from boundreg.model.prior_choice import Choice
 from boundreg.numerics import functions as f
 from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.expression import Expression, lift, substitute, total, variable
 from boundreg.numerics.links import Link, Share, logistic
 from boundreg.priors import Beta, HierarchicalT, Prior, Uniform
+from boundreg.target.objective import Linear, Objective, pad
 
 # The quantity that a prior is on, and a second one that its scale depends on.
 VALUE, GIVEN = variable("value"), variable("given")

@@ -91,7 +91,7 @@ def observe(specification: Specification, family: Family, design: Design) -> Obs
         _check_bounds_are_allowed(specification, family, design, ends)
     columns, warnings = _censor_rounded(specification, design, ends)
     _check_variation(design, ends)
-    if family.law().has_errors:  # Such values are no surprise among outliers.
+    if family.distribution().has_errors:  # Such values are no surprise among outliers.
         notes, warnings = notes + warnings, ()
     observed = Observed(columns, frequencies, sampling_weights, notes, warnings)
     if resolution or (resolution is None and family.is_mixture):

@@ -11,14 +11,14 @@ from boundreg.arrays import Flags, Floats
 from boundreg.errors import plural, some
 from boundreg.families import Family
 from boundreg.model import ties
-from boundreg.model.ties import Grid, Tally
+from boundreg.model.ties import RoundingGrid, Tally
 
 
 @dataclass(frozen=True)
 class Rounding:
     # The two ends of each row's response as it was written, on the unit interval.
     written: Floats
-    grid: Grid | None
+    grid: RoundingGrid | None
     note: str
 
 
@@ -37,10 +37,10 @@ def as_intervals(
     `heaps` says whether those are taken as coarser rounding, as a mixture needs.
     """
     y, exact = ends[0], ends[0] == ends[1]
-    for mass in family.law().masses:
+    for mass in family.distribution().masses:
         exact &= y != mass
     own, weights = (y, frequencies) if exact.all() else (y[exact], frequencies[exact])
-    grid: Grid | None
+    grid: RoundingGrid | None
     if resolution and own.size:
         tally = Tally.of(own, weights)
         grid = _given_grid(tally, resolution / (bounds[1] - bounds[0]))
@@ -58,14 +58,16 @@ def as_intervals(
     return ends, Rounding(written, grid, note)
 
 
-def _given_grid(tally: Tally, step: float) -> Grid:
+def _given_grid(tally: Tally, step: float) -> RoundingGrid:
     """Multiples of the step, unless the values follow those of another origin better."""
     origins = [0.0, *tally.values[np.argsort(-tally.counts, kind="stable")[:3]].tolist()]
-    grids = [Grid(step, origin) for origin in origins]
+    grids = [RoundingGrid(step, origin) for origin in origins]
     return max(grids, key=lambda grid: grid.holds(tally.values).sum())
 
 
-def _rule(tally: Tally, grid: Grid | None, bounds: tuple[float, float], given: float | None) -> str:
+def _rule(
+    tally: Tally, grid: RoundingGrid | None, bounds: tuple[float, float], given: float | None
+) -> str:
     if grid is None:
         rows = plural(int(tally.counts[tally.tied].sum()), "row")
         return f"{rows} have tied responses. Each tie stands for the values halfway to the next."

@@ -185,7 +185,7 @@ def _check_family(family: Family, given: dict[str, Any], *, has_trials: bool) ->
         raise InputError("With resolution, a value on a bound needs no squeeze: leave it out.")
     if given.get("squeeze") and (family.allows(0) and family.allows(1)):
         raise InputError(f"The family {family.name!r} models both bounds: leave out squeeze.")
-    if given["method"] in DIVERGENCE_METHODS and beta_shapes(family.law()) is None:
+    if given["method"] in DIVERGENCE_METHODS and beta_shapes(family.distribution()) is None:
         raise InputError(
             f"method={given['method']!r} is defined for the family 'beta' only. "
             f"Fit {family.name!r} with method='bayes' or 'ml'."
@@ -204,7 +204,7 @@ def _check_covariance(family: Family, given: dict[str, Any]) -> None:
         )
     if covariance == "observed" and given["method"] in DIVERGENCE_METHODS:
         raise InputError("A divergence estimator needs covariance='sandwich' or 'expected'.")
-    if covariance == "expected" and beta_shapes(family.law()) is None:
+    if covariance == "expected" and beta_shapes(family.distribution()) is None:
         raise InputError("covariance='expected' is for the family 'beta'. Use 'observed'.")
 
 

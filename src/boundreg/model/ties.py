@@ -53,7 +53,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RoundingGrid:
     step: float
     # Any one of its values.
     origin: float
@@ -97,7 +97,7 @@ def find_ties(y: Floats, frequencies: Floats) -> Tally | None:
     return tally if tally.values.size > 1 else None
 
 
-def find_grid(tally: Tally) -> Grid | None:
+def find_grid(tally: Tally) -> RoundingGrid | None:
     """The step is the usual gap between values. A few may be off it, as recoded zeros are."""
     values, counts, gaps = tally.values, tally.counts, np.diff(tally.values)
     order = np.argsort(gaps)
@@ -107,14 +107,14 @@ def find_grid(tally: Tally) -> Grid | None:
         # The average undoes the printing of a step such as 1/24 in a few decimals.
         steps = np.abs(gaps / guess - 1) < 0.3
         for step in (float(f"{guess:.3g}"), float(gaps[steps].mean())):
-            grid = Grid(step, float(values[1:][steps][counts[1:][steps].argmax()]))
+            grid = RoundingGrid(step, float(values[1:][steps][counts[1:][steps].argmax()]))
             on = grid.holds(values)
             if on.mean() >= _ON_GRID and step > _BLUR / 100:
                 return grid
     return None
 
 
-def on_grid(tally: Tally, grid: Grid) -> Floats:
+def on_grid(tally: Tally, grid: RoundingGrid) -> Floats:
     """Each value stands for those that round to it: (2, values)."""
     values, half = tally.values, grid.step / 2
     centres = np.where(grid.holds(values), grid.nearest(values), values)

@@ -23,12 +23,12 @@ from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 
+from boundreg.atomic import replacing
 from boundreg.errors import InputError
-from boundreg.io.atomic import replacing
 
 _PACKAGE = Path(__file__).parents[1]
 # A kernel may call those of its own folder and of the earlier ones, and is keyed on all of them.
-_KERNEL_FOLDERS = ("numerics", "model", "inference", "batch", "analysis")
+_KERNEL_FOLDERS = ("numerics", "target", "inference", "model", "batch", "analysis")
 _KERNEL_MARKS = (b"@kernel", b"@inner", b"Lanes")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -87,7 +87,7 @@ def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
 def _cache_folder(last: str) -> Path:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
     for folder in _KERNEL_FOLDERS[: _KERNEL_FOLDERS.index(last) + 1]:
-        for file in sorted((_PACKAGE / folder).glob("*.py")):
+        for file in sorted((_PACKAGE / folder).rglob("*.py")):
             source = file.read_bytes()
             if any(mark in source for mark in _KERNEL_MARKS):
                 digest.update(source)

@@ -41,8 +41,8 @@ _decay = Operation("decay")
 at_least = Operation("at_least", lambda _, x, bound: (1, None), maximum)
 at_most = Operation("at_most", lambda _, x, bound: (1, None), minimum)
 
-# The smaller of two positive values, where an optimum may sit on the corner: see `round_corners`.
-corner = Operation("corner", minimum.partials, minimum)
+# The smaller of two positive values, where an optimum may sit on the kink: see `round_kinks`.
+kink = Operation("kink", minimum.partials, minimum)
 
 
 def _log1p_decay(x: Expression) -> Expression:
@@ -96,11 +96,11 @@ def log_one_minus_exp(x: Expression) -> Expression:
     return where(greater(x, -math.log(2)), log(-expm1(x)), log1p(-exp(x)))
 
 
-def round_corners(root: Expression, softness: Expression) -> Expression:
-    """Replace each `corner` with a smooth function that tends to it as `softness` goes to 0."""
+def round_kinks(root: Expression, softness: Expression) -> Expression:
+    """Replace each `kink` with a smooth function that tends to it as `softness` goes to 0."""
 
     def smooth(node: Expression) -> Expression:
-        if node.operation is not corner:
+        if node.operation is not kink:
             return node
         a, b = node.arguments
         return 2 * a * b / (a + b + sqrt((a - b) * (a - b) + softness * softness))

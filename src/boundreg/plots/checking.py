@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from boundreg.analysis.averages import predictors
-from boundreg.analysis.blocks import NotApplicable, require_posterior
-from boundreg.analysis.membership import row_averages
-from boundreg.analysis.scenarios import in_declared_units
+from boundreg.analysis.checking.membership import row_averages
+from boundreg.analysis.pieces import NotApplicable, require_posterior
+from boundreg.analysis.prediction.averages import predictors
+from boundreg.analysis.prediction.scenarios import in_declared_units
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
 from boundreg.model.points import parameter_name
@@ -42,7 +42,9 @@ def quick_residuals(fit: Fit, kind: str | None = None, seed: int | None = None) 
 def scatter(fit: Fit, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
     model, y, ax = fit.model, residuals.to_numpy(), canvas.axes(ax)
     if against == "fitted":
-        (mean,) = row_averages(model, with_fewer_draws(fit).estimate, [model.law.regular_mean])
+        (mean,) = row_averages(
+            model, with_fewer_draws(fit).estimate, [model.distribution.regular_mean]
+        )
         name = f"Fitted mean of {canvas.response_name(model)}"
         axis = typical.Axis(name, None, in_declared_units(model, mean))
     else:

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from boundreg import distributions
-from boundreg.analysis.curves import MEMBERS, response_mixture
-from boundreg.analysis.scenarios import in_declared_units, law_reads
+from boundreg.analysis.prediction.curves import MEMBERS, response_mixture
+from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
 from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
-from boundreg.distributions import Distribution
+from boundreg.distributions import FrozenDistribution
 from boundreg.errors import InputError
-from boundreg.families.law import RESPONSE
+from boundreg.families.distribution import RESPONSE
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.plots import canvas
@@ -28,9 +28,9 @@ _MOST_STEMS = 80
 
 
 def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
-    model, law = fit.model, fit.model.law
+    model, distribution = fit.model, fit.model.distribution
     position = None if row is None else _position(model, row)
-    setting, reads = Setting.of(model, at), law_reads(model)
+    setting, reads = Setting.of(model, at), distribution_reads(model)
     setting = setting if position is None else setting.of_row(position)
     sample = setting.sample(reads).distinct()
     inputs, trials = response_mixture(sample, fit.estimate.draws).inputs, sample.trials
@@ -40,33 +40,37 @@ def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
             "Give values for the other predictors too."
         )
     many = inputs | {"size": np.zeros((_SAMPLE // MEMBERS, MEMBERS))}
-    y = _support(law.regular.draw(generator(model, None, "density"), many), trials)
-    parts = [p.log_weight + p.atom.log_density(RESPONSE) for p in law.spread_parts]
-    formulas = [law.log_density(), *parts, *(part.log_weight for part in law.masses.values())]
+    y = _support(distribution.regular.draw(generator(model, None, "density"), many), trials)
+    parts = [p.log_weight + p.elementary.log_density(RESPONSE) for p in distribution.spread_parts]
+    formulas = [
+        distribution.log_density(),
+        *parts,
+        *(part.log_weight for part in distribution.masses.values()),
+    ]
     whole, *rest = np.exp(evaluate(formulas, inputs | {"response": y[:, None]})).mean(axis=2)
     low, high = model.bounds
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
-    top = _draw(ax, x, whole / width, style(0), "fitted" * (len(parts) > 1), law.counts)
-    for number, part in enumerate(law.spread_parts if len(parts) > 1 else (), 1):
+    top = _draw(ax, x, whole / width, style(0), "fitted" * (len(parts) > 1), distribution.counts)
+    for number, part in enumerate(distribution.spread_parts if len(parts) > 1 else (), 1):
         look: Keywords = {
             "color": style(number).colour,
             "linestyle": style(number).dashes,
             "lw": 1.2,
         }
         ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
-    if not law.counts:
-        masses = zip(law.masses, rest[len(parts) :], strict=True)
+    if not distribution.counts:
+        masses = zip(distribution.masses, rest[len(parts) :], strict=True)
         _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0), 0)
     if position is not None and not at:
         _mark_observed(ax, model, position)
-    _finish(ax, canvas.response_name(model, as_share=False), law.counts, top)
+    _finish(ax, canvas.response_name(model, as_share=False), distribution.counts, top)
     row_name = "" if position is None else f"Row {model.design.frame.index[position]}."
     canvas.footnote(ax, row_name, setting.note(reads))
     return ax
 
 
 def distribution(
-    given: Distribution | Mapping[str, Distribution], *, ax: Axes | None = None
+    given: FrozenDistribution | Mapping[str, FrozenDistribution], *, ax: Axes | None = None
 ) -> Axes:
     """The density or probability function of a `br.distributions` object, or of `{name: object}`.
 
@@ -75,7 +79,7 @@ def distribution(
     example = "{'wide': br.distributions.beta(mean=0.3, phi=5)}"
     singles = [
         single
-        for name, whole in canvas.named(given, Distribution, example).items()
+        for name, whole in canvas.named(given, FrozenDistribution, example).items()
         for single in _elements(name, whole)
     ]
     canvas.require_few(len(singles), "distributions", "Plot some of them at a time.")
@@ -97,7 +101,7 @@ def distribution(
     return ax
 
 
-def _elements(name: str, whole: Distribution) -> Iterator[tuple[str, Distribution]]:
+def _elements(name: str, whole: FrozenDistribution) -> Iterator[tuple[str, FrozenDistribution]]:
     canvas.require_few(int(np.prod(whole.shape)), "distributions", "Give shorter arrays.")
     arrays = {key: np.broadcast_to(v, whole.shape) for key, v in whole.parameters.items()}
     varying = [key for key, values in arrays.items() if np.unique(values).size > 1]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from boundreg.analysis.averages import factor_levels, predictors
-from boundreg.analysis.blocks import NotApplicable
-from boundreg.analysis.curves import average_curve, predictive_band
-from boundreg.analysis.quantities import quantities
-from boundreg.analysis.scenarios import in_declared_units, law_reads
+from boundreg.analysis.pieces import NotApplicable
+from boundreg.analysis.prediction.averages import factor_levels, predictors
+from boundreg.analysis.prediction.curves import average_curve, predictive_band
+from boundreg.analysis.prediction.quantities import quantities
+from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of, some
 from boundreg.model.model import Model
@@ -56,7 +56,7 @@ class _Sweep:
 
     def draw_predictive(self, ax: Axes, look: Style, name: str) -> None:
         places, values = self.axis.grid(self.setting.rows)
-        sample = self.setting.sample(law_reads(self.fit.model), self.axis.name)
+        sample = self.setting.sample(distribution_reads(self.fit.model), self.axis.name)
         ends = predictive_band(sample, self.fit.estimate, self.axis.name, values, self.level)
         shade: Keywords = {"color": look.colour, "label": name, "gid": "predictive", "zorder": 0.5}
         if self.axis.levels is None:
@@ -77,7 +77,7 @@ def curve(
     ax: Axes | None,
 ) -> Axes:
     model = fit.model
-    reads = law_reads(model) if predictive else _reads(model, kind)
+    reads = distribution_reads(model) if predictive else _reads(model, kind)
     axis = Axis.of(model, variable, reads)
     if predictive and kind != "mean":
         raise InputError("A predictive band goes with kind='mean'. Leave one of them out.")
@@ -95,7 +95,7 @@ def curve(
             name = f"{canvas.percent(level)} of new responses" * (number == len(values) - 1)
             sweep.draw_predictive(ax, look, name)
     notes = [_bands(axis, fit, level), own.note(reads, axis.name, by), _not_drawn(lost)]
-    if predictive and any(part.errors for part in model.law.parts):
+    if predictive and any(part.errors for part in model.distribution.parts):
         notes.append("New responses include outliers.")
     if data and _is_response(kind):
         x = jittered(axis, 0.4 / len(values)) + (0 if codes is None else shifts[codes])
@@ -126,7 +126,7 @@ def means(
 
 
 def has_two_means(model: Model) -> bool:
-    return _SYMBOLS.keys() <= model.law.values.keys()
+    return _SYMBOLS.keys() <= model.distribution.values.keys()
 
 
 def curves(

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from boundreg.analysis.blocks import PIECE
-from boundreg.analysis.checks import copies_of_rows, replicate_statistics
-from boundreg.analysis.recording import Recording
+from boundreg.analysis.checking.checks import copies_of_rows, replicate_statistics
+from boundreg.analysis.checking.recording import Recording
+from boundreg.analysis.pieces import PIECE
 from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of
@@ -30,7 +30,7 @@ def histogram(fit: Fit, level: float, seed: int | None, ax: Axes | None) -> Axes
     counts, pieces = model.family.counts, _data_sets(fit, seed)
     first = next(pieces)
     edges = _edges(*first, counts)
-    ends = [] if counts else [model.bounds[int(end)] for end in model.law.masses]
+    ends = [] if counts else [model.bounds[int(end)] for end in model.distribution.masses]
     pairs = [[_shares(sets, edges, ends) for sets in pair] for pair in chain([first], pieces)]
     observed, replicated = (np.vstack(side) for side in zip(*pairs, strict=True))
     width, bins = edges[1] - edges[0], len(edges) - 1
@@ -80,7 +80,7 @@ def _data_sets(fit: Fit, seed: int | None) -> Iterator[tuple[Floats, Floats]]:
         observed = recording.observed[None, copies]
         if recording.needs_completing:
             observed = recording.completed(inputs, rng)
-        yield observed, recording.record(model.law.draw(rng, inputs))
+        yield observed, recording.record(model.distribution.draw(rng, inputs))
 
 
 def _edges(observed: Floats, simulated: Floats, counts: bool) -> Floats:

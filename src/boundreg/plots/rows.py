@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from matplotlib.axes import Axes
 
-from boundreg.analysis.membership import outlier_probabilities
-from boundreg.analysis.scenarios import in_declared_units
+from boundreg.analysis.checking.membership import outlier_probabilities
+from boundreg.analysis.prediction.scenarios import in_declared_units
 from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.plots.canvas import ALERT, GREY, Keywords, dots, literal, style
@@ -22,7 +22,7 @@ _MOST_NAMED = 6
 def with_fewer_draws(fit: Fit, evaluations: int = 20_000_000, fewest: int = 100) -> Fit:
     """The fit, with its draws `within_budget`."""
     fewer = within_budget(fit.estimate, fit.rows, evaluations, fewest)
-    return fit if fewer is fit.estimate else Fit(fit.model, replace(fit.outcome, estimate=fewer))
+    return fit if fewer is fit.estimate else Fit(fit.model, replace(fit.estimation, estimate=fewer))
 
 
 class Unusual(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.averages import Sample, predictors
+from boundreg.analysis.prediction.averages import Cohort, predictors
 from boundreg.arrays import Flags
 from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, some, whole_number
@@ -49,10 +49,10 @@ class Setting:
     def within(self, rows: Flags, values: Mapping[str, Any]) -> "Setting":
         return replace(self, held=self.held | dict(values), rows=rows)
 
-    def sample(self, reads: Collection[str], swept: str | None = None) -> Sample:
+    def sample(self, reads: Collection[str], swept: str | None = None) -> Cohort:
         """`reads` names the components needed, and "trials"."""
         model, components = self.model, [name for name in reads if name != "trials"]
-        sample = Sample.used(model, components).take(self.rows).setting(self.held)
+        sample = Cohort.used(model, components).take(self.rows).setting(self.held)
         if "trials" in reads:
             sample = replace(sample, trials=self._trials())
         if self._known_groupings(swept):
@@ -83,7 +83,7 @@ class Setting:
             return []
         return [name for name in design.grouping_columns if name in self.held]
 
-    def _require_seen(self, sample: Sample, swept: str | None) -> None:
+    def _require_seen(self, sample: Cohort, swept: str | None) -> None:
         if all(part.scenario().has_new_groups().all() for part in sample.parts()):
             named = some(f"{name} = {self.held[name]!r}" for name in self._known_groupings(swept))
             raise InputError(

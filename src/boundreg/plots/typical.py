@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.averages import compared_levels, level_numbers, predictors
-from boundreg.analysis.blocks import NotApplicable
+from boundreg.analysis.pieces import NotApplicable
+from boundreg.analysis.prediction.averages import compared_levels, level_numbers, predictors
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, one_of
 from boundreg.model.model import Model

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from boundreg.analysis import tables
-from boundreg.analysis.blocks import Estimate
+from boundreg.analysis.pieces import Estimate
 from boundreg.errors import plural, some
 from boundreg.estimates import PointEstimate
 from boundreg.families import Component
-from boundreg.families.law import Part
+from boundreg.families.distribution import Part
 from boundreg.model.model import Model
 from boundreg.model.prior_choice import Choice, choose_priors
 from boundreg.priors import Beta, HierarchicalT, InverseGamma, Prior, Uniform
@@ -71,19 +71,22 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
 def family_in_words(model: Model) -> str:
     if not model.family.has_distribution:
         return "a mean, with no distribution assumed"
-    parts = model.law.spread_parts
+    parts = model.distribution.spread_parts
     if len(parts) == 1:
         words = f"a {_distribution(parts[0])} distribution"
     else:
         kinds = " and ".join(dict.fromkeys(map(_distribution, parts)))
         words = f"a mixture of {kinds} parts ({', '.join(part.name for part in parts)})"
-    if masses := [f"{model.bounds[int(at)]:g}" for at in model.law.masses]:
+    if masses := [f"{model.bounds[int(at)]:g}" for at in model.distribution.masses]:
         words += f", with extra mass at exactly {' and '.join(masses)}"
     return words
 
 
 def _distribution(part: Part) -> str:
-    letters = (f"-{c.lower()}" if c.isupper() else c for c in type(part.atom).__name__)
+    letters = (
+        f"-{c.lower()}" if c.isupper() else c
+        for c in type(part.elementary).__name__.removesuffix("Distribution")
+    )
     return "".join(letters).lstrip("-")
 
 

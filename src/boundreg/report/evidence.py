@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from boundreg.analysis.averages import compared_levels, predictors
+from boundreg.analysis.prediction.averages import compared_levels, predictors
 from boundreg.errors import FitWarning, InputError, some
 from boundreg.estimates import PointEstimate
 from boundreg.plots.checking import quick_residuals
@@ -42,12 +42,12 @@ class Evidence:
     @cached_property
     def predictors(self) -> list[str]:
         """Those that move the mean."""
-        return predictors(self.fit.model, self.fit.model.law.regular_mean.inputs)
+        return predictors(self.fit.model, self.fit.model.distribution.regular_mean.inputs)
 
     def levels(self, variable: str) -> tuple[Any, ...]:
         """Those that its effects compare; none if it has a slope."""
         model = self.fit.model
-        return compared_levels(model, variable, model.law.regular_mean.inputs) or ()
+        return compared_levels(model, variable, model.distribution.regular_mean.inputs) or ()
 
     @cached_property
     def effects(self) -> dict[str, pd.DataFrame]:

@@ -10,7 +10,7 @@ from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from boundreg.analysis.averages import predictors
+from boundreg.analysis.prediction.averages import predictors
 from boundreg.errors import some
 from boundreg.estimates import Posterior
 from boundreg.plots import checking, lines

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.blocks import Estimate
-from boundreg.analysis.membership import (
+from boundreg.analysis.checking.membership import (
     NO_SMALL_PART,
     divergence_weights,
     outlier_probabilities,
 )
+from boundreg.analysis.pieces import Estimate
 from boundreg.analysis.streams import within_budget
 from boundreg.arrays import Flags
 from boundreg.errors import plural, some
-from boundreg.estimates import Outcome, PointEstimate
+from boundreg.estimates import Estimation, PointEstimate
 from boundreg.fitting.subgroup import may_be_subgroup
 from boundreg.inference.convergence import GOOD_RHAT
 from boundreg.model.model import Model
@@ -36,33 +36,33 @@ class Findings:
     notes: tuple[str, ...]
 
 
-def find(model: Model, outcome: Outcome, parameters: pd.DataFrame) -> Findings:
+def find(model: Model, estimation: Estimation, parameters: pd.DataFrame) -> Findings:
     """`parameters` is the table of `Fit.parameters()`."""
-    estimate = outcome.estimate
+    estimate = estimation.estimate
     outliers, subgroup = _outliers(model, estimate)
-    unconverged = ["NOT CONVERGED.", *outcome.unconverged] * bool(outcome.unconverged)
+    unconverged = ["NOT CONVERGED.", *estimation.unconverged] * bool(estimation.unconverged)
     return Findings(
         alerts=tuple(filter(None, (" ".join(unconverged), subgroup))),
-        convergence=_convergence(outcome)
+        convergence=_convergence(estimation)
         if model.has_parameters
         else "There is nothing to estimate.",
         outliers=outliers,
-        warnings=(*model.design.warnings, *model.observed.warnings, *outcome.warnings),
+        warnings=(*model.design.warnings, *model.observed.warnings, *estimation.warnings),
         notes=(
             *model.design.notes,
             *model.observed.notes,
             *_rounding(model),
-            *outcome.notes,
+            *estimation.notes,
             *_skewed_posteriors(parameters),
             *_conventions(model),
         ),
     )
 
 
-def _convergence(outcome: Outcome) -> str:
-    estimate = outcome.estimate
+def _convergence(estimation: Estimation) -> str:
+    estimate = estimation.estimate
     if isinstance(estimate, PointEstimate):
-        if outcome.unconverged:
+        if estimation.unconverged:
             return "The search has not converged: see the top."
         if len(estimate.points) > 1 + 2 * estimate.axes:
             return (
@@ -76,7 +76,7 @@ def _convergence(outcome: Outcome) -> str:
     )
     if (divergences := estimate.statistics.get("divergences")) is not None:
         figures += f" {plural(int(divergences), 'transition') if divergences else 'None'} diverged."
-    if outcome.unconverged:
+    if estimation.unconverged:
         return f"The fit has not converged: see the top. {figures}"
     return f"Sampling converged: {figures}"
 
@@ -104,7 +104,8 @@ def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
     )
     frequencies = model.observed.frequencies
     if not (
-        model.law.has_errors and may_be_subgroup(frequencies[flagged].sum(), frequencies.sum())
+        model.distribution.has_errors
+        and may_be_subgroup(frequencies[flagged].sum(), frequencies.sum())
     ):
         return finding, ""
     return finding, (
@@ -151,7 +152,7 @@ def _rounding(model: Model) -> Iterator[str]:
 
 
 def _conventions(model: Model) -> Iterator[str]:
-    if model.law.has_errors:
+    if model.distribution.has_errors:
         yield (
             "The mean is that of the regular rows, here and in predictions and effects: outliers "
             "count as errors."

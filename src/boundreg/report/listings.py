@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.scenarios import in_declared_units
+from boundreg.analysis.prediction.scenarios import in_declared_units
 from boundreg.plots.canvas import response_name
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
@@ -57,7 +57,7 @@ def _predictive(evidence: Evidence) -> Iterator[Listing]:
         "on its side. A trend is a z-score. Among so many checks a p of 0.02 is no surprise, and "
         "the verdict allows for that."
         + " Outliers are left out."
-        * evidence.fit.model.law.has_errors,
+        * evidence.fit.model.distribution.has_errors,
     )
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from boundreg import __version__
-from boundreg.io.atomic import replacing
+from boundreg.atomic import replacing
 from boundreg.io.suffixes import HTML, refuse_other_formats
 from boundreg.report import figures, listings, verdicts
 from boundreg.report.evidence import Evidence

@@ -58,7 +58,7 @@ def summarise(fit: "Fit", level: float = 0.95) -> Summary:
         priors=prior_facts(model),
         tables=tuple(_tables(model, fit.coefficients(level), parameters)),
         level=level,
-        findings=find(model, fit.outcome, parameters),
+        findings=find(model, fit.estimation, parameters),
     )
 
 
@@ -78,9 +78,11 @@ def _heading(model: Model, name: str) -> str:
     if name == "dispersion":
         return f"Dispersion: {'-phi' if link == 'identity' else f'-{link}(phi)'}"
     if name == "mean":
-        name += " of the regular rows" * model.law.has_errors
-        if model.law.masses:
+        name += " of the regular rows" * model.distribution.has_errors
+        if model.distribution.masses:
             name += " without the extra zeros" if model.family.counts else " between the bounds"
-    if len(model.law.masses) == 2 and any(part.name == name for part in model.law.masses.values()):
+    if len(model.distribution.masses) == 2 and any(
+        part.name == name for part in model.distribution.masses.values()
+    ):
         return f"{name.capitalize()}: log odds against a value between the bounds"
     return f"{name.capitalize()}: {link} scale"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.averages import Sample
-from boundreg.analysis.curves import rough_curve
-from boundreg.analysis.quantities import quantities
-from boundreg.analysis.trends import FITTED
+from boundreg.analysis.checking.trends import FITTED
+from boundreg.analysis.prediction.averages import Cohort
+from boundreg.analysis.prediction.curves import rough_curve
+from boundreg.analysis.prediction.quantities import quantities
 from boundreg.errors import plural, some
 from boundreg.plots.canvas import interval_name, response_name
 from boundreg.plots.typical import Axis
@@ -56,7 +56,7 @@ def fit_verdict(evidence: Evidence) -> Answer:
     # Bonferroni's bound, over every side on which a check can fail.
     chances = table["tail"] * table["sides"].sum()
     off, clear = table[chances < _SUSPECT], bool((chances < _MISFIT).any())
-    rows = "regular rows" if evidence.fit.model.law.has_errors else "observed ones"
+    rows = "regular rows" if evidence.fit.model.distribution.has_errors else "observed ones"
     if off.empty:
         trends = ", and the residuals show no trend" * any(
             n.startswith("trend(") for n in table.index
@@ -191,7 +191,7 @@ def _turns(fit: Fit, variable: str) -> bool:
     """Whether its curve both rises and falls, so that its slopes cancel in the average."""
     mean = quantities(fit.model)["mean"]
     _, values = Axis.of(fit.model, variable, mean.reads).grid()
-    sample = Sample.used(fit.model, mean.reads)
+    sample = Cohort.used(fit.model, mean.reads)
     steps = np.diff(rough_curve(sample, fit.estimate, variable, values, mean))
     rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
     return bool(min(rise, fall) > 0.1 * max(rise, fall))

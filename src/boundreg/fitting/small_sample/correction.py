@@ -9,7 +9,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.estimates import Correction, PointEstimate
 from boundreg.fitting.small_sample import sandwich
-from boundreg.fitting.small_sample.rows import LEAST_WEIGHT, Rows, working_rows
+from boundreg.fitting.small_sample.rows import LEAST_WEIGHT, WorkingRows, working_rows
 from boundreg.fitting.small_sample.variances import (
     Variances,
     cross_products,
@@ -75,7 +75,7 @@ class WorkingModel:
         return {name: np.broadcast_to(v[:, 0], self.model.rows) for name, v in found.items()}
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> WorkingRows:
         return working_rows(self.model, self.inputs)
 
     @cached_property
@@ -150,7 +150,7 @@ def _shift(working: WorkingModel, variances: Variances) -> Floats:
     slopes = [working.slopes("mean")]
     moves = [np.zeros(len(slopes[0]))]
     if variances.typical.any():
-        design, phi = working.design("dispersion"), model.law.values["phi"]
+        design, phi = working.design("dispersion"), model.distribution.values["phi"]
         (rate,) = derivatives.gradient(phi, ["dispersion"])
         growth = np.log1p(np.maximum(variances.unbiasing[: len(design)] @ design, 0))
         wanted = growth * evaluate_one(-phi / rate, working.inputs)

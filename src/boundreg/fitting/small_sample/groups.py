@@ -15,7 +15,7 @@ from scipy.linalg import block_diag
 
 from boundreg.arrays import Floats
 from boundreg.design import RandomBlock
-from boundreg.fitting.small_sample.rows import Rows
+from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.fitting.small_sample.variances import (
     Step,
     Variances,
@@ -33,7 +33,7 @@ _MOST_EFFECTS = 300
 _SMALL = 100_000
 
 
-class Term(NamedTuple):
+class VarianceTerm(NamedTuple):
     block: RandomBlock
     # At each point, a matrix F whose F Fᵀ is the covariance of a level's effects.
     factors: Floats
@@ -73,10 +73,10 @@ class Term(NamedTuple):
         return not sds.all() or abs(np.linalg.det(self.factor / sds[:, None])) < 1e-3
 
 
-def terms_of(layout: Layout, points: Points, rows: int) -> list[Term]:
+def terms_of(layout: Layout, points: Points, rows: int) -> list[VarianceTerm]:
     """The mean's terms at the first point, in the working units."""
     return [
-        Term(
+        VarianceTerm(
             replace(entry.block, values=entry.values[:, :rows]),
             np.linalg.solve(entry.to_user, np.moveaxis(points.factors[entry.key], -1, 0)).astype(
                 float
@@ -97,7 +97,7 @@ def log_variances(layout: Layout, points: Points, steps: Floats) -> Iterator[tup
             yield np.log(values), float(np.log1p(max(step, 0) / values[0]))
 
 
-def split_by_size(terms: list[Term]) -> tuple[list[Term], list[Term]]:
+def split_by_size(terms: list[VarianceTerm]) -> tuple[list[VarianceTerm], list[VarianceTerm]]:
     """The terms with few effects, and the others."""
     ordered = sorted(terms, key=lambda term: term.size)
     few = int((np.cumsum([term.size for term in ordered]) <= _MOST_EFFECTS).sum())
@@ -107,8 +107,8 @@ def split_by_size(terms: list[Term]) -> tuple[list[Term], list[Term]]:
 def of_grouped_rows(
     design: Floats,
     dispersion: Floats,
-    terms: list[Term],
-    rows: Rows,
+    terms: list[VarianceTerm],
+    rows: WorkingRows,
     scores: Floats,
     repeats: Floats,
 ) -> Variances:
@@ -151,11 +151,11 @@ def of_grouped_rows(
     return step.solved(covariance[:size, :size])
 
 
-def _root(term: Term) -> Any:
+def _root(term: VarianceTerm) -> Any:
     return sparse.kron(sparse.eye_array(len(term.block.levels)), term.factor, format="csr")
 
 
-def _absorbed(whole: Any, many: list[Term], weights: Floats) -> Floats | float:
+def _absorbed(whole: Any, many: list[VarianceTerm], weights: Floats) -> Floats | float:
     """What terms of known variance take from the cross-products, by Woodbury's identity."""
     if not many:
         return 0.0
@@ -175,7 +175,7 @@ def _absorbed(whole: Any, many: list[Term], weights: Floats) -> Floats | float:
     return (found + found.T) / 2
 
 
-def _patterns(terms: list[Term], first: int, size: int) -> Iterator[tuple[Floats, bool]]:
+def _patterns(terms: list[VarianceTerm], first: int, size: int) -> Iterator[tuple[Floats, bool]]:
     """Each Gₖ, and whether its θ is held at a boundary."""
     for term in terms:
         starts = first + len(term.factor) * np.arange(len(term.block.levels))

@@ -8,7 +8,7 @@ from boundreg.arrays import Floats
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.small_sample.correction import WorkingModel, is_wanted
-from boundreg.fitting.small_sample.rows import Rows
+from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.fitting.small_sample.variances import Variances
 from boundreg.inference.reference import Reference, of_least_squares, plain_p_value
 from boundreg.model.model import Model
@@ -31,7 +31,12 @@ def reference_of(
 
 
 def at_least_as_sure(
-    p_values: Floats, ratio: Floats, removed: Floats, rows: Rows, repeats: np.ndarray, size: int
+    p_values: Floats,
+    ratio: Floats,
+    removed: Floats,
+    rows: WorkingRows,
+    repeats: np.ndarray,
+    size: int,
 ) -> Floats:
     """Counts that are all but certain leave no degrees of freedom, as where every count is at a
     bound. They still tell groups apart, so a cautious test on all the rows stands in."""

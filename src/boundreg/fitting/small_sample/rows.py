@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.families.atoms import TRIALS
-from boundreg.families.law import RESPONSE, Law
+from boundreg.families.distribution import RESPONSE, Distribution
+from boundreg.families.elementary import TRIALS
 from boundreg.model.model import Model
 from boundreg.numerics import derivatives
 from boundreg.numerics import functions as f
@@ -23,7 +23,7 @@ _NO_DISPERSION = 1e-4
 LEAST_WEIGHT = 1e-4
 
 
-class Rows(NamedTuple):
+class WorkingRows(NamedTuple):
     """Arrays end with an axis of rows."""
 
     # One over the row's variance, on the scale of the mean's linear predictor.
@@ -37,50 +37,52 @@ class Rows(NamedTuple):
     square: Floats
 
 
-def working_rows(model: Model, inputs: Mapping[str, Floats]) -> Rows:
+def working_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
     """`inputs` are the linear predictors, with their offsets, and the observed columns."""
-    law, regular = model.law, ONE
-    if len(law.parts) > 1:
-        parts = zip(law.parts, model.membership, strict=True)
+    distribution, regular = model.distribution, ONE
+    if len(distribution.parts) > 1:
+        parts = zip(distribution.parts, model.membership, strict=True)
         regular = total(
-            share for part, share in parts if part in law.spread_parts and not part.errors
+            share for part, share in parts if part in distribution.spread_parts and not part.errors
         )
     # In one layout for any number of features, so that sums round alike.
-    rows = Rows(*np.ascontiguousarray(evaluate(_formulas(law, regular), inputs)))
-    if law.counts:
+    rows = WorkingRows(*np.ascontiguousarray(evaluate(_formulas(distribution, regular), inputs)))
+    if distribution.counts:
         at_bound = np.nonzero((inputs["response"] == 0) | (inputs["response"] == inputs["trials"]))
         own = {name: np.broadcast_to(v, rows.worth.shape)[at_bound] for name, v in inputs.items()}
-        rows.worth[at_bound] *= -np.expm1(_CERTAINTY * evaluate_one(law.log_density(), own))
+        rows.worth[at_bound] *= -np.expm1(
+            _CERTAINTY * evaluate_one(distribution.log_density(), own)
+        )
     return rows
 
 
-def relative_variance(law: Law) -> Expression:
+def relative_variance(distribution: Distribution) -> Expression:
     """A regular row's variance over μ (1 − μ)."""
-    rho = law.values.get("rho", ZERO if law.counts else ONE)
-    return rho + (1 - rho) / TRIALS if law.counts else rho
+    rho = distribution.values.get("rho", ZERO if distribution.counts else ONE)
+    return rho + (1 - rho) / TRIALS if distribution.counts else rho
 
 
 @lru_cache(maxsize=64)
-def unit_information(law: Law) -> Expression:
+def unit_information(distribution: Distribution) -> Expression:
     """What a single yes or no would say about the mean's linear predictor: μ′² / μ (1 − μ)."""
-    (slope,) = derivatives.gradient(law.values["mu"], ["mean"])
-    return slope * slope / _spread(law)
+    (slope,) = derivatives.gradient(distribution.values["mu"], ["mean"])
+    return slope * slope / _spread(distribution)
 
 
-def _spread(law: Law) -> Expression:
-    return f.at_least(law.values["mu"] * (1 - law.values["mu"]), 1e-300)
+def _spread(distribution: Distribution) -> Expression:
+    return f.at_least(distribution.values["mu"] * (1 - distribution.values["mu"]), 1e-300)
 
 
 @lru_cache(maxsize=64)
-def _formulas(law: Law, regular: Expression) -> list[Expression]:
-    variance, rho = relative_variance(law), law.values.get("rho", ZERO)
-    weight = regular * f.at_least(unit_information(law) / variance, LEAST_WEIGHT)
-    if not law.counts:
+def _formulas(distribution: Distribution, regular: Expression) -> list[Expression]:
+    variance, rho = relative_variance(distribution), distribution.values.get("rho", ZERO)
+    weight = regular * f.at_least(unit_information(distribution) / variance, LEAST_WEIGHT)
+    if not distribution.counts:
         return [weight, ONE, regular, ZERO, ZERO]
     at_zero = f.greater(_NO_DISPERSION, rho * TRIALS)
     # Below ρ = 0 the variance is taken to shrink by one factor, as in a quasi-binomial model.
     exposure = f.where(at_zero, f.greater(TRIALS, 1), 1 - 1 / (TRIALS * variance))
     # Where other parts add to the variance, Pearson's residuals do not speak for ρ.
-    held = at_zero if len(law.parts) == 1 else lift(0)
-    gap = RESPONSE / TRIALS - law.values["mu"]
-    return [weight, exposure, regular, held, held * gap * gap / (variance * _spread(law))]
+    held = at_zero if len(distribution.parts) == 1 else lift(0)
+    gap = RESPONSE / TRIALS - distribution.values["mu"]
+    return [weight, exposure, regular, held, held * gap * gap / (variance * _spread(distribution))]

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.fitting.small_sample.rows import Rows
+from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.inference.reference import Reference
 
 # Counts that agree better than in 99% of binomial samples (this normal quantile) do so by rounding.
@@ -84,7 +84,7 @@ class Step(NamedTuple):
 
 
 def of_independent_rows(
-    design: Floats, dispersion: Floats, rows: Rows, repeats: Floats
+    design: Floats, dispersion: Floats, rows: WorkingRows, repeats: Floats
 ) -> Variances:
     """The designs of the mean and the dispersion are (columns, rows)."""
     covariance = inverse(cross_products(design, rows.weight * repeats))
@@ -94,7 +94,7 @@ def of_independent_rows(
 def dispersion_step(
     design: Any,
     dispersion: Floats,
-    rows: Rows,
+    rows: WorkingRows,
     repeats: Floats,
     covariance: Floats,
     absorbed: Floats | float = 0.0,

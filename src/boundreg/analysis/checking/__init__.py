@@ -1,0 +1,1 @@
+"""Whether a fit suits its data, and which rows and priors it leans on."""

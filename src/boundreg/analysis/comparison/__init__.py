@@ -1,0 +1,1 @@
+"""How well fits predict, and which of them the data prefer."""

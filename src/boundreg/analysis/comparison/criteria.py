@@ -1,0 +1,139 @@
+"""Estimates of how well a fit predicts, row by row: their common form, and WAIC."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from boundreg.analysis.checking.membership import row_averages
+from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows, require_posterior
+from boundreg.analysis.tables import require_distribution
+from boundreg.arrays import Floats
+from boundreg.errors import plural
+from boundreg.estimates import PointEstimate
+from boundreg.families.distribution import evaluate_rows
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import hoist
+
+WITHOUT_DRAWS = "This fit has kfold() and, by maximum likelihood, aic."
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The deviances of independent units (rows, or groups), and how often each one occurs."""
+
+    values: Floats
+    repeats: Floats
+
+    @property
+    def se(self) -> float:
+        """The standard error of their total."""
+        centre = np.average(self.values, weights=self.repeats)
+        return math.sqrt(self.repeats @ np.square(self.values - centre))
+
+    def __sub__(self, other: "Scores") -> "Scores":
+        return Scores(self.values - other.values, self.repeats)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Criterion:
+    """Predictive error on the deviance scale, −2 × elpd: smaller is better."""
+
+    name: str
+    # Each row's share of `value`, its weight included.
+    pointwise: pd.Series
+    scores: Scores
+    effective_parameters: float
+    # For leave-one-out: each row's Pareto k, the labels of the rows that were refitted, and of
+    # those that needed it and were not.
+    pareto_k: pd.Series | None = None
+    refitted: tuple[object, ...] = ()
+    unreliable: tuple[object, ...] = ()
+
+    @property
+    def value(self) -> float:
+        return float(self.pointwise.to_numpy().sum())
+
+    @property
+    def se(self) -> float:
+        return self.scores.se
+
+    @property
+    def elpd(self) -> float:
+        """The expected log predictive density."""
+        return -self.value / 2
+
+    def __repr__(self) -> str:
+        parts = [f"{self.name} {self.value:,.1f} (SE {self.se:,.1f})", f"elpd {self.elpd:,.1f}"]
+        if not math.isnan(self.effective_parameters):
+            parts.append(f"{self.effective_parameters:,.1f} effective parameters")
+        parts.append(plural(len(self.pointwise), "row"))
+        if self.pareto_k is not None:
+            parts.append(f"largest Pareto k {self.pareto_k.max():.2f}")
+            parts.append(f"{len(self.refitted):,} refitted, {len(self.unreliable):,} unreliable")
+        return f"<{', '.join(parts)}>"
+
+
+def from_rows(model: Model, name: str, elpd: Floats, effective_parameters: float) -> Criterion:
+    """A criterion from the log predictive density of one copy of each row."""
+    scores = Scores(-2 * elpd, model.observed.frequencies)
+    pointwise = by_row(model, scores.values * scores.repeats, name.lower())
+    return Criterion(name, pointwise, scores, float(effective_parameters))
+
+
+def by_row(model: Model, values: Floats, name: str) -> pd.Series:
+    return pd.Series(values, index=model.design.frame.index, name=name)
+
+
+def over_log_densities(model: Model, points: Points, work: Callable[[Floats], Floats]) -> Floats:
+    """`work` takes the log-likelihoods of some rows, (rows, points), to (quantities, rows)."""
+    varying = [name for name, p in model.design.predictors.items() if not p.is_constant]
+    # What all rows share, such as the log-gamma of a constant precision, is computed once.
+    (formula,), parts = hoist([model.log_density], (*varying, *model.observed.columns))
+    shared = dict(
+        zip(parts, evaluate([*parts.values()], points.inputs(model, slice(1))), strict=True)
+    )
+
+    def piece(rows: slice) -> Floats:
+        return work(evaluate_rows([formula], points.inputs(model, rows) | shared)[0])
+
+    return np.concatenate(over_rows(model.rows, len(points), piece), axis=1)
+
+
+def log_mean_exp(values: Floats) -> Floats:
+    """Along the last axis."""
+    largest = np.maximum(values.max(axis=-1, keepdims=True), np.finfo(float).min)
+    scaled = values - largest
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(scaled, out=scaled).mean(axis=-1)) + largest[..., 0]
+
+
+def splits_by_row(model: Model, estimate: Estimate) -> bool:
+    """A marginal likelihood, with random effects integrated out, is no sum over rows."""
+    return not (isinstance(estimate, PointEstimate) and model.has_blocks)
+
+
+def pointwise_log_likelihood(model: Model, estimate: Estimate) -> pd.Series:
+    require_distribution(model, "pointwise_log_likelihood()")
+    if not splits_by_row(model, estimate):
+        raise NotApplicable(
+            "Random effects and smooths are integrated out of this fit's likelihood, so it is not "
+            "a sum over rows. Use kfold().pointwise, or method='bayes'."
+        )
+    (values,) = row_averages(model, estimate, [model.log_density])
+    return by_row(model, values * model.observed.weights, "log_likelihood")
+
+
+def waic(model: Model, estimate: Estimate) -> Criterion:
+    require_distribution(model, "waic()")
+    draws = require_posterior(estimate, "waic()", WITHOUT_DRAWS).draws
+
+    def fit_and_penalty(values: Floats) -> Floats:
+        return np.array([log_mean_exp(values), values.var(axis=1, ddof=1)])
+
+    fit, penalty = over_log_densities(model, draws, fit_and_penalty)
+    return from_rows(model, "WAIC", fit - penalty, penalty @ model.observed.frequencies)

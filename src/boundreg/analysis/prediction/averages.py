@@ -1,0 +1,229 @@
+"""Weighted averages over rows, of what the model predicts when some variables are set."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg import limits
+from boundreg.analysis.pieces import PIECE
+from boundreg.analysis.prediction.quadrature import Inputs, expected
+from boundreg.analysis.prediction.scenarios import Scenario, new_table
+from boundreg.arrays import Flags, Floats, Ints, summed
+from boundreg.design.columns import factorize, name_rows, plain_level, read_column
+from boundreg.design.tables import find_column, respelt
+from boundreg.errors import InputError, one_of, warn
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.numerics.threads import in_parallel, slices
+
+# Rows are summed in this many runs, however many threads there are.
+_RUNS = 16
+# The cells of a design that are built at once.
+_CELLS = 4_000_000
+
+
+def average_over_rows(weights: Floats, points: int, work: Callable[[slice], Floats]) -> Floats:
+    """The weighted average of `work`'s arrays, (..., rows, points), over all the rows."""
+    pieces = slices(len(weights), PIECE // points)
+
+    def run(first: int) -> Any:
+        return sum(weights[rows] @ work(rows) for rows in pieces[first::_RUNS])
+
+    return sum(in_parallel(run, range(min(_RUNS, len(pieces))))) / weights.sum()
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The rows to average over, with the columns that a question needs."""
+
+    model: Model
+    frame: pd.DataFrame
+    weights: Floats
+    # The components that the question reads.
+    components: Collection[str]
+    # With None, groups that the frame names are known.
+    groups: str | None = "population"
+    # The same in every row, where the question needs them.
+    trials: float | None = None
+
+    @staticmethod
+    def used(model: Model, components: Collection[str]) -> "Cohort":
+        """The rows that the fit used."""
+        frame = model.design.frame[predictors(model, components)]
+        return Cohort(model, frame, model.observed.weights, components)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Ints | Flags | slice) -> "Cohort":
+        return replace(self, frame=self.frame.iloc[rows], weights=self.weights[rows])
+
+    def setting(self, values: Mapping[str, Any]) -> "Cohort":
+        frame = self.frame.copy(deep=False)
+        for name, value in values.items():
+            frame[name] = value
+        return replace(self, frame=frame)
+
+    def distinct(self, apart_from: str | None = None) -> "Cohort":
+        """The same averages from fewer rows, where the variable left out is about to be set."""
+        # Columns, since a name could also be that of a level of the index.
+        keys = [column for name, column in self.frame.items() if name != apart_from]
+        codes = np.zeros(len(self), np.int64)
+        if keys:
+            codes = self.frame.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
+        first = np.unique(codes, return_index=True)[1]
+        weights = np.bincount(codes, self.weights).astype(np.float64)
+        return replace(self, frame=self.frame.iloc[first], weights=weights)
+
+    def scenario(self) -> Scenario:
+        predictors = self.model.design.encode(self.frame, self.components)
+        trials = None if self.trials is None else np.full(len(self), self.trials)
+        return Scenario(self.model, predictors, self.frame.index, self.groups, trials)
+
+    def parts(self) -> list["Cohort"]:
+        """Consecutive runs of the rows, whose designs are small."""
+        read = [self.model.design.predictors[name] for name in self.components]
+        columns = sum(len(p.names) + sum(len(b.columns) for b in p.blocks) for p in read)
+        runs = slices(len(self), _CELLS // max(columns, 1))
+        return [self] if len(runs) == 1 else [self.take(rows) for rows in runs]
+
+    def in_parts(self, average: Callable[["Cohort"], Floats]) -> Floats:
+        """The `average` of all the rows, from that of each part."""
+        total = self.weights.sum()
+        return summed(part.weights.sum() / total * average(part) for part in self.parts())
+
+    def average(self, quantity: Callable[[Inputs], Floats], points: Points) -> Floats:
+        """At each point, the average of a quantity over the rows and the groups not known."""
+
+        def of_part(part: Cohort) -> Floats:
+            scenario = part.scenario()
+
+            def work(rows: slice) -> Floats:
+                some = scenario.take(rows)
+                some.require_precision(points)
+                return quantity(some.inputs(points, ("new", "population")))
+
+            return average_over_rows(part.weights, len(points), work)
+
+        return self.in_parts(of_part)
+
+    def mean_at(self, variable: str, value: Any, points: Points) -> Floats:
+        """The average mean on the unit interval, at each point, if every row had this value."""
+        mean = [self.model.distribution.regular_mean]
+        return self.setting({variable: value}).average(lambda at: expected(mean, at)[0], points)
+
+
+def predictors(model: Model, components: Collection[str] | None = None) -> list[str]:
+    """The columns that these components read, by default all of them, the mean's first."""
+    sides = model.design.variables
+    chosen = [sides[name] for name in sides if components is None or name in components]
+    return list(dict.fromkeys(name for side in chosen for name in side))
+
+
+def require_predictor(model: Model, variable: str) -> None:
+    names = predictors(model)
+    if variable in model.design.grouping_columns and variable not in names:
+        raise InputError(f"{variable!r} is a grouping of random effects: use group_effects().")
+    if not names:
+        raise InputError("The model has no predictors, so it has no effects. Use predict().")
+    one_of("predictor", variable, names)
+
+
+def factor_levels(
+    model: Model, variable: str, components: Collection[str]
+) -> tuple[Any, ...] | None:
+    """Its levels, the reference first, unless the components that read it take it as a number."""
+    read = variable in predictors(model, components)
+    return (model.design.factors_of(components) if read else model.design.factors).get(variable)
+
+
+def compared_levels(
+    model: Model, variable: str, components: Collection[str]
+) -> tuple[Any, ...] | None:
+    """A factor's levels, or a number's values if it has only two: no row lies between those."""
+    if levels := factor_levels(model, variable, components):
+        return levels
+    values = model.design.frame[variable].to_numpy()
+    low, high = values.min(), values.max()
+    if low < high and ((values == low) | (values == high)).all():
+        return plain_level(low.item()), plain_level(high.item())
+    return None
+
+
+def samples(
+    model: Model, data: Any, by: str | None, replaced: str | None
+) -> Iterator[tuple[Any, Cohort]]:
+    """For the mean: each level of `by` with its rows, from `data` or the rows used.
+
+    `replaced` is a variable that will be set in every row, so that `data` need not hold it.
+    """
+    components = model.distribution.regular_mean.inputs
+    if data is None:
+        table, whole = model.design.frame, Cohort.used(model, components)
+        complete = np.ones(len(table), bool)
+    else:
+        table = new_table(model, data)
+        whole, complete = _new_rows(model, table, components, replaced)
+    codes, levels = np.zeros(len(table), np.int64), [None]
+    if by is not None:
+        column = model.design.column(by) if data is None else _any_column(model, table, by)
+        codes, levels = level_numbers(column)
+        limits.enforce(f"levels of {by!r}", len(levels), limits.FACTOR_LEVELS, "Bin it first.")
+    complete &= codes >= 0
+    kept = complete & (whole.weights > 0)
+    if not kept.any():
+        raise InputError("The data have no complete row with a weight above 0 to average over.")
+    if not complete.all():
+        warn(f"Left out of the average for missing values: {name_rows(table.index, ~complete)}.")
+    for code in np.unique(codes[kept]):
+        yield levels[code], whole.take(np.flatnonzero(kept & (codes == code))).distinct(replaced)
+
+
+def _new_rows(
+    model: Model, table: pd.DataFrame, components: Collection[str], replaced: str | None
+) -> tuple[Cohort, Flags]:
+    """The table as a sample, and which of its rows have every value that it needs."""
+    weights, frame = _weights(model, table), pd.DataFrame(index=table.index)
+    complete = ~np.isnan(weights)
+    for name in predictors(model, components):
+        if name != replaced:
+            frame[name] = (column := find_column(table, name)).array
+            as_labels = isinstance(model.design.frame[name].dtype, pd.CategoricalDtype)
+            missing = read_column(column, "labels" if as_labels else "numbers").missing
+            complete &= True if missing is None else ~missing
+    return Cohort(model, frame, weights, components), complete
+
+
+def _any_column(model: Model, table: pd.DataFrame, name: str) -> pd.Series:
+    return find_column(respelt(table, [*model.design.frame.columns, str(name)]), name)
+
+
+def level_numbers(series: pd.Series) -> tuple[Ints, list[Any]]:
+    """Each row's place among a column's levels, or -1 where it is missing; and the levels."""
+    column = read_column(series, "labels")
+    present = np.ones(len(series), bool) if column.missing is None else ~column.missing
+    codes = np.full(len(series), -1)
+    codes[present], levels = factorize(column.values[present])
+    return codes, levels
+
+
+def _weights(model: Model, table: pd.DataFrame) -> Floats:
+    """New rows are weighted by the model's weight columns, where they have them."""
+    weights, given = np.ones(len(table)), model.specification
+    for name in (given.frequency_weights, given.sampling_weights):
+        if name is not None and name in table.columns:
+            values = np.asarray(read_column(find_column(table, name), "numbers").values, float)
+            if (bad := (values < 0) | np.isinf(values)).any():
+                rows = name_rows(table.index, bad)
+                raise InputError(f"{name!r} is below 0 or infinite in {rows}. Correct those rows.")
+            weights = weights * values
+    return weights
+
+
+def labelled_table(rows: dict[tuple[Any, ...], Any], names: list[str]) -> pd.DataFrame:
+    """A table of summaries. Labels beyond `names` are dropped."""
+    index = pd.MultiIndex.from_tuples([label[: len(names)] for label in rows], names=names)
+    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"])

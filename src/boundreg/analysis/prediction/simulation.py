@@ -1,0 +1,110 @@
+"""New responses, from the fitted model or from its prior."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundreg import limits, memory
+from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
+from boundreg.analysis.prediction.scenarios import (
+    Scenario,
+    distribution_reads,
+    in_declared_units,
+    scenario_of,
+)
+from boundreg.analysis.streams import generator
+from boundreg.arrays import Floats
+from boundreg.errors import InputError, whole_number
+from boundreg.estimates import Posterior
+from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.model.specification import checked_seed
+
+
+def simulate(
+    model: Model,
+    estimate: Estimate,
+    data: Any,
+    draws: int,
+    prior: bool,
+    groups: str | None,
+    seed: int | None,
+) -> pd.DataFrame:
+    draws, seed = whole_number("draws", draws, 1), checked_seed(seed)
+    scenario = scenario_of(model, data, distribution_reads(model), groups)
+    size = sum(a.size for a in estimate.draws.take(slice(1)).effects.values()) + len(scenario)
+    remedy = "Ask for fewer draws at a time."
+    limits.enforce(
+        "values to simulate", max(size, 1) * draws, limits.DRAWS_TIMES_PARAMETERS, remedy
+    )
+    memory.require_room("data sets to simulate", draws, size, remedy)
+    rng = generator(model, seed, "simulated parameters")
+    points = _parameters(model, estimate, draws, prior, rng)
+    positions = np.flatnonzero(scenario.complete())
+    drawn, points = _with_new_effects(scenario.take(positions), points, rng)
+    table = np.full((len(scenario), draws), np.nan)
+
+    def piece(rows: slice) -> None:
+        part, own = drawn.take(rows), generator(model, seed, "simulated responses", rows.start)
+        part.require_precision(points)
+        inputs = part.inputs(points).centres | {"row": np.zeros((len(part), 1))}
+        table[positions[rows]] = _as_responses(model, model.distribution.draw(own, inputs))
+
+    over_rows(len(drawn), draws, piece)
+    columns = pd.RangeIndex(draws, name="draw")
+    return pd.DataFrame(table, index=scenario.index, columns=columns, copy=False)
+
+
+def _parameters(
+    model: Model, estimate: Estimate, draws: int, prior: bool, rng: np.random.Generator
+) -> Points:
+    if not isinstance(prior, bool | np.bool_):
+        raise InputError(f"prior must be True or False, not {prior!r}. Give priors to fit().")
+    if not prior:
+        return estimate.draws.take(np.resize(rng.permutation(len(estimate.draws)), draws))
+    if not isinstance(estimate, Posterior):
+        raise NotApplicable("Only a fit with method='bayes' has priors. Leave prior out.")
+    from boundreg.analysis.prediction.prior_draws import prior_points
+
+    return prior_points(model, draws, rng)
+
+
+def _with_new_effects(
+    scenario: Scenario, points: Points, rng: np.random.Generator
+) -> tuple[Scenario, Points]:
+    """Draw an effect for each new group, after which all groups count as known.
+
+    In the population every row is a group of its own.
+    """
+    if scenario.groups == "typical":
+        return scenario, points
+    effects, predictors = dict(points.effects), dict(scenario.predictors)
+    for key, block in scenario.grouped():
+        codes = np.zeros(len(scenario), np.int64) if block.codes is None else block.codes.copy()
+        if scenario.treated_as("population", block).any():
+            codes = np.arange(len(scenario))
+        new = ~scenario.treated_as("known", block)
+        levels, own = np.unique(codes[new], return_inverse=True)
+        codes[new] = len(block.levels) + own
+        normals = rng.standard_normal((len(levels), len(block.columns), len(points)))
+        fresh = np.einsum("jkp,lkp->ljp", points.factors[key], normals)
+        effects[key] = np.concatenate([effects[key], fresh])
+        name, number = key
+        blocks = list(predictors[name].blocks)
+        blocks[number] = replace(block, codes=codes)
+        predictors[name] = replace(predictors[name], blocks=tuple(blocks))
+    return replace(scenario, predictors=predictors, groups="known"), replace(
+        points, effects=effects
+    )
+
+
+def _as_responses(model: Model, values: Floats) -> Floats:
+    """A value between the bounds stays between them, however it is rounded."""
+    if model.family.counts:
+        return values
+    low, high = model.bounds
+    declared = in_declared_units(model, values)
+    inside = np.clip(declared, np.nextafter(low, high), np.nextafter(high, low))
+    return np.where((values == 0) | (values == 1), declared, inside)

@@ -1,0 +1,48 @@
+"""A model with its estimate: all that analysis, plots, reports and files need of a fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from boundreg.estimates import Estimation, PointEstimate, Posterior
+from boundreg.model.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    model: Model
+    estimation: Estimation
+
+    @cached_property
+    def estimate(self) -> Posterior | PointEstimate:
+        if isinstance(found := self.estimation.estimate, Posterior):
+            return found
+        from boundreg.fitting.small_sample.correction import corrected
+
+        return corrected(self.model, found)
+
+    @property
+    def formula(self) -> str:
+        return self.model.specification.formula
+
+    @property
+    def family(self) -> str:
+        return self.model.family.name
+
+    @property
+    def method(self) -> str:
+        return self.model.specification.method
+
+    @property
+    def rows(self) -> int:
+        """The number of rows used."""
+        return self.model.rows
+
+    @property
+    def converged(self) -> bool:
+        return not self.estimation.unconverged
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Every warning that fitting gave."""
+        data = (*self.model.design.warnings, *self.model.observed.warnings)
+        return (*self.estimation.unconverged, *data, *self.estimation.warnings)

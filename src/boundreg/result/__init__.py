@@ -1,0 +1,21 @@
+"""The result of a fit. Its methods, in a file for each topic, only delegate.
+
+Each imports what it needs when it is called, to keep short scripts quick to start.
+"""
+
+from boundreg.result.checks import FitChecks
+from boundreg.result.criteria import FitCriteria
+from boundreg.result.doses import FitDoses
+from boundreg.result.effects import FitEffects
+from boundreg.result.estimates import FitEstimates
+from boundreg.result.predictions import FitPredictions
+from boundreg.result.presentation import FitPresentation
+
+
+class Fit(
+    FitEstimates, FitPredictions, FitEffects, FitDoses, FitChecks, FitCriteria, FitPresentation
+):
+    """A fitted model. Get one from `boundreg.fit` or `boundreg.load`."""
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.formula!r}: {self.family}, {self.method}, {self.rows:,} rows>"

@@ -1,0 +1,297 @@
+"""Sums of a formula over rows, as functions of a parameter vector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
+from itertools import compress
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints, summed
+from boundreg.numerics import derivatives
+from boundreg.numerics.assembler import assemble
+from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.expression import ZERO, Expression, hoist
+from boundreg.numerics.functions import where
+from boundreg.numerics.machine import padded, workspace
+from boundreg.numerics.threads import in_parallel, slices
+from boundreg.target.term import RowSum, RowSums, second_order
+
+_ROWS_IN_A_LOOK = 2_000
+_ROWS_IN_A_PIECE = 12_500
+# Merging pays where it leaves less than this share of the rows.
+_MERGED_SHARE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The map from parameters to linear predictors, as `Term` describes it. Rows are padded."""
+
+    names: tuple[str, ...]
+    # The predictors that are the same in every row.
+    constant: frozenset[str]
+    design: Floats
+    owners: Ints
+    positions: Ints
+    group_values: Floats
+    group_owners: Ints
+    group_positions: Ints
+
+    @staticmethod
+    def dense(
+        names: tuple[str, ...],
+        constant: frozenset[str],
+        design: Floats,
+        owners: Sequence[int],
+        positions: Sequence[int],
+    ) -> "Linear":
+        none = np.empty((0, design.shape[1]))
+        whose, where, nobody = (np.array(x, dtype=np.int64) for x in (owners, positions, ()))
+        return Linear(names, constant, design, whose, where, none, nobody, none.astype(np.int64))
+
+    def take(self, rows: Ints) -> "Linear":
+        arrays = ("design", "group_values", "group_positions")
+        return replace(self, **{name: getattr(self, name).take(pad(rows), 1) for name in arrays})
+
+    def rows_of(self, predictor: int) -> slice:
+        """The design's rows that belong to a predictor."""
+        return slice(*np.searchsorted(self.owners, [predictor, predictor + 1]))
+
+    def predictors(self, x: Floats, rows: int) -> dict[str, Floats]:
+        """Each linear predictor. A constant one has a single element."""
+        found = {}
+        for k, name in enumerate(self.names):
+            own, width = self.rows_of(k), 1 if name in self.constant else rows
+            found[name] = x[self.positions[own]] @ self.design[own, :width]
+            for j in np.flatnonzero(self.group_owners == k):
+                found[name] += self.group_values[j, :rows] * x[self.group_positions[j, :rows]]
+        return found
+
+    def transposed(self, by_predictor: Sequence[Floats] | Floats, size: int) -> Floats:
+        """The parameters' gradient, from each row's slopes. It leaves out group effects."""
+        gradient = np.zeros(size)
+        for k, slopes in enumerate(by_predictor):
+            own = self.rows_of(k)
+            gradient[self.positions[own]] += self.design[own, : slopes.size] @ slopes
+        return gradient
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Σ weights[i] · formula(linear predictors of row i, columns of row i)."""
+
+    formula: Expression
+    linear: Linear
+    columns: Mapping[str, Floats]
+    weights: Floats
+
+    @staticmethod
+    @cache
+    def nothing() -> "Objective":
+        linear = Linear.dense((), frozenset(), np.empty((0, 0)), (), ())
+        return Objective(ZERO, linear, {}, np.empty(0))
+
+    @property
+    def rows(self) -> int:
+        return self.weights.size
+
+    def take(self, rows: Ints, weights: Floats) -> "Objective":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Objective(self.formula, self.linear.take(rows), columns, weights)
+
+    def compacted(self) -> "Objective":
+        """The same sum over fewer rows: identical rows merged, where a look says that it pays."""
+        return self._with_unread_inputs_alike()._merged()
+
+    def _with_unread_inputs_alike(self) -> "Objective":
+        """Rows on a bound often differ only in inputs that their branch of the formula ignores.
+        They borrow those from one ordinary row, which lets them merge."""
+        branches, formula, tested = [], self.formula, frozenset[str]()
+        ordinary = np.ones(self.rows, dtype=bool)
+        while formula.operation is where and formula.arguments[0].inputs <= set(self.columns):
+            condition, branch, formula = formula.arguments
+            tested |= condition.inputs
+            rows = ordinary & (evaluate_one(condition, self.columns) > 0)
+            branches.append((np.flatnonzero(rows), tested | branch.inputs))
+            ordinary &= ~rows
+        if ordinary.mean() > _MERGED_SHARE:
+            return self
+        lender, linear = int(np.argmax(ordinary)), self.linear
+        design, columns = linear.design.copy(), {n: v.copy() for n, v in self.columns.items()}
+        effects = linear.group_values.copy(), linear.group_positions.copy()
+        for taking, read in branches:
+            unread = np.array([name not in read for name in linear.names])
+            borrowing = [values for name, values in columns.items() if name not in read]
+            borrowing += compress(design, unread[linear.owners])
+            for array in effects:
+                borrowing += compress(array, unread[linear.group_owners])
+            for values in borrowing:
+                values[taking] = values[lender]
+        linear = replace(linear, design=design, group_values=effects[0], group_positions=effects[1])
+        return Objective(self.formula, linear, columns, self.weights)
+
+    def _merged(self) -> "Objective":
+        linear = self.linear
+        read = [*linear.design, *linear.group_values, *linear.group_positions]
+        read += self.columns.values()
+        look = slice(0, self.rows, -(-self.rows // _ROWS_IN_A_LOOK))
+        keys = _row_keys(read, look)
+        if len(np.unique(keys)) < _MERGED_SHARE * len(keys):
+            whole = slice(0, self.rows)
+            keys = _row_keys(read, whole)
+            _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+            if all(np.array_equal(values[whole], values[first][copy_of]) for values in read):
+                weights = np.bincount(copy_of, self.weights).astype(np.float64)
+                return self.take(first[weights > 0], weights[weights > 0])
+        kept = self.weights > 0
+        return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
+
+    @cached_property
+    def choices(self) -> list[tuple["Objective", Ints]]:
+        """Where the data choose between two formulas, such as an interval's probability and a
+        density: each, with the rows that take it. The machine would compute both for every row."""
+        formula = self.formula
+        if formula.operation is not where or not formula.arguments[0].inputs <= set(self.columns):
+            return [(self, np.arange(self.rows))]
+        chosen = evaluate_one(formula.arguments[0], self.columns) > 0
+        return [
+            (replace(self, formula=branch), np.flatnonzero(taken))
+            for branch, taken in zip(formula.arguments[1:], (chosen, ~chosen), strict=True)
+            if taken.any()
+        ]
+
+    @cached_property
+    def branches(self) -> tuple["Objective", "Objective"]:
+        """The same sum in two parts, one for each of the `choices`."""
+        parts = [
+            part if rows.size == self.rows else part.take(rows, self.weights[rows])
+            for part, rows in self.choices
+        ]
+        return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
+
+    def term(self, order: int) -> RowSum:
+        linear, (_, fixed) = self.linear, self._split
+        outputs = self.row_formulas(order)
+        return RowSum(
+            assemble(outputs, (*linear.names, *fixed), linear.constant),
+            linear.design,
+            linear.owners,
+            linear.positions,
+            linear.group_values,
+            linear.group_owners,
+            linear.group_positions,
+            self._fixed_values,
+            self._padded_weights,
+        )
+
+    def row_formulas(self, order: int) -> tuple[Expression, ...]:
+        """The formula and its derivatives, in terms of the linear predictors and `fixed_inputs`."""
+        return _derivatives(self._split[0], self.linear.names, order)
+
+    @property
+    def fixed_inputs(self) -> dict[str, Floats]:
+        return dict(zip(self._split[1], self._fixed_values[:, : self.rows], strict=True))
+
+    def by_row(self, x: Floats, order: int) -> Floats:
+        """Each row's unweighted value and derivatives, as `derivatives.up_to` lists them."""
+        inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
+        return evaluate(self.row_formulas(order), inputs)
+
+    def value_and_gradient(self, x: Floats) -> tuple[float, Floats]:
+        if not self.rows:
+            return 0.0, np.zeros(x.size)
+        with np.errstate(invalid="ignore", over="ignore"):
+            rows = self.by_row(x, 1) * self.weights
+            return float(rows[0].sum()), self.linear.transposed(rows[1:], x.size)
+
+    @property
+    def _split(self) -> tuple[Expression, dict[str, Expression]]:
+        return _hoisted(self.formula, self.linear.names)
+
+    @cached_property
+    def _fixed_values(self) -> Floats:
+        """The parts of the formula that depend on data alone."""
+        if not (formulas := list(self._split[1].values())):
+            return np.empty((0, padded(self.rows)))
+        columns = {name: pad(values) for name, values in self.columns.items()}
+        return np.ascontiguousarray(evaluate(formulas, columns))
+
+    @cached_property
+    def _padded_weights(self) -> Floats:
+        return np.concatenate([self.weights, np.zeros(padded(self.rows) - self.rows)])
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A log density over `size` unconstrained parameters."""
+
+    size: int
+    likelihood: Objective
+    prior: Objective
+    # False for a caller that writes other data into the likelihood's term.
+    by_branch: bool = True
+
+    def terms(self, order: int) -> RowSums:
+        """What the kernels need. Each thread needs its own."""
+        whole = self.likelihood
+        parts = (*(whole.branches if self.by_branch else (whole, Objective.nothing())), self.prior)
+        first, second, prior = (part.term(order) for part in parts)
+        return RowSums(*_with_room(first), *_with_room(second), *_with_room(prior))
+
+    def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """The value, gradient and Hessian, with the rows shared among threads."""
+
+        def part(rows: slice) -> tuple[float, Floats, Floats]:
+            terms = self.terms(2)
+            terms = terms._replace(
+                likelihood=terms.likelihood._replace(start=rows.start, stop=rows.stop),
+                branch=terms.branch._replace(start=rows.start, stop=rows.stop),
+                prior=terms.prior._replace(stop=0) if rows.start else terms.prior,
+            )
+            gradient, hessian = np.empty(x.size), np.empty((x.size, x.size))
+            return second_order(terms, x, gradient, hessian), gradient, hessian
+
+        self.terms(2)  # built once, before the threads all ask for it
+        rows = padded(self.likelihood.rows)
+        pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // 16)))
+        values, gradients, hessians = zip(*in_parallel(part, pieces), strict=True)
+        return sum(values), summed(gradients), summed(hessians)
+
+    def thinned(self, most_rows: int) -> "Density":
+        """An approximation from a sample of the rows, for a rough search."""
+        whole = self.likelihood
+        if whole.rows <= most_rows:
+            return self
+        # One row from each equal stretch of the total weight, so that no heavy row is missed.
+        ends = whole.weights.cumsum()
+        stretch = ends[-1] / most_rows
+        marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
+        rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        return replace(self, likelihood=whole.take(rows, stretch * counts))
+
+
+def _with_room(term: RowSum) -> tuple[RowSum, Floats]:
+    return term, workspace(term.program)
+
+
+def pad(values: np.ndarray) -> np.ndarray:
+    """Repeat the last row up to a whole vector, so that the padding is as valid as the data."""
+    extra = padded(values.shape[-1]) - values.shape[-1]
+    return np.concatenate([values, *[values[..., -1:]] * extra], axis=-1) if extra else values
+
+
+def _row_keys(arrays: Sequence[np.ndarray], rows: slice) -> Floats:
+    return summed(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
+
+
+@lru_cache(maxsize=256)
+def _hoisted(
+    formula: Expression, names: tuple[str, ...]
+) -> tuple[Expression, dict[str, Expression]]:
+    (changing,), fixed = hoist([formula], names)
+    return changing, fixed
+
+
+@lru_cache(maxsize=256)
+def _derivatives(formula: Expression, names: tuple[str, ...], order: int) -> tuple[Expression, ...]:
+    return tuple(derivatives.up_to(formula, names, order))
