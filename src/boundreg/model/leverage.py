@@ -9,7 +9,7 @@ import numpy as np
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.starts import on_link_scale
+from boundreg.model.regression_starts import on_link_scale
 from boundreg.numerics.threads import slices
 
 # That of a level with up to five rows, and that of a level with one.
