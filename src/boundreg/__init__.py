@@ -12,7 +12,7 @@ _HOMES = {
     "Fit": "boundreg.result",
     "fit": "boundreg.regression",
     "compare": "boundreg.analysis.comparison.ranking",
-    "likelihood_ratio_test": "boundreg.analysis.comparison.ranking",
+    "likelihood_ratio_test": "boundreg.analysis.comparison.ratio_test",
     "fit_many": "boundreg.batch",
     "load": "boundreg.io.saved",
     "read_table": "boundreg.io.tables",
