@@ -21,7 +21,8 @@ from support import FOLDER, reference, table
 import boundreg as br
 from boundreg import limits
 from boundreg.families import FAMILIES
-from boundreg.io.saved import from_bytes, to_bytes
+from boundreg.io.saved import to_bytes
+from boundreg.loading import from_bytes
 
 MIXED_FILE = FOLDER / "data" / "format1_bayes.boundreg"
 ML_FILE = FOLDER / "data" / "format1_ml.boundreg"

@@ -1,6 +1,6 @@
 """A Bayesian fit in ArviZ's own container, for ArviZ 0.2x and 1.x."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ from boundreg.analysis.tables import natural_parameters
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, warn
 from boundreg.estimates import Posterior
+from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
 from boundreg.model.points import parameter_name
 from boundreg.numerics.evaluate import evaluate
-
-if TYPE_CHECKING:
-    from boundreg.result import Fit
 
 # Rows × draws: 400 MB.
 LOG_LIKELIHOOD_VALUES = 50_000_000
@@ -24,7 +22,7 @@ LOG_LIKELIHOOD_VALUES = 50_000_000
 Variables = dict[str, tuple[Floats, dict[str, Any]]]
 
 
-def to_arviz(fit: "Fit", *, log_likelihood: bool = True) -> Any:
+def to_arviz(fit: Fitted, *, log_likelihood: bool = True) -> Any:
     """An `InferenceData` or, from ArviZ 1.0, a `DataTree`."""
     model = fit.model
     posterior = require_posterior(fit.estimate, "to_arviz()", "This fit has covariance().")

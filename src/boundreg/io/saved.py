@@ -9,12 +9,12 @@ from typing import IO, Any
 from boundreg import __version__, limits
 from boundreg.atomic import replacing
 from boundreg.errors import InputError
+from boundreg.fitting.fitted import Fitted
 from boundreg.io.archive import RECORD, read_record, unpacked_size, with_arrays, write_archive
 from boundreg.io.migration import migrated
 from boundreg.io.saved_estimation import estimation_from_record, estimation_to_record
 from boundreg.io.saved_model import DesignMismatch, model_from_record, model_to_record
 from boundreg.io.suffixes import SAVED_FIT, refuse_other_formats
-from boundreg.result import Fit
 
 FORMAT = "boundreg model"
 FORMAT_VERSION = 2
@@ -22,7 +22,7 @@ FORMAT_VERSION = 2
 _NOT_A_MODEL = "It is not a saved boundreg model, or it was cut short. Write one with fit.save()."
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
+def save(fit: Fitted, path: str | os.PathLike[str]) -> Path:
     """Write the fit to `path`, which is replaced only once the new file is complete."""
     file = _checked_path(path)
     refuse_other_formats(file, SAVED_FIT)
@@ -31,7 +31,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
     return file
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
+def read_file(path: str | os.PathLike[str]) -> Fitted:
     """Read a fit that `Fit.save` wrote, in this release or an earlier one."""
     file = _checked_path(path)
     try:
@@ -46,14 +46,14 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise InputError(f"Cannot load {file}. {error}") from error.__cause__
 
 
-def to_bytes(fit: Fit) -> bytes:
+def to_bytes(fit: Fitted) -> bytes:
     """The content of a saved file. Pickles hold this."""
     stream = BytesIO()
     _write(fit, stream)
     return stream.getvalue()
 
 
-def from_bytes(content: bytes) -> Fit:
+def read_bytes(content: bytes) -> Fitted:
     return _read(BytesIO(content))
 
 
@@ -67,7 +67,7 @@ def _enforce_size(size: int, remedy: str) -> None:
     limits.enforce("bytes in the unpacked model", size, limits.SAVED_MODEL_BYTES, remedy)
 
 
-def _write(fit: Fit, stream: IO[bytes]) -> int:
+def _write(fit: Fitted, stream: IO[bytes]) -> int:
     record = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -78,7 +78,7 @@ def _write(fit: Fit, stream: IO[bytes]) -> int:
     return write_archive(record, stream)
 
 
-def _read(stream: IO[bytes]) -> Fit:
+def _read(stream: IO[bytes]) -> Fitted:
     # Damage can make the zip, JSON and array readers, and pandas, raise nearly anything.
     try:
         archive = zipfile.ZipFile(stream)
@@ -94,7 +94,7 @@ def _read(stream: IO[bytes]) -> Fit:
     try:
         record = migrated(with_arrays(record, archive))
         model = model_from_record(record["model"])
-        return Fit(model, estimation_from_record(record["outcome"], model))
+        return Fitted(model, estimation_from_record(record["outcome"], model))
     except DesignMismatch as error:
         raise InputError(
             f"Its formula and rows do not give the design that was fitted ({error}), so its "

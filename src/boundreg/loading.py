@@ -1,0 +1,18 @@
+"""From a saved file to a `Fit`."""
+
+from os import PathLike
+
+from boundreg.io.saved import read_bytes, read_file
+from boundreg.result import Fit
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote, in this release or an earlier one."""
+    fitted = read_file(path)
+    return Fit(fitted.model, fitted.estimation)
+
+
+def from_bytes(content: bytes) -> Fit:
+    """The same from a file's content."""
+    fitted = read_bytes(content)
+    return Fit(fitted.model, fitted.estimation)
