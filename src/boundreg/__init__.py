@@ -14,7 +14,7 @@ _HOMES = {
     "compare": "boundreg.analysis.comparison.ranking",
     "likelihood_ratio_test": "boundreg.analysis.comparison.ratio_test",
     "fit_many": "boundreg.batch",
-    "load": "boundreg.io.saved",
+    "load": "boundreg.loading",
     "read_table": "boundreg.io.tables",
 }
 _PRIORS = "Beta Cauchy HierarchicalT InverseGamma Laplace Logistic Normal StudentT Uniform"

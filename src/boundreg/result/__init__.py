@@ -8,12 +8,20 @@ from boundreg.result.criteria import FitCriteria
 from boundreg.result.doses import FitDoses
 from boundreg.result.effects import FitEffects
 from boundreg.result.estimates import FitEstimates
+from boundreg.result.files import FitFiles
 from boundreg.result.predictions import FitPredictions
 from boundreg.result.presentation import FitPresentation
 
 
 class Fit(
-    FitEstimates, FitPredictions, FitEffects, FitDoses, FitChecks, FitCriteria, FitPresentation
+    FitEstimates,
+    FitPredictions,
+    FitEffects,
+    FitDoses,
+    FitChecks,
+    FitCriteria,
+    FitFiles,
+    FitPresentation,
 ):
     """A fitted model. Get one from `boundreg.fit` or `boundreg.load`."""
 
