@@ -16,6 +16,7 @@ from simulated import simulated
 
 import boundreg as br
 from boundreg.fitting import methods
+from boundreg.report import evidence
 
 AWKWARD = ["<script>alert(1)</script>", "</svg><img src=x>", "\"quoted\" 'too' & $x^^$"]
 
@@ -128,8 +129,7 @@ def test_other_models_are_reported_without_a_refit(
         data["y"].isin([0, 1]) | ("s(x)" not in formula), data["y"] ** (1 + data["x"] ** 2 / 2)
     )
     fit = br.fit(formula, data, seed=1, **given | {"method": "ml"} | arguments)
-    if not fit.model.family.is_mixture:
-        monkeypatch.setattr(methods, "estimate", lambda *_, **__: pytest.fail("refitted"))
+    monkeypatch.setattr(methods, "estimate", lambda *_, **__: pytest.fail("refitted"))
     page = report(fit, tmp_path)
     assert expected in page.text
     assert "Left out: the plot" not in page.text
@@ -140,7 +140,7 @@ def test_a_failure_leaves_the_old_file(rowers, tmp_path, monkeypatch):
     with pytest.raises(br.InputError, match="Cannot write"):
         rowers.report(tmp_path / "missing" / "report.html")
     (file := tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(br.Fit, "check", lambda _: 1 / 0)
+    monkeypatch.setattr(evidence, "check", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rowers.report(file)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

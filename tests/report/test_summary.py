@@ -10,6 +10,7 @@ from support import table
 
 import boundreg as br
 from boundreg.families import FAMILIES
+from boundreg.fitting import methods
 from boundreg.report.cells import Table
 
 
@@ -64,12 +65,14 @@ def test_cells_keep_their_digits_in_any_units(size):
     np.testing.assert_allclose(np.array(cells, float), values, rtol=0.02)
 
 
-def test_many_flagged_rows_lead_with_both_means():
+def test_many_flagged_rows_lead_with_both_means_once_and_without_a_refit(monkeypatch):
     rng = np.random.default_rng(1)
     mu = np.where(np.arange(300) < 45, 0.8, 0.2)
     data = {"y": 100 * rng.beta(200 * mu, 200 * (1 - mu))}
     fit = quiet_fit("y ~ 1", data, bounds=(0, 100), method="ml", family="robust_beta")
+    monkeypatch.setattr(methods, "estimate", lambda *_, **__: pytest.fail("refitted"))
     (alert,) = fit.summary().findings.alerts
+    assert " ".join(str(fit.summary()).split()).count("subgroup") == 1
     assert alert.startswith(f"{(fit.outliers().probability > 0.5).sum()} of 300 rows")
     assert f"the mean is {100 * fit.parameters().estimate['mu']:.4g}" in fit.summary()
     assert f"with them it is {data['y'].mean():.4g}" in fit.summary()

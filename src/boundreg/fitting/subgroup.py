@@ -2,22 +2,17 @@
 
 import numpy as np
 
-from boundreg.arrays import Floats
 from boundreg.errors import InputError
-from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
+from boundreg.model.row_averages import row_averages
 from boundreg.numerics.expression import total
-from boundreg.numerics.threads import slices
 
 # With five rows or more: the share set aside that brings a warning, and that stops a default fit.
 _LEAST_ROWS, _WARNING_SHARE, _STOPPING_SHARE = 5, 0.05, 0.15
 # Rows × draws in a first look, and in a close one.
 _GLANCE, _CLOSE_LOOK = 10_000, 200_000
-
-
-def may_be_subgroup(set_aside: float, rows: float) -> bool:
-    return set_aside >= _LEAST_ROWS and set_aside > _WARNING_SHARE * rows
+_SET_ASIDE = "are set aside as outliers."
 
 
 def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str, ...]:
@@ -26,10 +21,13 @@ def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str
         return ()
     frequencies, weights = model.observed.frequencies, model.observed.weights
     rows = frequencies.sum()
-    if not may_be_subgroup(frequencies @ (_by_row(model, draws, _GLANCE)[0] > 0.25), rows):
+    pairs = zip(model.distribution.parts, model.membership, strict=True)
+    erring = total(share for part, share in pairs if part.errors)
+    glance, close = (draws.thinned(max(n // model.rows, 4)) for n in (_GLANCE, _CLOSE_LOOK))
+    if not _may_be_subgroup(frequencies @ (row_averages(model, glance, [erring])[0] > 0.25), rows):
         return ()
-    chances, means = _by_row(model, draws, _CLOSE_LOOK)
-    if not may_be_subgroup(set_aside := frequencies @ (chances > 0.5), rows):
+    chances, means = row_averages(model, close, [erring, model.distribution.regular_mean])
+    if not _may_be_subgroup(set_aside := frequencies @ (chances > 0.5), rows):
         return ()
     (low, high), family = model.bounds, model.family
     regular, overall = (
@@ -50,16 +48,12 @@ def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str
             f"The default fit would set aside {count} as outliers. {stakes}; and if they are "
             f"errors, say so with family={family.name!r}."
         )
-    return (f"{count} are set aside as outliers. {stakes}. outliers() lists them.",)
+    return (f"{count} {_SET_ASIDE} {stakes}. outliers() lists them.",)
 
 
-def _by_row(model: Model, draws: Points, evaluations: int) -> Floats:
-    """Each row's probability of being an error, and its regular mean."""
-    draws = draws.thinned(max(evaluations // model.rows, 4))
-    pairs = zip(model.distribution.parts, model.membership, strict=True)
-    formulas = [
-        total(share for part, share in pairs if part.errors),
-        model.distribution.regular_mean,
-    ]
-    pieces = slices(model.rows, _CLOSE_LOOK // len(draws))
-    return np.hstack([evaluate_rows(formulas, draws.inputs(model, p)).mean(axis=2) for p in pieces])
+def is_subgroup_warning(message: str) -> bool:
+    return f"%) {_SET_ASIDE}" in message
+
+
+def _may_be_subgroup(set_aside: float, rows: float) -> bool:
+    return set_aside >= _LEAST_ROWS and set_aside > _WARNING_SHARE * rows

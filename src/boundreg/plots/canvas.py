@@ -9,8 +9,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from boundreg.errors import InputError
-from boundreg.model.model import Model
-from boundreg.result import Fit
+from boundreg.fitting.fitted import Fitted
 
 # Arguments for matplotlib.
 Keywords = dict[str, Any]
@@ -137,34 +136,19 @@ def name_ticks(ax: Axes, names: list[Any]) -> None:
     ax.set_xlim(-0.6, len(names) - 0.4)
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:.4g}%"
-
-
-def interval_name(fit: Fit, level: float) -> str:
-    return f"{percent(level)} {'credible' if fit.method == 'bayes' else 'confidence'} interval"
-
-
-def response_name(model: Model, *, as_share: bool = True) -> str:
-    name, trials = " to ".join(model.design.response_names), model.design.trials
-    if trials is None or not as_share or trials.label == "1":
-        return name
-    return f"{name} / ({trials.label})" if " + " in trials.label else f"{name} / {trials.label}"
-
-
-def named(things: Any, kind: type, example: str) -> dict[str, Any]:
+def named(things: Any, kind: type, noun: str, example: str) -> dict[str, Any]:
     """`{name: thing}`, checked. One thing alone gets an empty name."""
     if isinstance(things, kind):
         return {"": things}
     listed = list(things.values()) if isinstance(things, Mapping) else []
     if not listed or not all(isinstance(thing, kind) for thing in listed):
-        raise InputError(f"Give a {kind.__name__}, or several by name, such as {example}.")
-    require_few(len(listed), f"{kind.__name__.lower()}s", "Plot some of them at a time.")
+        raise InputError(f"Give a {noun}, or several by name, such as {example}.")
+    require_few(len(listed), f"{noun.lower()}s", "Plot some of them at a time.")
     return {str(name): thing for name, thing in things.items()}
 
 
-def named_fits(fits: Any) -> dict[str, Fit]:
-    return named(fits, Fit, "{'plain': plain, 'robust': robust}")
+def named_fits(fits: Any) -> dict[str, Fitted]:
+    return named(fits, Fitted, "Fit", "{'plain': plain, 'robust': robust}")
 
 
 def require_few(count: int, what: str, remedy: str, most: int = MOST_SERIES) -> None:

@@ -6,25 +6,28 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from boundreg.analysis.checking.membership import row_averages
+from boundreg.analysis.checking.at_a_glance import fitted_means, quick_residuals
 from boundreg.analysis.pieces import NotApplicable, require_posterior
 from boundreg.analysis.prediction.averages import predictors
-from boundreg.analysis.prediction.scenarios import in_declared_units
+from boundreg.analysis.prediction.sweeps import Axis
+from boundreg.analysis.wording import response_name, shown
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
+from boundreg.fitting.fitted import Fitted
 from boundreg.model.points import parameter_name
-from boundreg.plots import canvas, typical
+from boundreg.plots import canvas
 from boundreg.plots.canvas import BLUE, GREY, Keywords, literal, style
 from boundreg.plots.intervals import picked
-from boundreg.plots.rows import jittered, mark_unusual, name_rows, with_fewer_draws
-from boundreg.result import Fit
+from boundreg.plots.rows import jittered, mark_unusual, name_rows
 
 MOST_TRACES = 8
 _LONGEST_TRACE = 2_000
 _ROWS_IN_A_BIN = 25
 
 
-def residuals(fit: Fit, against: str, kind: str | None, seed: int | None, ax: Axes | None) -> Axes:
+def residuals(
+    fit: Fitted, against: str, kind: str | None, seed: int | None, ax: Axes | None
+) -> Axes:
     one_of("choice of against=", against, ["fitted", "normal", *predictors(fit.model)])
     if against == "normal" and (kind := kind or "quantile") != "quantile":
         raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
@@ -32,30 +35,20 @@ def residuals(fit: Fit, against: str, kind: str | None, seed: int | None, ax: Ax
     return qq(fit, values, ax) if against == "normal" else scatter(fit, values, against, ax)
 
 
-def quick_residuals(fit: Fit, kind: str | None = None, seed: int | None = None) -> pd.Series:
-    """CDFs are dear, and with very many rows the draws differ by less than a plot shows."""
-    kind = kind or ("quantile" if fit.model.family.has_distribution else "pearson")
-    few = with_fewer_draws(fit, 2_000_000, 20) if fit.rows > 20_000 else fit
-    return few.residuals(kind, seed=seed)
-
-
-def scatter(fit: Fit, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
+def scatter(fit: Fitted, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
     model, y, ax = fit.model, residuals.to_numpy(), canvas.axes(ax)
     if against == "fitted":
-        (mean,) = row_averages(
-            model, with_fewer_draws(fit).estimate, [model.distribution.regular_mean]
-        )
-        name = f"Fitted mean of {canvas.response_name(model)}"
-        axis = typical.Axis(name, None, in_declared_units(model, mean))
+        name = f"Fitted mean of {response_name(model)}"
+        axis = Axis(name, None, fitted_means(fit))
     else:
-        axis = typical.Axis.of(model, against)
+        axis = Axis.of(model, against)
     x = jittered(axis, 0.5)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.plot(x, y, "o", color=GREY, gid="data", zorder=1, **canvas.dots(len(y)))
     if axis.levels is None:
         _draw_local_means(ax, x, y, model.observed.weights)
     else:
-        canvas.name_ticks(ax, [typical.shown(level) for level in axis.levels])
+        canvas.name_ticks(ax, [shown(level) for level in axis.levels])
     mark_unusual(ax, fit, x, y)
     canvas.label(ax, axis.name, f"{str(residuals.name).capitalize()} residual")
     canvas.legend(ax)
@@ -72,7 +65,7 @@ def _draw_local_means(ax: Axes, x: Floats, y: Floats, weights: Floats) -> None:
         ax.plot(*means, color=BLUE, linewidth=2, label="local mean", gid="trend")
 
 
-def qq(fit: Fit, residuals: pd.Series, ax: Axes | None) -> Axes:
+def qq(fit: Fitted, residuals: pd.Series, ax: Axes | None) -> Axes:
     from scipy.special import betaincinv, ndtri
 
     y, ax = residuals.to_numpy(), canvas.axes(ax)
@@ -95,13 +88,12 @@ def qq(fit: Fit, residuals: pd.Series, ax: Axes | None) -> Axes:
     mark_unusual(ax, fit, x, y)
     canvas.label(ax, "Standard normal quantile", "Quantile residual")
     canvas.legend(ax)
-    canvas.footnote(
-        ax, "Each row counts once, whatever its weight." * bool(np.ptp(fit.model.observed.weights))
-    )
+    if np.ptp(fit.model.observed.weights):
+        canvas.footnote(ax, "Each row counts once, whatever its weight.")
     return ax
 
 
-def influence(fit: Fit, table: pd.DataFrame, ax: Axes | None) -> Axes:
+def influence(fit: Fitted, table: pd.DataFrame, ax: Axes | None) -> Axes:
     distances = table["cooks_distance"].to_numpy()
     known = np.flatnonzero(np.isfinite(distances))
     if not known.size:
@@ -117,12 +109,12 @@ def influence(fit: Fit, table: pd.DataFrame, ax: Axes | None) -> Axes:
     name_rows(ax, fit, worst[:3], x, distances)
     ax.set_ylim(0, 1.1 * distances[worst[0]] or 1)
     canvas.label(ax, "Position in the table", "Cook's distance")
-    lost = fit.rows - known.size
-    canvas.footnote(ax, f"Not drawn: {lost:,} without which there is no estimate." * bool(lost))
+    if lost := fit.rows - known.size:
+        canvas.footnote(ax, f"Not drawn: {lost:,} without which there is no estimate.")
     return ax
 
 
-def trace(fit: Fit, parameters: Sequence[str] | str | None, ax: Axes | None) -> Axes:
+def trace(fit: Fitted, parameters: Sequence[str] | str | None, ax: Axes | None) -> Axes:
     """One parameter in its own units, or several in lanes, each scaled to fill its lane."""
     posterior = require_posterior(fit.estimate, "A trace plot", "See plot.coefficients().")
     draws = {parameter_name(k): v for k, v in posterior.points.labelled(fit.model).items()}
@@ -133,7 +125,8 @@ def trace(fit: Fit, parameters: Sequence[str] | str | None, ax: Axes | None) -> 
     else:
         names = picked("parameter", parameters, list(draws))
         canvas.require_few(len(names), "traces", "Plot some of them at a time.", 30)
-    ax, lanes = canvas.axes(ax, 3 * len(names) * (len(names) > 1)), len(names) > 1
+    lanes = len(names) > 1
+    ax = canvas.axes(ax, 3 * len(names) if lanes else 0)
     length = len(posterior.points) // posterior.chains
     kept = np.arange(0, length, -(-length // _LONGEST_TRACE))
     for lane, name in enumerate(names):
@@ -149,11 +142,8 @@ def trace(fit: Fit, parameters: Sequence[str] | str | None, ax: Axes | None) -> 
         ax.set_ylim(0.5 - len(names), 0.5)
     ax.margins(x=0)
     canvas.label(ax, "Draw", "" if lanes else names[0])
-    canvas.footnote(
-        ax,
-        "One colour for each chain.",
-        "Each lane has its own scale." if lanes else figures[0] and f"{figures[0]}.",
-        f"These {len(names)} have the highest R-hat."
-        * (parameters is None and len(rhats) > len(names)),
-    )
+    notes = ["Each lane has its own scale." if lanes else figures[0] and f"{figures[0]}."]
+    if parameters is None and len(rhats) > len(names):
+        notes.append(f"These {len(names)} have the highest R-hat.")
+    canvas.footnote(ax, "One colour for each chain.", *notes)
     return ax

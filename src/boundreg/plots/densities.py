@@ -11,23 +11,24 @@ from matplotlib.ticker import MaxNLocator
 from boundreg import distributions
 from boundreg.analysis.prediction.curves import MEMBERS, response_mixture
 from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
+from boundreg.analysis.prediction.settings import At, Setting
 from boundreg.analysis.streams import generator
+from boundreg.analysis.wording import response_name
 from boundreg.arrays import Floats
 from boundreg.distributions import FrozenDistribution
 from boundreg.errors import InputError
 from boundreg.families.distribution import RESPONSE
+from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.plots import canvas
 from boundreg.plots.canvas import ALERT, Keywords, Style, literal, style
-from boundreg.plots.settings import At, Setting
-from boundreg.result import Fit
 
 _SAMPLE, _GRID = 4_000, 400
 _MOST_STEMS = 80
 
 
-def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
+def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
     model, distribution = fit.model, fit.model.distribution
     position = None if row is None else _position(model, row)
     setting, reads = Setting.of(model, at), distribution_reads(model)
@@ -50,7 +51,9 @@ def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
     whole, *rest = np.exp(evaluate(formulas, inputs | {"response": y[:, None]})).mean(axis=2)
     low, high = model.bounds
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
-    top = _draw(ax, x, whole / width, style(0), "fitted" * (len(parts) > 1), distribution.counts)
+    top = _draw(
+        ax, x, whole / width, style(0), "fitted" if len(parts) > 1 else "", distribution.counts
+    )
     for number, part in enumerate(distribution.spread_parts if len(parts) > 1 else (), 1):
         look: Keywords = {
             "color": style(number).colour,
@@ -63,7 +66,7 @@ def density(fit: Fit, row: Any, at: At, ax: Axes | None) -> Axes:
         _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0), 0)
     if position is not None and not at:
         _mark_observed(ax, model, position)
-    _finish(ax, canvas.response_name(model, as_share=False), distribution.counts, top)
+    _finish(ax, response_name(model, as_share=False), distribution.counts, top)
     row_name = "" if position is None else f"Row {model.design.frame.index[position]}."
     canvas.footnote(ax, row_name, setting.note(reads))
     return ax
@@ -79,7 +82,7 @@ def distribution(
     example = "{'wide': br.distributions.beta(mean=0.3, phi=5)}"
     singles = [
         single
-        for name, whole in canvas.named(given, FrozenDistribution, example).items()
+        for name, whole in canvas.named(given, FrozenDistribution, "Distribution", example).items()
         for single in _elements(name, whole)
     ]
     canvas.require_few(len(singles), "distributions", "Plot some of them at a time.")

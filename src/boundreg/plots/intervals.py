@@ -6,18 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from boundreg.analysis.prediction.groups import group_effects
+from boundreg.analysis.tables import coefficients as coefficient_table
+from boundreg.analysis.wording import interval_name, percent
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
+from boundreg.fitting.fitted import Fitted
 from boundreg.model.points import parameter_name
 from boundreg.plots import canvas
 from boundreg.plots.canvas import GREY, Keywords, Style, literal, style
-from boundreg.result import Fit
 
 MOST_LINES = 60
 
 
 def coefficients(
-    fits: Mapping[str, Fit] | Fit,
+    fits: Mapping[str, Fitted] | Fitted,
     terms: Sequence[str] | str | None = None,
     *,
     intercepts: bool = False,
@@ -30,7 +33,9 @@ def coefficients(
     intercepts, whose size would hide the slopes.
     """
     fits = canvas.named_fits(fits)
-    tables = {name: fit.coefficients(level) for name, fit in fits.items()}
+    tables = {
+        name: coefficient_table(fit.model, fit.estimate, level, None) for name, fit in fits.items()
+    }
     names = chosen_terms(list(tables.values()), terms, intercepts)
     canvas.require_few(len(names), "coefficients", "Choose some with terms=.", MOST_LINES)
     ax = canvas.axes(ax, round(len(names) * max(1, 0.6 * len(fits))))
@@ -43,8 +48,8 @@ def coefficients(
     _name_lines(ax, names)
     canvas.label(ax, "Coefficient, on the link scale")
     canvas.legend(ax, beside=True)
-    kinds = {canvas.interval_name(fit, level) for fit in fits.values()}
-    kind = kinds.pop() if len(kinds) == 1 else f"{canvas.percent(level)} interval"
+    kinds = {interval_name(fit, level) for fit in fits.values()}
+    kind = kinds.pop() if len(kinds) == 1 else f"{percent(level)} interval"
     canvas.footnote(ax, f"Bars: {kind}s. Each slope is per unit of its own predictor.")
     return ax
 
@@ -69,27 +74,27 @@ def picked(what: str, wanted: Sequence[str] | str, names: list[str]) -> list[str
 
 
 def groups(
-    fit: Fit,
+    fit: Fitted,
     group: str | None,
     term: str | None,
     component: str | None,
     level: float,
     ax: Axes | None,
 ) -> Axes:
-    table, chosen = fit.group_effects(level), {}
+    table, chosen = group_effects(fit.model, fit.estimate, level), {}
     for key, wanted in {"group": group, "component": component, "term": term}.items():
         present = list(table.index.unique(key))
         chosen[key] = present[0] if wanted is None else one_of(key, wanted, present)
         table = table.xs(chosen[key], level=key)
     table, few = table.sort_values("estimate", ascending=False), len(table) <= MOST_LINES
-    ax = canvas.axes(ax, len(table) * few)
+    ax = canvas.axes(ax, len(table) if few else 0)
     _draw(ax, table, np.arange(len(table), dtype=float), style(0), "")
     _name_lines(ax, list(table.index) if few else [], len(table))
     what = parameter_name((chosen["component"], chosen["term"]))
     side = chosen["group"] if few else f"{chosen['group']}: {len(table):,} levels, in order"
     canvas.label(ax, f"{what}: departure from the typical group", side)
     link = fit.model.links[chosen["component"]].name
-    canvas.footnote(ax, f"On the {link} scale. Bars: {canvas.interval_name(fit, level)}s.")
+    canvas.footnote(ax, f"On the {link} scale. Bars: {interval_name(fit, level)}s.")
     return ax
 
 

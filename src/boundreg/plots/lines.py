@@ -11,15 +11,16 @@ from boundreg.analysis.prediction.averages import factor_levels, predictors
 from boundreg.analysis.prediction.curves import average_curve, predictive_band
 from boundreg.analysis.prediction.quantities import quantities
 from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
+from boundreg.analysis.prediction.settings import At, Setting
+from boundreg.analysis.prediction.sweeps import Axis, chosen_predictor, level_codes, split
+from boundreg.analysis.wording import interval_name, percent, response_name, shown
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of, some
+from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
-from boundreg.plots import canvas, typical
+from boundreg.plots import canvas
 from boundreg.plots.canvas import Keywords, Style, literal, style
 from boundreg.plots.rows import draw_rows, jittered, mark_unusual
-from boundreg.plots.settings import At, Setting
-from boundreg.plots.typical import Axis
-from boundreg.result import Fit
 
 _SYMBOLS = {"mu": "μ", "high_mean": "λ₁, the high part", "low_mean": "λ₂, the low part"}
 _TITLES = {"icc": "Intraclass correlation", "phi": "Precision φ", "rho": "Dispersion ρ"}
@@ -30,7 +31,7 @@ _TITLES["dispersion"] = _TITLES["rho"]
 class _Sweep:
     """A fit along an axis, with everything else held or averaged as `setting` says."""
 
-    fit: Fit
+    fit: Fitted
     axis: Axis
     setting: Setting
     level: float
@@ -48,7 +49,7 @@ class _Sweep:
             ax.plot(x, y, look.marker, markersize=7, mec=ax.get_facecolor(), **line)
             if shade:
                 ax.vlines(x, *ends, color=look.colour, lw=2, gid="band")
-            return [typical.shown(values[i]) for i in np.flatnonzero(np.isnan(y))]
+            return [shown(values[i]) for i in np.flatnonzero(np.isnan(y))]
         ax.plot(x, y, linestyle=look.dashes, linewidth=2, **line)
         if shade:
             ax.fill_between(x, *ends, color=look.colour, alpha=shade, lw=0, zorder=2, gid="band")
@@ -66,7 +67,7 @@ class _Sweep:
 
 
 def curve(
-    fit: Fit,
+    fit: Fitted,
     variable: str | None,
     by: str | None,
     kind: str,
@@ -84,28 +85,30 @@ def curve(
     if by == axis.name:
         raise InputError(f"{by!r} is on the horizontal axis already. Choose another for by=.")
     setting, level, lost = _setting(model, axis, at), fraction("level", level), []
-    values, codes = ([None], None) if by is None else typical.split(model, by)
+    values, codes = ([None], None) if by is None else split(model, by)
+    remedy = "Merge some, or choose one with at= instead of by=."
+    canvas.require_few(len(values), f"levels of {by!r}", remedy)
     shifts, ax = _shifts(axis, len(values)), canvas.axes(ax)
     for number, value in enumerate(values):
         own = setting if by is None else setting.within(np.asarray(codes == number), {by: value})
         sweep, look = _Sweep(fit, axis, own, level, shifts[number]), style(number)
-        name = typical.shown(value) if by else "fitted mean" * (kind == "mean")
+        name = shown(value) if by else "fitted mean" if kind == "mean" else ""
         lost += sweep.draw(ax, kind, look, name)
         if predictive:
-            name = f"{canvas.percent(level)} of new responses" * (number == len(values) - 1)
-            sweep.draw_predictive(ax, look, name)
+            last = number == len(values) - 1
+            sweep.draw_predictive(ax, look, f"{percent(level)} of new responses" if last else "")
     notes = [_bands(axis, fit, level), own.note(reads, axis.name, by), _not_drawn(lost)]
     if predictive and any(part.errors for part in model.distribution.parts):
         notes.append("New responses include outliers.")
     if data and _is_response(kind):
         x = jittered(axis, 0.4 / len(values)) + (0 if codes is None else shifts[codes])
-        notes.append(draw_rows(ax, fit, x, codes))
+        notes += draw_rows(ax, fit, x, codes)
         mark_unusual(ax, fit, x, in_declared_units(model, model.observed.shares))
     return _finish(ax, model, axis, kind, notes, by)
 
 
 def means(
-    fit: Fit, variable: str | None, at: At, level: float, data: bool, ax: Axes | None
+    fit: Fitted, variable: str | None, at: At, level: float, data: bool, ax: Axes | None
 ) -> Axes:
     model = fit.model
     if not has_two_means(model):
@@ -121,7 +124,7 @@ def means(
         lost = sweep.draw(ax, kind, style(number), _SYMBOLS[kind], shade=0.1)
     notes = [_bands(axis, fit, level), setting.note(reads, axis.name), _not_drawn(lost)]
     if data:
-        notes.append(draw_rows(ax, fit, jittered(axis, 0.5)))
+        notes += draw_rows(ax, fit, jittered(axis, 0.5))
     return _finish(ax, model, axis, "mean", notes)
 
 
@@ -130,7 +133,7 @@ def has_two_means(model: Model) -> bool:
 
 
 def curves(
-    fits: Mapping[str, Fit],
+    fits: Mapping[str, Fitted],
     variable: str | None = None,
     kind: str = "mean",
     *,
@@ -150,22 +153,22 @@ def curves(
     models = [fit.model for fit in fits.values()]
     settings = [_setting(model, axis, at, models) for model in models]
     ax, shifts, lost = canvas.axes(ax), _shifts(axis, len(fits)), []
+    shade = 0.2 if len(fits) < 3 else 0.1
     for number, (name, fit) in enumerate(fits.items()):
         sweep = _Sweep(fit, _own_part(axis, fit.model), settings[number], level, shifts[number])
-        shade = bands * (0.2 if len(fits) < 3 else 0.1)
-        lost += sweep.draw(ax, kind, style(number), name, shade=shade)
+        lost += sweep.draw(ax, kind, style(number), name, shade=shade if bands else 0)
     shape = "Bands" if axis.levels is None else "Bars"
     notes = [
-        f"{shape}: {canvas.percent(level)} intervals." * bands,
+        f"{shape}: {percent(level)} intervals." if bands else "",
         max((own.note(_reads(own.model, kind), axis.name) for own in settings), key=len),
         _not_drawn(lost),
     ]
     if data and _is_response(kind) and axis.name in widest.model.design.frame:
-        notes.append(draw_rows(ax, widest, jittered(_own_part(axis, widest.model), 0.5)))
+        notes += draw_rows(ax, widest, jittered(_own_part(axis, widest.model), 0.5))
     return _finish(ax, widest.model, axis, kind, notes)
 
 
-def _shared_axis(fits: dict[str, Fit], variable: str | None, kind: str) -> Axis:
+def _shared_axis(fits: dict[str, Fitted], variable: str | None, kind: str) -> Axis:
     """A fit that leaves the variable out is drawn flat, along the axis of one that has it."""
     models = sorted((fit.model for fit in fits.values()), key=lambda model: -model.rows)
     reads = {model: _reads(model, kind) for model in models}
@@ -173,7 +176,7 @@ def _shared_axis(fits: dict[str, Fit], variable: str | None, kind: str) -> Axis:
         raise InputError("These fits have different bounds. Plot them apart, or refit them alike.")
     having = [m for m in models if variable in predictors(m)]
     having = having or [m for m in models if predictors(m)] or models
-    name = typical.chosen_predictor(having[0], variable)
+    name = chosen_predictor(having[0], variable)
     having = [model for model in having if name in predictors(model)]
     # Where one fit takes the variable as a number and another as a factor, its levels serve both.
     deciding = [m for m in having if factor_levels(m, name, reads[m])] or having
@@ -187,7 +190,7 @@ def _own_part(axis: Axis, model: Model) -> Axis:
         return axis
     if axis.levels is None:
         return Axis(axis.name, None, model.design.frame[axis.name].to_numpy(float))
-    codes = typical.level_codes(model, axis.name, axis.levels)
+    codes = level_codes(model, axis.name, axis.levels)
     if (codes < 0).any():
         raise InputError(f"These fits have different levels of {axis.name!r}. Plot them apart.")
     return Axis(axis.name, axis.levels, codes.astype(float))
@@ -223,17 +226,17 @@ def _shifts(axis: Axis, count: int) -> Floats:
     return spacing * (np.arange(count) - (count - 1) / 2)
 
 
-def _bands(axis: Axis, fit: Fit, level: float) -> str:
-    return f"{'Bands' if axis.levels is None else 'Bars'}: {canvas.interval_name(fit, level)}s."
+def _bands(axis: Axis, fit: Fitted, level: float) -> str:
+    return f"{'Bands' if axis.levels is None else 'Bars'}: {interval_name(fit, level)}s."
 
 
 def _finish(
     ax: Axes, model: Model, axis: Axis, kind: str, notes: list[str], by: str | None = None
 ) -> Axes:
     title = _TITLES.get(kind, kind.replace("_", " ").capitalize())
-    canvas.label(ax, axis.name, canvas.response_name(model) if _is_response(kind) else title)
+    canvas.label(ax, axis.name, response_name(model) if _is_response(kind) else title)
     if axis.levels is not None:
-        canvas.name_ticks(ax, [typical.shown(level) for level in axis.levels])
+        canvas.name_ticks(ax, [shown(level) for level in axis.levels])
     if kind == "icc":
         # From zero, so that a near-constant correlation does not look like a trend.
         ax.update_datalim([(axis.places[0], 0)])

@@ -6,9 +6,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from boundreg.analysis.checking.influence import influence
+from boundreg.analysis.prediction.settings import At
+from boundreg.fitting.fitted import Fitted
 from boundreg.plots import checking, densities, intervals, lines, replicates
-from boundreg.plots.settings import At
-from boundreg.result import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Plots:
     gives a value, as in `at={"sex": "male"}`.
     """
 
-    fit: Fit
+    fit: Fitted
 
     def curve(
         self,
@@ -124,7 +125,9 @@ class Plots:
 
     def influence(self, *, max_refits: int = 10, ax: Axes | None = None) -> Axes:
         """Each row's Cook's distance, with the three largest named."""
-        return checking.influence(self.fit, self.fit.influence(max_refits=max_refits), ax)
+        return checking.influence(
+            self.fit, influence(self.fit.model, self.fit.estimate, max_refits), ax
+        )
 
     def trace(
         self, parameters: Sequence[str] | str | None = None, *, ax: Axes | None = None

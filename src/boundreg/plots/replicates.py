@@ -12,19 +12,21 @@ from boundreg.analysis.checking.checks import copies_of_rows, replicate_statisti
 from boundreg.analysis.checking.recording import Recording
 from boundreg.analysis.pieces import PIECE
 from boundreg.analysis.streams import generator
+from boundreg.analysis.wording import percent, response_name
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, fraction, one_of
+from boundreg.fitting.fitted import Fitted
+from boundreg.model.model import Model
 from boundreg.numerics.threads import slices
 from boundreg.plots import canvas
 from boundreg.plots.canvas import ALERT, BLUE, GREY, Keywords
-from boundreg.result import Fit
 
 # Replicates are as many as this number of simulated responses allows, within limits.
 _RESPONSES, _FEWEST, _MOST = 4_000_000, 40, 500
 _BAR = "#C9C9C9"
 
 
-def histogram(fit: Fit, level: float, seed: int | None, ax: Axes | None) -> Axes:
+def histogram(fit: Fitted, level: float, seed: int | None, ax: Axes | None) -> Axes:
     """Exact bounds get bars of their own, outside the scale, where the family can produce them."""
     model, tail = fit.model, (1 - fraction("level", level)) / 2
     counts, pieces = model.family.counts, _data_sets(fit, seed)
@@ -48,28 +50,31 @@ def histogram(fit: Fit, level: float, seed: int | None, ax: Axes | None) -> Axes
     expected = np.where((heights > 0) | replicated.any(axis=0), replicated.mean(axis=0), np.nan)
     ax.vlines(x, low, high, color=BLUE, linewidth=1.5, gid="band")
     ax.plot(x, expected, "o", color=BLUE, ms=4, label="simulated", gid="simulated")
-    ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share))
+    ax.yaxis.set_major_formatter(lambda share, _: percent(share))
     beyond = 1 - replicated.mean(axis=0).sum()
     if counts:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    canvas.label(ax, canvas.response_name(model, as_share=False), "Share of rows")
+    canvas.label(ax, response_name(model, as_share=False), "Share of rows")
     canvas.legend(ax)
-    censoring = "An interval counts as its middle."
-    if Recording(model).needs_completing:
-        censoring = "Censored or heaped rows are filled in from the fit."
-    elif model.observed.rounding:
-        censoring = "Simulated values are rounded as the data are."
     canvas.footnote(
         ax,
-        f"Points and lines: the mean and {canvas.percent(level)} range of {len(replicated):,} "
+        f"Points and lines: the mean and {percent(level)} range of {len(replicated):,} "
         "data sets simulated from the fit.",
-        f"{beyond:.1%} of simulated rows fall beyond the plot." * bool(beyond >= 0.001),
-        censoring * model.observed.censored,
+        f"{beyond:.1%} of simulated rows fall beyond the plot." if beyond >= 0.001 else "",
+        _censoring(model) if model.observed.censored else "",
     )
     return ax
 
 
-def _data_sets(fit: Fit, seed: int | None) -> Iterator[tuple[Floats, Floats]]:
+def _censoring(model: Model) -> str:
+    if Recording(model).needs_completing:
+        return "Censored or heaped rows are filled in from the fit."
+    if model.observed.rounding:
+        return "Simulated values are rounded as the data are."
+    return "An interval counts as its middle."
+
+
+def _data_sets(fit: Fitted, seed: int | None) -> Iterator[tuple[Floats, Floats]]:
     """Observed and simulated responses, (sets, rows), a few sets at a time."""
     model, draws = fit.model, fit.estimate.draws
     copies, recording = copies_of_rows(model), Recording(model)
@@ -104,7 +109,7 @@ def _shares(sets: Floats, edges: Floats, ends: list[float]) -> Floats:
     return np.array([tally(y) for y in sets])
 
 
-def statistic(fit: Fit, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
+def statistic(fit: Fitted, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
     own = {"statistic": wanted} if callable(wanted) else wanted
     if isinstance(own, Mapping) and len(own) != 1:
         raise InputError("A plot shows one statistic: a name, a function, or {name: function}.")
@@ -126,7 +131,7 @@ def statistic(fit: Fit, wanted: Any, seed: int | None, ax: Axes | None) -> Axes:
     else:
         _draw_spread(ax, replicated)
         ax.axvline(observed.mean(), color=ALERT, linewidth=2, label="observed", gid="observed")
-        of = f" of {canvas.response_name(fit.model, as_share=False)}" * (own is None)
+        of = f" of {response_name(fit.model, as_share=False)}" if own is None else ""
         canvas.label(ax, f"{name}{of}", "Simulated data sets")
     canvas.legend(ax)
     tied = np.isclose(replicated, observed, rtol=1e-13, atol=0)

@@ -186,7 +186,7 @@ def prior_facts(model: Model) -> tuple[Fact, ...]:
     for (name, sd), choice in choices.sds.items():
         half = "" if isinstance(choice.prior, InverseGamma) else "half-"
         per_sd = choice.standard and "|" in sd and not sd.startswith("sd(Intercept |")
-        words = f"{half}{choice.prior}{', per SD of the predictor' * per_sd}"
+        words = f"{half}{choice.prior}{', per SD of the predictor' if per_sd else ''}"
         spreads.setdefault(words, []).append(sd if name == "mean" else f"{name}: {sd}")
     facts += [Fact(_few(names), words) for words, names in spreads.items()]
     if any(block.structure == "correlated" for _, block in model.blocks()):

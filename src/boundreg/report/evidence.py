@@ -8,13 +8,17 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from boundreg.analysis.checking.at_a_glance import few_draws, quick_residuals
+from boundreg.analysis.checking.checks import check
+from boundreg.analysis.checking.explained import r_squared
+from boundreg.analysis.checking.influence import influence
 from boundreg.analysis.prediction.averages import compared_levels, predictors
+from boundreg.analysis.prediction.effects import effects
+from boundreg.analysis.streams import within_budget
 from boundreg.errors import FitWarning, InputError, some
 from boundreg.estimates import PointEstimate
-from boundreg.plots.checking import quick_residuals
-from boundreg.plots.rows import Unusual, unusual_rows, with_fewer_draws
-from boundreg.report.summary import Summary
-from boundreg.result import Fit
+from boundreg.fitting.fitted import Fitted
+from boundreg.report.rendering import Summary
 
 Result = TypeVar("Result")
 
@@ -26,7 +30,7 @@ _MOST_PREDICTORS, _MOST_LEVELS = 20, 30
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    fit: Fit
+    fit: Fitted
     summary: Summary
     # What the report leaves out or abridges, and why.
     omissions: list[str] = field(default_factory=list)
@@ -57,13 +61,18 @@ class Evidence:
             self.omissions.append(
                 f"Left out, for length: the effects of {some(rest, 10)}. effects() gives them."
             )
-        few = with_fewer_draws(self.fit, _FOR_EFFECTS // max(len(names), 1), _FEWEST_DRAWS)
-        if names and few is not self.fit:
+        model, estimate = self.fit.model, self.fit.estimate
+        few = within_budget(estimate, model.rows * max(len(names), 1), _FOR_EFFECTS, _FEWEST_DRAWS)
+        if names and few is not estimate:
             self.omissions.append(
-                f"The effects come from {len(few.estimate.points):,} evenly spaced draws. "
+                f"The effects come from {len(few.points):,} evenly spaced draws. "
                 "effects() uses them all."
             )
-        found = {n: self.attempt(f"the effect of {n}", partial(few.effects, n)) for n in names}
+
+        def effect(name: str) -> pd.DataFrame:
+            return effects(model, few, name, None, "reference", "response", None, 0.95)
+
+        found = {n: self.attempt(f"the effect of {n}", partial(effect, n)) for n in names}
         return {name: table.droplevel(0) for name, table in found.items() if table is not None}
 
     @cached_property
@@ -72,7 +81,9 @@ class Evidence:
 
         Shares at a bound that nothing reaches are left out.
         """
-        table = self.attempt("the predictive checks", self.fit.check)
+        table = self.attempt(
+            "the predictive checks", partial(check, self.fit.model, self.fit.estimate)
+        )
         if table is None:
             return None
         idle = table.index.isin(["zeros", "ones"]) & (table["observed"] + table["upper"] == 0)
@@ -89,12 +100,8 @@ class Evidence:
 
     @cached_property
     def r_squared(self) -> float | None:
-        table = self.attempt("R²", with_fewer_draws(self.fit).r_squared)
+        table = self.attempt("R²", partial(r_squared, self.fit.model, few_draws(self.fit), 0.95))
         return None if table is None else table.loc["efron", "estimate"]
-
-    @cached_property
-    def unusual(self) -> Unusual:
-        return unusual_rows(self.fit)
 
     @cached_property
     def influence(self) -> pd.DataFrame | None:
@@ -109,4 +116,6 @@ class Evidence:
         with warnings.catch_warnings():
             # The figure's caption says that the largest values are approximate without refits.
             warnings.filterwarnings("ignore", ".*influence", FitWarning)
-            return self.attempt("each row's influence", lambda: self.fit.influence(max_refits=0))
+            return self.attempt(
+                "each row's influence", partial(influence, self.fit.model, estimate, 0)
+            )

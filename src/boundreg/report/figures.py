@@ -11,10 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from boundreg.analysis.prediction.averages import predictors
+from boundreg.analysis.tables import coefficients as coefficient_table
+from boundreg.analysis.wording import response_name
 from boundreg.errors import some
 from boundreg.estimates import Posterior
-from boundreg.plots import checking, lines
-from boundreg.plots.canvas import Keywords, response_name
+from boundreg.plots import Plots, checking, lines
+from boundreg.plots.canvas import Keywords
 from boundreg.plots.intervals import MOST_LINES, chosen_terms
 from boundreg.report.evidence import Evidence
 
@@ -37,9 +39,9 @@ class _Plan(NamedTuple):
 
 def of_estimates(evidence: Evidence) -> list[Image]:
     plans = [*_curves(evidence), *_coefficients(evidence), *_groups(evidence)]
-    where = ", over all rows" * bool(predictors(evidence.fit.model))
+    where = ", over all rows" if predictors(evidence.fit.model) else ""
     if evidence.fit.model.family.has_distribution:
-        plans.append(_Plan(f"The fitted distribution{where}", evidence.fit.plot.density))
+        plans.append(_Plan(f"The fitted distribution{where}", Plots(evidence.fit).density))
     return _images(evidence, plans)
 
 
@@ -48,7 +50,8 @@ def of_checks(evidence: Evidence) -> list[Image]:
     if evidence.checks is not None:
         plans.append(
             _Plan(
-                "The data beside simulations: points should be near the bars' tops", fit.plot.check
+                "The data beside simulations: points should be near the bars' tops",
+                Plots(fit).check,
             )
         )
     if (residuals := evidence.residuals) is not None:
@@ -63,14 +66,14 @@ def of_checks(evidence: Evidence) -> list[Image]:
     if isinstance(fit.estimate, Posterior) and fit.model.has_parameters:
         lanes = min(len(fit.estimate.convergence.rhat), checking.MOST_TRACES)
         plans.append(
-            _Plan("The chains: they should overlap, without drift", fit.plot.trace, 3 * lanes)
+            _Plan("The chains: they should overlap, without drift", Plots(fit).trace, 3 * lanes)
         )
     return _images(evidence, plans)
 
 
 def _curves(evidence: Evidence) -> Iterator[_Plan]:
     fit, names = evidence.fit, evidence.predictors
-    plot, model = fit.plot, fit.model
+    plot, model = Plots(fit), fit.model
     for name in names[:_MOST_CURVES]:
         yield _Plan(f"Mean {response_name(model)} against {name}", partial(plot.curve, name))
     if rest := names[_MOST_CURVES:]:
@@ -86,9 +89,13 @@ def _curves(evidence: Evidence) -> Iterator[_Plan]:
 
 
 def _coefficients(evidence: Evidence) -> Iterator[_Plan]:
-    count = len(chosen_terms([evidence.fit.coefficients()], None, False))
+    count = len(
+        chosen_terms(
+            [coefficient_table(evidence.fit.model, evidence.fit.estimate, 0.95, None)], None, False
+        )
+    )
     if 1 < count <= MOST_LINES:
-        yield _Plan("Coefficients and their intervals", evidence.fit.plot.coefficients, count)
+        yield _Plan("Coefficients and their intervals", Plots(evidence.fit).coefficients, count)
 
 
 def _groups(evidence: Evidence) -> Iterator[_Plan]:
@@ -100,12 +107,12 @@ def _groups(evidence: Evidence) -> Iterator[_Plan]:
         for term in block.columns
     ]
     for component, block, term in terms[:_MOST_GROUPINGS]:
-        draw = partial(fit.plot.groups, block.label, term, component=component)
+        draw = partial(Plots(fit).groups, block.label, term, component=component)
         count = len(block.levels)
         yield _Plan(
             f"How the {component}'s {term} varies by {block.label}",
             draw,
-            count * (count <= MOST_LINES),
+            count if count <= MOST_LINES else 0,
         )
 
 

@@ -8,21 +8,27 @@ import pandas as pd
 
 from boundreg.analysis.checking.membership import (
     NO_SMALL_PART,
-    divergence_weights,
-    outlier_probabilities,
 )
-from boundreg.analysis.pieces import Estimate
-from boundreg.analysis.streams import within_budget
-from boundreg.arrays import Flags
+from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.errors import plural, some
 from boundreg.estimates import Estimation, PointEstimate
-from boundreg.fitting.subgroup import may_be_subgroup
+from boundreg.fitting.fitted import Fitted
+from boundreg.fitting.subgroup import is_subgroup_warning
 from boundreg.inference.convergence import GOOD_RHAT
 from boundreg.model.model import Model
 
-# Rows × draws that a summary evaluates. With many rows the posterior is narrow, so few draws do.
-_EVALUATIONS = 1_000_000
-_FEWEST_DRAWS = 16
+# By a row's score: what is said where no row stands out, and of those that do.
+_VERDICTS = {
+    "probability": (
+        "No row is more likely than not to be an outlier.",
+        "flagged, with a probability above 0.5 of being an outlier",
+    ),
+    "weight": (
+        "No row has less than half of the largest weight.",
+        "given less than half of the largest weight",
+    ),
+}
+_LISTS = {"probability": "outliers()", "weight": "weights()"}
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,20 @@ class Findings:
     notes: tuple[str, ...]
 
 
-def find(model: Model, estimation: Estimation, parameters: pd.DataFrame) -> Findings:
+def find(fit: Fitted, parameters: pd.DataFrame) -> Findings:
     """`parameters` is the table of `Fit.parameters()`."""
-    estimate = estimation.estimate
-    outliers, subgroup = _outliers(model, estimate)
-    unconverged = ["NOT CONVERGED.", *estimation.unconverged] * bool(estimation.unconverged)
+    model, estimation = fit.model, fit.estimation
+    alerts = [message for message in fit.warnings if is_subgroup_warning(message)]
+    warnings = [m for m in fit.warnings if m not in (*alerts, *estimation.unconverged)]
+    if estimation.unconverged:
+        alerts.insert(0, " ".join(["NOT CONVERGED.", *estimation.unconverged]))
     return Findings(
-        alerts=tuple(filter(None, (" ".join(unconverged), subgroup))),
+        alerts=tuple(alerts),
         convergence=_convergence(estimation)
         if model.has_parameters
         else "There is nothing to estimate.",
-        outliers=outliers,
-        warnings=(*model.design.warnings, *model.observed.warnings, *estimation.warnings),
+        outliers=_outliers(fit),
+        warnings=tuple(warnings),
         notes=(
             *model.design.notes,
             *model.observed.notes,
@@ -81,56 +89,20 @@ def _convergence(estimation: Estimation) -> str:
     return f"Sampling converged: {figures}"
 
 
-def _outliers(model: Model, estimate: Estimate) -> tuple[str, str]:
-    """The finding, and the alert if so many are flagged that they may be a subgroup."""
-    if getattr(estimate, "tuning", None) is not None:
-        return _low_weights(model, estimate), ""
-    if not model.family.is_mixture:
-        return "", ""
-    few = within_budget(estimate, model.rows, _EVALUATIONS, _FEWEST_DRAWS)
-    probabilities = outlier_probabilities(model, few)
-    if probabilities is None:
-        return NO_SMALL_PART, ""
-    flagged = probabilities > 0.5
-    if not flagged.any():
-        return "No row is more likely than not to be an outlier.", ""
-    unsure = few is not estimate and bool(
-        (np.abs(probabilities - 0.5) < 1.5 / np.sqrt(len(few.draws))).any()
-    )
-    count = f"{'About ' * unsure}{_count(model, flagged)}"
-    finding = (
-        f"{count} flagged, with a probability above 0.5 of being an outlier: "
-        f"{_labels(model, flagged)}. outliers() gives every row's probability."
-    )
-    frequencies = model.observed.frequencies
-    if not (
-        model.distribution.has_errors
-        and may_be_subgroup(frequencies[flagged].sum(), frequencies.sum())
-    ):
-        return finding, ""
-    return finding, (
-        f"{count} set aside as outliers, and left out of the mean. So many may be a subgroup that "
-        "the formula misses: look for what they have in common."
-    )
-
-
-def _count(model: Model, chosen: Flags) -> str:
-    count, rows = int(model.observed.frequencies @ chosen), int(model.observed.frequencies.sum())
-    return f"{count:,} of {rows:,} rows ({count / rows:.1%}) {'is' if count == 1 else 'are'}"
-
-
-def _labels(model: Model, chosen: Flags) -> str:
-    labels = model.design.frame.index[np.flatnonzero(chosen)[:11]]
-    return f"row{'s' * (len(labels) > 1)} {some(labels, 10)}"
-
-
-def _low_weights(model: Model, estimate: Estimate) -> str:
-    low = divergence_weights(model, estimate)["weight"].to_numpy() < 0.5
-    if not low.any():
-        return "No row has less than half of the largest weight."
+def _outliers(fit: Fitted) -> str:
+    flags, scores, score_name, is_rough = unusual_rows(fit)
+    if scores is None:
+        return NO_SMALL_PART if fit.model.family.is_mixture else ""
+    nothing, verdict = _VERDICTS[score_name]
+    if not flags.any():
+        return nothing
+    frequencies = fit.model.observed.frequencies
+    count, rows = int(frequencies @ flags), int(frequencies.sum())
+    labels = fit.model.design.frame.index[np.flatnonzero(flags)[:11]]
     return (
-        f"{_count(model, low)} given less than half of the largest weight: "
-        f"{_labels(model, low)}. weights() gives every row's weight."
+        f"{'About ' if is_rough else ''}{count:,} of {rows:,} rows ({count / rows:.1%}) "
+        f"{'is' if count == 1 else 'are'} {verdict}: {'rows' if len(labels) > 1 else 'row'} "
+        f"{some(labels, 10)}. {_LISTS[score_name]} gives every row's {score_name}."
     )
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from boundreg.analysis.checking.at_a_glance import fitted_means
+from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.analysis.prediction.scenarios import in_declared_units
-from boundreg.plots.canvas import response_name
+from boundreg.analysis.wording import response_name
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
 from boundreg.report.verdicts import distinct_digits, statistic_in_words
@@ -49,35 +51,39 @@ def _predictive(evidence: Evidence) -> Iterator[Listing]:
         ]
         for name, row in table.iterrows()
     ]
+    note = (
+        "p is the share of simulated data sets that are at least as extreme as the observed one, "
+        "on its side. A trend is a z-score. Among so many checks a p of 0.02 is no surprise, and "
+        "the verdict allows for that."
+    )
+    if evidence.fit.model.distribution.has_errors:
+        note += " Outliers are left out."
     yield Listing(
         f"Predictive checks of {response_name(evidence.fit.model, as_share=False)}",
         ["observed", "simulated", "2.5%", "97.5%", "p"],
         rows,
-        "p is the share of simulated data sets that are at least as extreme as the observed one, "
-        "on its side. A trend is a z-score. Among so many checks a p of 0.02 is no surprise, and "
-        "the verdict allows for that."
-        + " Outliers are left out."
-        * evidence.fit.model.distribution.has_errors,
+        note,
     )
 
 
 def _unusual(evidence: Evidence) -> Iterator[Listing]:
-    flags, _, scores, score_name = evidence.unusual
+    flags, scores, score_name, _ = unusual_rows(evidence.fit)
     if scores is None or not flags.any():
         return
     model, flagged = evidence.fit.model, np.flatnonzero(flags)
     # Both probabilities and weights are flagged at 0.5, from opposite sides.
     worst = flagged[np.argsort(-np.abs(scores[flagged] - 0.5), kind="stable")][:_MOST_ROWS]
     observed = in_declared_units(model, model.observed.shares[worst])
-    fitted = evidence.fit.predict(model.design.frame.iloc[worst])["estimate"]
+    fitted = fitted_means(evidence.fit)[worst]
     rows = [
         [f"Row {name}", f"{y:.4g}", f"{mean:.4g}", f"{score:.2f}"]
-        for (name, mean), y, score in zip(fitted.items(), observed, scores[worst], strict=True)
+        for name, mean, y, score in zip(
+            model.design.frame.index[worst], fitted, observed, scores[worst], strict=True
+        )
     ]
+    note = "Rows are named by their labels in the table's index."
+    if len(flagged) > _MOST_ROWS:
+        note = f"The {_MOST_ROWS} clearest cases. {note}"
     yield Listing(
-        "Rows that stand out",
-        [response_name(model), "fitted mean", score_name],
-        rows,
-        f"The {_MOST_ROWS} clearest cases. " * (len(flagged) > _MOST_ROWS)
-        + "Rows are named by their labels in the table's index.",
+        "Rows that stand out", [response_name(model), "fitted mean", score_name], rows, note
     )

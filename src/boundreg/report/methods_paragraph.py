@@ -62,7 +62,7 @@ def _estimation(evidence: Evidence) -> Iterator[str]:
 def _analysis(evidence: Evidence) -> Iterator[str]:
     fit = evidence.fit
     if evidence.effects:
-        whose = ", for the mean of the regular rows" * fit.model.distribution.has_errors
+        whose = ", for the mean of the regular rows" if fit.model.distribution.has_errors else ""
         yield f"Effects are average slopes and contrasts in the response's units{whose}."
     if evidence.checks is not None:
         source = "the posterior" if isinstance(fit.estimate, Posterior) else "the estimate"

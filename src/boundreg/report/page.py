@@ -6,14 +6,15 @@ from pathlib import Path
 
 from boundreg import __version__
 from boundreg.atomic import replacing
+from boundreg.fitting.fitted import Fitted
 from boundreg.io.suffixes import HTML, refuse_other_formats
 from boundreg.report import figures, listings, verdicts
 from boundreg.report.evidence import Evidence
 from boundreg.report.methods_paragraph import methods_paragraph
-from boundreg.result import Fit
+from boundreg.report.summary import summarise
 
 
-def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
+def write_report(fit: Fitted, path: str | PathLike[str]) -> Path:
     refuse_other_formats(path, HTML)
     # Opened first, so that a bad path is refused before any work is done.
     with replacing(path) as temporary:
@@ -21,10 +22,10 @@ def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
     return Path(path).expanduser()
 
 
-def _render(fit: Fit) -> str:
+def _render(fit: Fitted) -> str:
     from jinja2 import Environment, StrictUndefined
 
-    evidence = Evidence(fit, fit.summary())
+    evidence = Evidence(fit, summarise(fit))
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -1,14 +1,13 @@
-"""Lays a summary out, as plain text and as HTML for a notebook."""
+"""A summary, laid out as plain text and as HTML for a notebook."""
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
 
+from boundreg.report.cells import Table
 from boundreg.report.description import Fact
-
-if TYPE_CHECKING:
-    from boundreg.report.summary import Summary
+from boundreg.report.findings import Findings
 
 WIDTH = 80
 _LONGEST_LABEL = 24
@@ -16,7 +15,41 @@ _LONGEST_LABEL = 24
 _TABLE_WIDTH = 100
 
 
-def as_text(summary: "Summary") -> str:
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Text when printed, and HTML in a notebook. Its fields hold plain, unescaped text."""
+
+    title: str
+    facts: tuple[Fact, ...]
+    priors: tuple[Fact, ...]
+    tables: tuple[Table, ...]
+    level: float
+    findings: Findings
+
+    def remarks(self) -> list[tuple[str, tuple[str, ...]]]:
+        """The headings and sentences that follow the tables."""
+        sections = {
+            "Warnings": self.findings.warnings,
+            "Convergence": (self.findings.convergence,),
+            "Outliers": (self.findings.outliers,),
+            "Notes": self.findings.notes,
+        }
+        return [(heading, lines) for heading, lines in sections.items() if any(lines)]
+
+    def __str__(self) -> str:
+        return _as_text(self)
+
+    __repr__ = __str__
+
+    def __contains__(self, text: str) -> bool:
+        """Whether the text says this, wherever its lines break."""
+        return " ".join(text.split()) in " ".join(str(self).split())
+
+    def _repr_html_(self) -> str:
+        return _as_html(self)
+
+
+def _as_text(summary: Summary) -> str:
     blocks = [
         [summary.title, "=" * len(summary.title)],
         *(_wrap(alert, "! ", "  ") for alert in summary.findings.alerts),
@@ -66,7 +99,7 @@ def _facts(facts: Sequence[Fact], indent: str) -> list[str]:
     return lines
 
 
-def _text_tables(summary: "Summary") -> Iterator[list[str]]:
+def _text_tables(summary: Summary) -> Iterator[list[str]]:
     """The tables share their columns' widths, so that they read as one."""
     headers = [table.header(summary.level) for table in summary.tables]
     bodies = [table.rows() for table in summary.tables]
@@ -102,7 +135,7 @@ def _tail(cell: str) -> int:
     return len(cell) - cell.index(".") if "." in cell else 0
 
 
-def as_html(summary: "Summary") -> str:
+def _as_html(summary: Summary) -> str:
     """A fragment without a style sheet or colours of its own, to suit any notebook's theme."""
     alert = '<p role="alert" style="border-left:4px solid #d97706;padding-left:0.7em">{}</p>'
     parts = [
@@ -126,9 +159,10 @@ def _html_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str
     def cell(tag: str, text: str, side: str = align) -> str:
         return f'<{tag} style="text-align:{side};padding:0.15em 0.6em">{escape(text)}</{tag}>'
 
-    head = "".join(cell("th", name) for name in header)
+    names = "".join(cell("th", name) for name in header)
+    head = f"<thead><tr>{names}</tr></thead>" if header else ""
     body = "".join(
         f"<tr>{cell('th', name, 'left')}{''.join(cell('td', text) for text in cells)}</tr>"
         for name, *cells in rows
     )
-    return f"<table>{f'<thead><tr>{head}</tr></thead>' * bool(head)}<tbody>{body}</tbody></table>"
+    return f"<table>{head}<tbody>{body}</tbody></table>"

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from boundreg.analysis.checking.trends import FITTED
+from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.analysis.prediction.averages import Cohort
 from boundreg.analysis.prediction.curves import rough_curve
 from boundreg.analysis.prediction.quantities import quantities
+from boundreg.analysis.prediction.sweeps import Axis
+from boundreg.analysis.wording import interval_name, response_name
 from boundreg.errors import plural, some
-from boundreg.plots.canvas import interval_name, response_name
-from boundreg.plots.typical import Axis
+from boundreg.fitting.fitted import Fitted
 from boundreg.report.cells import Table
 from boundreg.report.evidence import Evidence
-from boundreg.result import Fit
 
 # The chance that any check of a right model is as extreme: for some doubt, and for a clear misfit.
 _SUSPECT, _MISFIT = 0.05, 0.01
@@ -46,7 +47,9 @@ def answers(evidence: Evidence) -> list[Answer]:
         Answer("Which rows are outliers?", [findings.outliers or _extreme_rows(evidence)]),
         Answer("What are the effects?", list(_effects(evidence))),
     ]
-    return found + [Answer("Warnings", list(findings.warnings), True)] * bool(findings.warnings)
+    if findings.warnings:
+        found.append(Answer("Warnings", list(findings.warnings), True))
+    return found
 
 
 def fit_verdict(evidence: Evidence) -> Answer:
@@ -58,9 +61,8 @@ def fit_verdict(evidence: Evidence) -> Answer:
     off, clear = table[chances < _SUSPECT], bool((chances < _MISFIT).any())
     rows = "regular rows" if evidence.fit.model.distribution.has_errors else "observed ones"
     if off.empty:
-        trends = ", and the residuals show no trend" * any(
-            n.startswith("trend(") for n in table.index
-        )
+        has_trends = table.index.str.startswith("trend(").any()
+        trends = ", and the residuals show no trend" if has_trends else ""
         sentences = [
             f"No sign of misfit in {plural(len(table), 'check')}: data simulated from the fit "
             f"match the {rows} in mean, spread and extremes{trends}. Look at the residual plots "
@@ -115,7 +117,7 @@ def distinct_digits(*values: float) -> list[str]:
 
 
 def _allowances(evidence: Evidence) -> Iterator[str]:
-    if evidence.unusual.flags.any() and evidence.fit.tuning is not None:
+    if (unusual := unusual_rows(evidence.fit)).flags.any() and unusual.score_name == "weight":
         yield "This method sets outliers aside, so the simulated data are expected to lack them."
     if evidence.fit.model.observed.sampling_weights is not None:
         yield "The checks ignore the sampling weights, which alone can cause a difference."
@@ -154,7 +156,7 @@ def _effects(evidence: Evidence) -> Iterator[str]:
     yield from sentences[:_MOST_SENTENCES]
     if (more := len(sentences) - _MOST_SENTENCES) > 0:
         yield f"The table of effects has {more:,} more."
-    groups = " and all groups" * bool(fit.model.design.grouping_columns)
+    groups = " and all groups" if fit.model.design.grouping_columns else ""
     yield (
         f"These are averages over the rows{groups}, with {interval_name(fit, 0.95)}s, in the "
         f"units of {response_name(fit.model)}. They are associations, and need not be causes."
@@ -179,15 +181,17 @@ def _effect(evidence: Evidence, variable: str, table: pd.DataFrame) -> Iterator[
             yield f"{subject}, the data do not pin down the change in mean {outcome}."
             continue
         side = "lower" if row.estimate < 0 else "higher"
-        doubt = " The data leave its direction open." * bool(row.lower <= 0 <= row.upper)
-        bends = " It both rises and falls, which this average hides: see its curve." * turns
+        doubt = " The data leave its direction open." if row.lower <= 0 <= row.upper else ""
+        bends = (
+            " It both rises and falls, which this average hides: see its curve." if turns else ""
+        )
         yield (
             f"{subject}, mean {outcome} is {size.lstrip('-')} {side} "
             f"(a change of {low} to {high}).{doubt}{bends}"
         )
 
 
-def _turns(fit: Fit, variable: str) -> bool:
+def _turns(fit: Fitted, variable: str) -> bool:
     """Whether its curve both rises and falls, so that its slopes cancel in the average."""
     mean = quantities(fit.model)["mean"]
     _, values = Axis.of(fit.model, variable, mean.reads).grid()

@@ -9,7 +9,7 @@ from boundreg.memory import explaining_shortages
 
 if TYPE_CHECKING:
     from boundreg.plots import Plots
-    from boundreg.report.summary import Summary
+    from boundreg.report.rendering import Summary
 
 
 @explaining_shortages

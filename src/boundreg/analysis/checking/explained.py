@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.checking.membership import row_averages
 from boundreg.analysis.pieces import Estimate
 from boundreg.analysis.prediction.averages import average_over_rows
 from boundreg.analysis.prediction.quadrature import expected
@@ -12,6 +11,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import fraction
 from boundreg.estimates import SHARE, PointEstimate
 from boundreg.model.model import Model
+from boundreg.model.row_averages import row_averages
 
 
 def r_squared(model: Model, estimate: Estimate, level: float) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def _efron(model: Model, estimate: Estimate) -> float:
     shares, weights = model.observed.shares, model.observed.weights
     if shares.min() == shares.max():
         return np.nan
-    (fitted,) = row_averages(model, estimate, [model.distribution.regular_mean])
+    (fitted,) = row_averages(model, estimate.draws, [model.distribution.regular_mean])
     total = weights @ np.square(shares - np.average(shares, weights=weights))
     return float(1 - weights @ np.square(shares - fitted) / total)
 

@@ -1,17 +1,14 @@
 """Which part of a family each row came from, and so which rows are outliers."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
+from boundreg.analysis.pieces import Estimate, NotApplicable
 from boundreg.arrays import Floats
 from boundreg.errors import warn
-from boundreg.families.distribution import evaluate_rows
 from boundreg.families.divergence import log_compared_density
 from boundreg.model.model import Model
-from boundreg.numerics.expression import Expression
+from boundreg.model.row_averages import row_averages
 
 # A part is a subgroup, not outliers, if it is the likelier source of more rows than the first
 # share, or its average probability exceeds the second.
@@ -22,16 +19,6 @@ NO_SMALL_PART = (
 )
 
 
-def row_averages(model: Model, estimate: Estimate, formulas: Sequence[Expression]) -> Floats:
-    """Formulas of each row used, averaged over the draws: (formulas, rows)."""
-    draws = estimate.draws
-
-    def average(rows: slice) -> Floats:
-        return evaluate_rows(formulas, draws.inputs(model, rows)).mean(axis=2)
-
-    return np.concatenate(over_rows(model.rows, len(draws), average), axis=1)
-
-
 def membership(model: Model, estimate: Estimate) -> pd.DataFrame:
     names = [part.name for part in model.distribution.parts]
     if len(names) == 1:
@@ -39,7 +26,7 @@ def membership(model: Model, estimate: Estimate) -> pd.DataFrame:
             f"The family {model.family.name!r} has only one part. Use residuals() to find rows "
             "that it fits badly, or refit with the default family."
         )
-    shares = np.clip(row_averages(model, estimate, model.membership), 0, 1)
+    shares = np.clip(row_averages(model, estimate.draws, model.membership), 0, 1)
     return pd.DataFrame(dict(zip(names, shares, strict=True)), index=model.design.frame.index)
 
 
@@ -78,6 +65,6 @@ def divergence_weights(model: Model, estimate: Estimate) -> pd.DataFrame:
     formula = log_compared_density(
         model.distribution, logit_scale=model.specification.method == "lmdpde"
     )
-    (log_densities,) = row_averages(model, estimate, [formula])
+    (log_densities,) = row_averages(model, estimate.draws, [formula])
     weights = np.exp(tuning * (log_densities - log_densities.max()))
     return pd.DataFrame({"weight": weights}, index=model.design.frame.index)

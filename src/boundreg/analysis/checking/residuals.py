@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.checking.membership import row_averages
 from boundreg.analysis.comparison.criteria import by_row
 from boundreg.analysis.pieces import Estimate, over_rows
 from boundreg.analysis.streams import generator
@@ -13,6 +12,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import one_of
 from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
+from boundreg.model.row_averages import row_averages
 
 KINDS = ("quantile", "pearson", "response")
 # CDFs are dear, and the more rows there are, the less they vary from draw to draw.
@@ -28,12 +28,12 @@ def residuals(
         values = _quantile(model, estimate, generator(model, seed, "residuals"))
     elif kind == "pearson":
         mean, variance = row_averages(
-            model, estimate, [model.distribution.mean, model.distribution.variance]
+            model, estimate.draws, [model.distribution.mean, model.distribution.variance]
         )
         values = (model.observed.shares - mean) / np.sqrt(np.maximum(variance, 1e-300))
     else:
         (mean,), (low, high) = (
-            row_averages(model, estimate, [model.distribution.regular_mean]),
+            row_averages(model, estimate.draws, [model.distribution.regular_mean]),
             model.bounds,
         )
         given = model.observed.shares if model.family.counts else model.design.response.mean(axis=0)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.checking.membership import row_averages
 from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows, require_posterior
 from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats
@@ -16,6 +15,7 @@ from boundreg.estimates import PointEstimate
 from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
+from boundreg.model.row_averages import row_averages
 from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import hoist
 
@@ -124,7 +124,7 @@ def pointwise_log_likelihood(model: Model, estimate: Estimate) -> pd.Series:
             "Random effects and smooths are integrated out of this fit's likelihood, so it is not "
             "a sum over rows. Use kfold().pointwise, or method='bayes'."
         )
-    (values,) = row_averages(model, estimate, [model.log_density])
+    (values,) = row_averages(model, estimate.draws, [model.log_density])
     return by_row(model, values * model.observed.weights, "log_likelihood")
 
 

@@ -1,4 +1,4 @@
-"""What a plot does with the columns that it does not vary: holds those in `at`, averages others."""
+"""The columns that a curve does not vary: it holds those in `at`, and averages over the others."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from boundreg.analysis.prediction.averages import Cohort, predictors
+from boundreg.analysis.prediction.sweeps import quantile
+from boundreg.analysis.wording import shown
 from boundreg.arrays import Flags
 from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, some, whole_number
 from boundreg.model.model import Model
 from boundreg.model.response import MOST_TRIALS
-from boundreg.plots.typical import quantile, shown
 
 At = Mapping[str, Any] | None
 

@@ -1,4 +1,4 @@
-"""The predictors that a plot varies: one along the horizontal axis, and one between series."""
+"""The predictors that a curve varies: one along the horizontal axis, and one between series."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from boundreg.analysis.prediction.averages import compared_levels, level_numbers
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import InputError, one_of
 from boundreg.model.model import Model
-from boundreg.plots.canvas import require_few
 
 _EVEN_STEPS, _QUANTILES = 60, 20
 
@@ -34,12 +33,6 @@ def quantile(model: Model, values: Any, share: float) -> float:
 
 def level_codes(model: Model, name: str, levels: Collection[Any]) -> Ints:
     return pd.Index(list(levels), dtype=object).get_indexer(model.design.frame[name].astype(object))
-
-
-def shown(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 @dataclass(frozen=True)
@@ -84,10 +77,7 @@ def split(model: Model, by: str) -> tuple[list[Any], Ints]:
     if by in design.factors:
         levels = list(design.factors[by])
         codes = level_codes(model, by, levels)
-    if named or not all(isinstance(level, Real) for level in levels):
-        remedy = f"Choose one with at={{{by!r}: ...}} instead of by=." if named else "Merge some."
-        require_few(len(levels), f"levels of {by!r}", remedy)
-    elif len(levels) > 4:
+    if not named and len(levels) > 4 and all(isinstance(level, Real) for level in levels):
         numbers, weights = np.array(levels, float)[codes], model.observed.weights * (codes >= 0)
         shares = (0.1, 0.5, 0.9)
         values = np.unique(np.quantile(numbers, shares, weights=weights, method="inverted_cdf"))

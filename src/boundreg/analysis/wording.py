@@ -1,0 +1,29 @@
+"""The names by which plots, reports and tables refer to a response and an interval."""
+
+from typing import Any
+
+from boundreg.estimates import Posterior
+from boundreg.fitting.fitted import Fitted
+from boundreg.model.model import Model
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.4g}%"
+
+
+def interval_name(fit: Fitted, level: float) -> str:
+    kind = "credible" if isinstance(fit.estimate, Posterior) else "confidence"
+    return f"{percent(level)} {kind} interval"
+
+
+def response_name(model: Model, *, as_share: bool = True) -> str:
+    name, trials = " to ".join(model.design.response_names), model.design.trials
+    if trials is None or not as_share or trials.label == "1":
+        return name
+    return f"{name} / ({trials.label})" if " + " in trials.label else f"{name} / {trials.label}"
+
+
+def shown(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
