@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -59,37 +60,27 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
 
     The calling thread works too, and no pool outlives the call, so forking stays safe.
     """
-    pending = list(enumerate(items))[::-1]
-    helpers = 0 if getattr(_here, "busy", False) else min(thread_count(), len(pending)) - 1
+    numbered = list(enumerate(items))
+    helpers = 0 if getattr(_here, "busy", False) else min(thread_count(), len(numbered)) - 1
     if helpers <= 0:
-        return [work(item) for _, item in reversed(pending)]
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-    lock = threading.Lock()
+        return [work(item) for _, item in numbered]
+    pending, results = iter(numbered), dict[int, Result]()
 
+    # One task for each thread: one for each item would cost a quick fit up to 10% more.
     def drain() -> None:
         _here.busy = True
         try:
-            while True:
-                with lock:
-                    if failures or not pending:
-                        return
-                    index, item = pending.pop()
+            for index, item in pending:
                 results[index] = work(item)
-        except BaseException as failure:
-            failures.append(failure)
         finally:
             _here.busy = False
+            numbered.clear()  # after a failure, the other threads find no more
 
-    threads = [threading.Thread(target=drain) for _ in range(helpers)]
-    with one_blas_thread:
-        for thread in threads:
-            thread.start()
+    with one_blas_thread, ThreadPoolExecutor(helpers) as pool:
+        tasks = [pool.submit(drain) for _ in range(helpers)]
         drain()
-        for thread in threads:
-            thread.join()
-    if failures:
-        raise failures[0]
+    for task in tasks:
+        task.result()
     return [results[index] for index in range(len(results))]
 
 
