@@ -1,39 +1,23 @@
 """Newton's method crawls along a kink, where the gradient jumps, so it works on rounded ones."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from boundreg.inference.newton import Mode, maximise
-from boundreg.numerics.expression import Expression, variable
-from boundreg.numerics.functions import round_kinks
 from boundreg.target.objective import Density
 
-_SOFTNESSES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
-
-
-def has_kinks(formula: Expression) -> bool:
-    return _rounded(formula) is not formula
-
-
-def rounded(density: Density, softness: float = _SOFTNESSES[0]) -> Density:
-    """The density with its kinks rounded; the same object if it has none."""
-    likelihood = density.likelihood
-    if not has_kinks(likelihood.formula):
-        return density
-    formula = _rounded(likelihood.formula)
-    columns = {**likelihood.columns, "softness": np.full(likelihood.rows, softness)}
-    return replace(density, likelihood=replace(likelihood, formula=formula, columns=columns))
+SOFTEST = 3e-2
+_SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
 
 
 def sharpened(density: Density, mode: Mode) -> Mode:
     """Follow a mode of the rounded density as its kinks tend to the real ones."""
-    if not has_kinks(density.likelihood.formula):
+    if not density.likelihood.has_kinks:
         return mode
     followed, remaining = mode, np.inf
-    for softness in _SOFTNESSES[1:]:
-        followed = maximise(rounded(density, softness), followed.x, most_steps=100)
+    for softness in _SHARPER:
+        followed = maximise(density.rounded(softness), followed.x, most_steps=100)
         if (exact := maximise(density, followed.x, most_steps=2)).remaining < 1e-9:
             return exact
         # Rounding error stalls the sharpest ascents, when those before have done all that counts.
@@ -42,8 +26,3 @@ def sharpened(density: Density, mode: Mode) -> Mode:
     # one. Where it is indefinite, the kink itself holds the optimum, and the softest stands in.
     concave = np.linalg.eigvalsh(np.nan_to_num(exact.hessian)).max() < 1e-6
     return replace(exact, hessian=(exact if concave else mode).hessian, remaining=remaining)
-
-
-@lru_cache(maxsize=64)
-def _rounded(formula: Expression) -> Expression:
-    return round_kinks(formula, variable("softness"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference.kinks import rounded
+from boundreg.inference.kinks import SOFTEST
 from boundreg.inference.newton import Mode, maximise, maximise_on_threads
 from boundreg.numerics.threads import in_parallel
 from boundreg.target.objective import Density
@@ -21,7 +21,7 @@ def find_modes(density: Density, starts: Sequence[Floats], *, rough: bool) -> li
 
     `rough` ones are near enough to start a sampler from.
     """
-    density = rounded(density)
+    density = density.rounded(SOFTEST)
     sample = density.thinned(max(_ROWS_IN_A_SEARCH, 50 * density.size))
     if density.likelihood.rows > 2 * sample.likelihood.rows:
         starts = _screened(sample, starts, density.likelihood.rows / sample.likelihood.rows)

@@ -11,8 +11,8 @@ from boundreg.arrays import Floats, Ints, summed
 from boundreg.numerics import derivatives
 from boundreg.numerics.assembler import assemble
 from boundreg.numerics.evaluate import evaluate, evaluate_one
-from boundreg.numerics.expression import ZERO, Expression, hoist
-from boundreg.numerics.functions import where
+from boundreg.numerics.expression import ZERO, Expression, hoist, variable
+from boundreg.numerics.functions import round_kinks, where
 from boundreg.numerics.machine import padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.target.term import RowSum, RowSums, second_order
@@ -94,6 +94,11 @@ class Objective:
     @property
     def rows(self) -> int:
         return self.weights.size
+
+    @property
+    def has_kinks(self) -> bool:
+        """Whether the gradient jumps anywhere that an optimum may sit."""
+        return _rounded(self.formula) is not self.formula
 
     def take(self, rows: Ints, weights: Floats) -> "Objective":
         columns = {name: values[rows] for name, values in self.columns.items()}
@@ -257,6 +262,15 @@ class Density:
         values, gradients, hessians = zip(*in_parallel(part, pieces), strict=True)
         return sum(values), summed(gradients), summed(hessians)
 
+    def rounded(self, softness: float) -> "Density":
+        """A smooth density that tends to this one as `softness` goes to 0."""
+        whole = self.likelihood
+        if not whole.has_kinks:
+            return self
+        formula = _rounded(whole.formula)
+        columns = {**whole.columns, "softness": np.full(whole.rows, softness)}
+        return replace(self, likelihood=replace(whole, formula=formula, columns=columns))
+
     def thinned(self, most_rows: int) -> "Density":
         """An approximation from a sample of the rows, for a rough search."""
         whole = self.likelihood
@@ -282,6 +296,11 @@ def pad(values: np.ndarray) -> np.ndarray:
 
 def _row_keys(arrays: Sequence[np.ndarray], rows: slice) -> Floats:
     return summed(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
+
+
+@lru_cache(maxsize=64)
+def _rounded(formula: Expression) -> Expression:
+    return round_kinks(formula, variable("softness"))
 
 
 @lru_cache(maxsize=256)
