@@ -21,7 +21,7 @@ from boundreg.inference.sampling import (
     sample,
 )
 from boundreg.model.layout import lay_out
-from boundreg.model.leverage import lookout_directions
+from boundreg.model.leverage import Leverage
 from boundreg.model.model import Model
 from boundreg.model.posterior import bayesian_model
 from boundreg.progress import Report
@@ -38,7 +38,8 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
     bayesian = bayesian_model(model, layout)
     log_posterior = bayesian.log_posterior
     most_draws = _most_draws(log_posterior, chains, given.draws)
-    modes = search(model, layout, log_posterior.without_effects, rough=True)
+    leverage = Leverage(model, layout)
+    modes = search(model, layout, log_posterior.without_effects, rough=True, leverage=leverage)
     if not modes:
         raise ConvergenceError(
             "The posterior density is zero wherever the search started. Check the priors and any "
@@ -52,7 +53,7 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
     plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
     directions = np.empty((0, log_posterior.shared))
     if model.family.is_mixture:
-        directions = lookout_directions(model, layout, log_posterior.shared)
+        directions = leverage.lookout_directions(log_posterior.shared)
     found = sample(log_posterior, modes, directions, plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     if layout.collinearity:

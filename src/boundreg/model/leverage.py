@@ -4,6 +4,9 @@ A mixture can set those rows aside. Its likelihood then has a mode for each of t
 where it follows none.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
@@ -20,39 +23,46 @@ _ROWS_AT_ONCE = 10_000
 _FAR = 3.0
 
 
-def rival_starts(model: Model, layout: Layout, x: Floats) -> list[Floats]:
-    """`x`, moved to pass through each row that it misses and that could hold a mode of its own."""
-    rows, moves, _ = _levers(model, layout)
-    if not rows.size:
-        return []
-    at, everywhere = layout.places["mean"], np.arange(model.rows)
-    misses = on_link_scale(model, everywhere)[0] - x[at] @ layout.linear.design[at, : model.rows]
-    sizes = np.abs(misses[rows]) / (np.median(np.abs(misses)) + 1e-300)
-    worst = np.argsort(-sizes)[: min(int((sizes > _FAR).sum()), _MOST_RIVALS)]
-    return [x + misses[rows[i]] * _among_all(moves[i], at, x.size) for i in worst]
+@dataclass(frozen=True, eq=False)
+class Leverage:
+    model: Model
+    layout: Layout
 
+    def rival_starts(self, x: Floats) -> list[Floats]:
+        """`x`, moved to pass through each row that it misses and that could hold a mode."""
+        rows, moves, _ = self._levers
+        if not rows.size:
+            return []
+        model, at = self.model, self.layout.places["mean"]
+        misses = on_link_scale(model, np.arange(model.rows))[0] - x[at] @ self._design
+        sizes = np.abs(misses[rows]) / (np.median(np.abs(misses)) + 1e-300)
+        worst = np.argsort(-sizes)[: min(int((sizes > _FAR).sum()), _MOST_RIVALS)]
+        return [x + misses[rows[i]] * _among_all(moves[i], at, x.size) for i in worst]
 
-def lookout_directions(model: Model, layout: Layout, size: int) -> Floats:
-    """Each of the mean's coefficients, and each row that a direction has to itself, as a reference
-    level may: working vectors, (directions, size)."""
-    _, moves, leverages = _levers(model, layout)
-    axes = np.linalg.inv(layout.scalings["mean"].to_user).T
-    lone = moves[leverages > _WHOLE]
-    units = [vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in (axes, lone)]
-    new = np.abs(units[1] @ units[0].T).max(axis=1, initial=0) < 1 - 1e-6
-    return _among_all(np.vstack([axes, lone[new]]), layout.places["mean"], size)
+    def lookout_directions(self, size: int) -> Floats:
+        """Each of the mean's coefficients, and each row that a direction has to itself, as a
+        reference level may: working vectors, (directions, size)."""
+        _, moves, leverages = self._levers
+        axes = np.linalg.inv(self.layout.scalings["mean"].to_user).T
+        lone = moves[leverages > _WHOLE]
+        units = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (axes, lone)]
+        new = np.abs(units[1] @ units[0].T).max(axis=1, initial=0) < 1 - 1e-6
+        return _among_all(np.vstack([axes, lone[new]]), self.layout.places["mean"], size)
 
+    @property
+    def _design(self) -> Floats:
+        return self.layout.linear.design[self.layout.places["mean"], : self.model.rows]
 
-def _levers(model: Model, layout: Layout) -> tuple[Ints, Floats, Floats]:
-    """Rows of high leverage, the least-squares move that raises each by one, and the leverages."""
-    design = layout.linear.design[layout.places["mean"], : model.rows]
-    weights = model.observed.weights
-    pieces = slices(model.rows, _ROWS_AT_ONCE)
-    gram = summed((design[:, piece] * weights[piece]) @ design[:, piece].T for piece in pieces)
-    inverse = np.linalg.pinv(gram, hermitian=True)
-    own = np.concatenate([(inverse @ design[:, p] * design[:, p]).sum(axis=0) for p in pieces])
-    rows = np.flatnonzero(own * weights > _HIGH)
-    return rows, (inverse @ design[:, rows] / own[rows]).T, (own * weights)[rows]
+    @cached_property
+    def _levers(self) -> tuple[Ints, Floats, Floats]:
+        """Rows of high leverage, the least-squares move that raises each by one, the leverages."""
+        design, weights = self._design, self.model.observed.weights
+        pieces = slices(self.model.rows, _ROWS_AT_ONCE)
+        gram = summed((design[:, piece] * weights[piece]) @ design[:, piece].T for piece in pieces)
+        inverse = np.linalg.pinv(gram, hermitian=True)
+        own = np.concatenate([(inverse @ design[:, p] * design[:, p]).sum(axis=0) for p in pieces])
+        rows = np.flatnonzero(own * weights > _HIGH)
+        return rows, (inverse @ design[:, rows] / own[rows]).T, (own * weights)[rows]
 
 
 def _among_all(moves: Floats, at: slice, size: int) -> Floats:
