@@ -12,7 +12,6 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.errors import ConvergenceError
-from boundreg.inference.kinks import has_kinks
 from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.node_sums import NodeSums
@@ -45,7 +44,7 @@ class Quadrature(Marginal):
         super().__init__(objective, blocks)
         self._parts = [NodeSums(part, rows, blocks) for part, rows in objective.choices]
         self._sizes = np.sum([part.sizes for part in self._parts], axis=0)
-        self._kinked = has_kinks(objective.formula)
+        self._kinked = objective.has_kinks
         self._modes = None if several_modes else LaplaceApproximation(objective, blocks)
         levels, dimensions = blocks[0].levels, sum(len(block.values) for block in blocks)
         # Where each group's effects sit among all the blocks' effects.
