@@ -1,142 +1,153 @@
 """Simulation-based calibration (Talts and others 2018).
 
 Draw parameters from the prior and data from them, then fit. If the sampler is right, each true
-value's rank among the posterior draws is uniform. The tests make a small run. For a large one:
+value's rank among the posterior draws is uniform. Each file in `scenarios/` lists some models as
+`SCENARIOS`, and the tests make a small run of them all. For a large one:
 
-    python tests/calibration.py --replicates 200
+    python tests/calibration.py --replicates 200 [--only WORD]
 """
 
 import argparse
+import pkgutil
 import warnings
 import zlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import stats
-from simulated import constants, typical
 
 import boundreg as br
-from boundreg.families import FAMILIES
 from boundreg.numerics.evaluate import evaluate_one
 
 FAMILY_WISE_ERROR = 0.001
 SAMPLERS = ("metropolis", "nuts")
+# So few of a converged fit's draws are as good as independent.
+KEPT_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One table, drawn from parameters that were drawn from the priors in `arguments`."""
+
+    formula: str
+    data: object
+    # Of `br.fit`: the family, the priors, and anything else but the sampler and the seed.
+    arguments: dict
+    # By column of `Fit.draws()`, such as ("mean", "x"). Parameters may be left out.
+    truth: dict
+    # Each component's true linear predictor. With them the log-likelihood is ranked too.
+    predictors: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    family: str
-    rows: tuple = (8, 40)
-    # Normal priors (mean, SD) that replace the usual ones, by component or "x".
-    priors: dict = field(default_factory=dict)
-    trials: int = 30
-    # With groups, a random intercept whose SD is half-normal.
-    groups: int = 0
+    # From a random generator and the replicate's number to a `Problem`.
+    simulate: Callable
+    # Random effects and smooths need ("nuts",).
+    samplers: tuple = SAMPLERS
+    # For each sampler, in the tests.
+    replicates: int = 30
+    # A table whose refusal has this word is replaced. Selecting on data leaves the ranks uniform.
+    refusal: str = "bound"
 
 
-HARD = (
-    Scenario(
-        "nearly binomial",
-        "flexible_beta_binomial",
-        (40,),
-        {"gap": (-3, 1.5), "dispersion": (-8, 2)},
-    ),
-    Scenario(
-        "separated modes",
-        "robust_beta",
-        (8,),
-        {"mean": (0, 1), "x": (0, 0.05), "outlier": (1, 0.3), "dispersion": (-6, 0.3)},
-    ),
-    Scenario("separation", "binomial", (8,), {"x": (0, 15)}, trials=2),
-    Scenario("groups of two", "beta", (24,), groups=12),
-    Scenario("robust groups", "robust_beta", (48,), groups=6),
-    Scenario("flexible groups", "flexible_beta_binomial", (48,), groups=6),
-)
-SCENARIOS = (*(Scenario(name, name) for name in FAMILIES), *HARD)
+def from_normal_priors(rng, normals):
+    """From a (mean, SD) for each (component, term): the true values, and the fit's priors."""
+    truth = {label: rng.normal(*normal) for label, normal in normals.items()}
+    return truth, {label: br.Normal(*normal) for label, normal in normals.items()}
 
 
-def _replicate(scenario, rows, sampler, rng):
-    """The rank of each true value and of their log-likelihood, scaled to (0, 1); and the fit."""
-    family = FAMILIES[scenario.family]
-    normals = {name: (eta, 0.5) for name, eta in typical(family.name).items()} | {"x": (0.3, 0.5)}
-    normals |= scenario.priors
-    truth = {name: rng.normal(*normal) for name, normal in normals.items()}
-    priors = {(name, "Intercept"): br.Normal(*normals[name]) for name in family.names}
-    priors["mean", "x"] = br.Normal(*normals["x"])
-    data = {"x": rng.normal(size=rows), "n": np.full(rows, scenario.trials)}
-    eta, formula = truth["mean"] + truth["x"] * data["x"], "y ~ x"
-    if scenario.groups:
-        truth["sd"], priors["sd"] = abs(rng.normal(0, 0.7)), br.Normal(0, 0.7)
-        data["g"], formula = np.arange(rows) % scenario.groups, "y ~ x + (1 | g)"
-        eta += rng.normal(0, truth["sd"], scenario.groups)[data["g"]]
-    inputs = truth | {"mean": eta, "trials": data["n"]}
-    data["y"] = family.distribution().draw(rng, inputs)
-    fit = br.fit(
-        formula,
-        data,
-        family=family.name,
-        trials="n" if family.counts else None,
-        priors=priors,
-        submodels=constants(family.name),
-        sampler="nuts" if scenario.groups else sampler,
-        seed=int(rng.integers(2**31)),
-    )
-    points = fit.estimate.points
-    points = points.take(slice(0, None, len(points) // 200))
-    draws = {name: values[0] for name, values in points.coefficients.items()}
-    draws["x"] = points.coefficients["mean"][1]
-    if scenario.groups:
-        _, draws["sd"] = next(points.spreads(fit.model))
-    density = fit.model.log_density
-    draws["fit"] = evaluate_one(density, points.inputs(fit.model, slice(None))).sum(axis=0)
-    truth["fit"] = evaluate_one(density, inputs | fit.model.observed.columns).sum()
-    below = {name: (values < truth[name]).sum() for name, values in draws.items()}
-    return {name: (n + rng.random()) / (len(points) + 1) for name, n in below.items()}, fit
+def scenarios():
+    files = pkgutil.iter_modules([str(Path(__file__).parent / "scenarios")])
+    return [s for file in files for s in import_module(f"scenarios.{file.name}").SCENARIOS]
 
 
-def calibrate(scenario, sampler, replicates):
-    """Each quantity's ranks, and a count of the samplers that ran and of unconverged fits."""
+def _truth_and_draws(problem, fit):
+    """A column for each quantity. The first row is the truth, and the others are draws."""
+    kept = slice(0, None, len(fit.estimate.points) // KEPT_DRAWS)
+    draws = fit.draws().iloc[kept]
+    found = {": ".join(label): [true, *draws[label]] for label, true in problem.truth.items()}
+    if problem.predictors:
+        model, points = fit.model, fit.estimate.points.take(kept)
+        true = evaluate_one(model.log_density, problem.predictors | model.observed.columns).sum()
+        drawn = evaluate_one(model.log_density, points.inputs(model, slice(None))).sum(axis=0)
+        found["log-likelihood"] = [true, *drawn]
+    return pd.DataFrame(found)
+
+
+def replicate(scenario, sampler, replicates=None):
+    """Each replicate's truth and draws, and a count of the samplers that ran and of failures."""
     rng = np.random.default_rng(zlib.crc32(f"{scenario.name} {sampler}".encode()))
-    ranks, tally = [], Counter()
-    while len(ranks) < replicates:
-        rows = scenario.rows[len(ranks) % len(scenario.rows)]
+    tables, tally, replicates = [], Counter(), replicates or scenario.replicates
+    while len(tables) < replicates:
+        problem, seed = scenario.simulate(rng, len(tables)), int(rng.integers(2**31))
+        arguments = problem.arguments | {"sampler": sampler, "seed": seed}
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", br.FitWarning)
-                found, fit = _replicate(scenario, rows, sampler, rng)
-        except br.InputError as refusal:
-            # Selecting on the data alone leaves the ranks uniform.
-            if "bound" not in str(refusal):
+                fit = br.fit(problem.formula, problem.data, **arguments)
+        except br.InputError as error:
+            tally["refused"] += 1
+            if scenario.refusal not in str(error) or tally["refused"] > 5 * replicates:
                 raise
             continue
-        ranks.append(found)
-        tally.update([fit.estimate.sampler, *["unconverged"] * (not fit.converged)])
-    return {name: np.array([found[name] for found in ranks]) for name in ranks[0]}, tally
+        tables.append(_truth_and_draws(problem, fit))
+        tally[fit.estimate.sampler] += 1
+        if not fit.converged:
+            tally["unconverged"] += 1
+    return tables, tally
 
 
-def p_value(ranks):
-    """Bonferroni over the quantities, each tested for a shift and for a wrong width."""
-    views = [view for u in ranks.values() for view in (u, np.abs(2 * u - 1))]
-    return min(1.0, len(views) * min(stats.kstest(view, "uniform").pvalue for view in views))
+def _ranks(table, rng):
+    """The truth's rank in each quantity, and in its distance from their centre, within (0, 1).
+
+    The distance gathers a wrong width from all parameters into one number. It treats the truth
+    as it treats a draw, so its rank too is exactly uniform, however they are correlated.
+    """
+    parameters = table.drop(columns="log-likelihood", errors="ignore")
+    scores = stats.norm.ppf(parameters.rank() / (len(table) + 1))
+    table = table.assign(distance=(scores * np.linalg.pinv(scores).T).sum(axis=1))
+    below, tied = (table < table.iloc[0]).sum(), (table == table.iloc[0]).sum()
+    return (below + tied * rng.random(table.shape[1])) / len(table)
 
 
-def runs():
-    return [(s, sampler) for s in SCENARIOS for sampler in SAMPLERS[bool(s.groups) :]]
+def p_values(tables):
+    """For each quantity, exact tests of its ranks: for a shift, a wrong width, and any shape."""
+    rng = np.random.default_rng(0)
+    ranks = pd.DataFrame([_ranks(table, rng) for table in tables])
+    scores, count = stats.norm.ppf(ranks), len(ranks)
+    narrow = stats.chi2.sf(np.square(scores).sum(axis=0), count)
+    tests = {
+        "shift": 2 * stats.norm.sf(np.abs(scores.sum(axis=0)) / np.sqrt(count)),
+        "width": 2 * np.minimum(narrow, 1 - narrow),
+        "shape": stats.kstest(ranks.to_numpy(), "uniform").pvalue,
+    }
+    return pd.DataFrame(tests, index=ranks.columns)
+
+
+def p_value(tables):
+    """Bonferroni's, over all of `p_values`."""
+    each = p_values(tables).to_numpy()
+    return min(each.size * each.min(), 1.0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--replicates", type=int, default=200)
-    replicates, failed = parser.parse_args().replicates, 0
-    for scenario, sampler in runs():
-        ranks, tally = calibrate(scenario, sampler, replicates)
-        failed += (p := p_value(ranks)) < FAMILY_WISE_ERROR / len(runs())
-        print(f"{scenario.name:42} {sampler:11} p = {p:.4f}  {dict(tally)}", flush=True)
-    print(
-        f"{failed} of {len(runs())} runs fail, at a family-wise error rate of {FAMILY_WISE_ERROR}"
-    )
+    parser.add_argument("--only", default="", help="Run the scenarios whose names have this word.")
+    given, failed = parser.parse_args(), 0
+    runs = [(s, sampler) for s in scenarios() if given.only in s.name for sampler in s.samplers]
+    for scenario, sampler in runs:
+        tables, tally = replicate(scenario, sampler, given.replicates)
+        failed += (p := p_value(tables)) < FAMILY_WISE_ERROR / len(runs)
+        print(f"{scenario.name:42} {sampler:11} p = {p:<8.2g} {dict(tally)}", flush=True)
+    print(f"{failed} of {len(runs)} runs fail, at a family-wise error rate of {FAMILY_WISE_ERROR}")
     raise SystemExit(bool(failed))
 
 

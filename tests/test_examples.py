@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+from monte_carlo import ERRORS
 from support import OUTSIDE_DATA, reference, table
 
 import boundreg as br
@@ -50,17 +51,19 @@ def test_a_heavy_tailed_likelihood_resists_outliers_and_a_heavy_tailed_prior_doe
     read = run("rowers_and_stress", ["rowers", "stress"])
     rowers, stress = (read(name, 3).loc["constant"] for name in ("rowers", "stress"))
     intercept = rowers["intercept"]
-    # betareg's values. A posterior mean may differ by 0.15 SD, and the SDs are 0.2 to 0.25.
+    # betareg's values, then that of JAGS from 3,400 effective draws. Ours are 1,000 or more.
     assert intercept["all", "ML"] == pytest.approx(0.098, abs=1e-3)
     assert intercept["without", "ML"] == pytest.approx(0.838, abs=1e-3)
-    assert intercept["all", "hierarchical t"] == pytest.approx(0.098, abs=0.04)
+    assert intercept["all", "hierarchical t"] == pytest.approx(
+        0.0986, abs=ERRORS * 0.2534 * np.sqrt(1 / 1_000 + 1 / 3_400)
+    )
     assert rowers.loc[("all", "hierarchical t"), "upper"] < 0.76
     assert intercept["all", "robust"] == pytest.approx(0.838, abs=0.06)
     assert intercept["without"].to_numpy() == pytest.approx(0.838, abs=0.03)
     assert rowers.loc[("all", "robust"), "efron"] < rowers.loc[("all", "ML"), "efron"]
     assert stress.loc["all", "slope"].drop("robust").to_numpy() == pytest.approx(3.7496, abs=0.1)
     floor = read("floor", 1)["dispersion stress"]
-    assert floor[:2].tolist() == pytest.approx([4.27, 0.79], abs=0.15 * 0.7)
+    assert floor[:2].tolist() == pytest.approx([4.27, 0.79], abs=ERRORS * 0.7 / np.sqrt(1_000))
     ends = read("floor", 1).loc["robust_beta"]
     assert ends["lower"] < 0.79 < ends["upper"] < 4.27
     assert (stress.loc["without", "efron"] < stress.loc["all", "efron"]).all()

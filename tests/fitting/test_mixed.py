@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from monte_carlo import assert_same_posterior, effective_draws
 from scipy import integrate, stats
 from scipy.special import expit
 from simulated import SLOPE, simulated
@@ -120,9 +121,4 @@ def test_posteriors_agree_with_pymc(case):
         data=table(case["data"]), priors=priors, seed=0, draws=2_000, **case["arguments"]
     ).draws()
     for label, expected in case["posterior"].items():
-        found = draws[tuple(label.split(": "))]
-        assert found.mean() == pytest.approx(expected["mean"], abs=0.15 * expected["sd"])
-        ends = [expected["lower"], expected["upper"]]
-        assert found.quantile([0.025, 0.975]).tolist() == pytest.approx(
-            ends, abs=0.3 * expected["sd"]
-        )
+        assert_same_posterior(draws[tuple(label.split(": "))], expected, effective_draws(case))

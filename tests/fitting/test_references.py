@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from monte_carlo import assert_same_posterior, effective_draws
 from support import by_name, reference, table
 
 import boundreg as br
+from boundreg.analysis.tables import natural_parameters
 
 # The peers take the stress scores' floor as exact, which is what the warning is about.
 pytestmark = pytest.mark.filterwarnings("ignore:'anxiety' is rounded:boundreg.errors.FitWarning")
@@ -42,15 +44,16 @@ def test_expected_information(case):
 @pytest.mark.parametrize("case", by_name(reference("posteriors")))
 def test_posteriors(case, sampler):
     fit = fitted(case, method="bayes", sampler=sampler, draws=4_000, seed=0)
-    coefficients, parameters = fit.coefficients(), fit.parameters()
-    pairs = [(parameters.loc[name], expected) for name, expected in case["parameters"].items()]
-    for component, rows in case["coefficients"].items():
-        pairs += [(coefficients.loc[component].iloc[j], row) for j, row in enumerate(rows)]
-    for found, expected in pairs:
-        assert found.estimate == pytest.approx(expected["mean"], abs=0.15 * expected["sd"])
-        reach = case.get("interval_tolerance", 0.3) * expected["sd"]
-        assert found.lower == pytest.approx(expected["lower"], abs=reach)
-        assert found.upper == pytest.approx(expected["upper"], abs=reach)
+    constants = {name: d for name, d, _ in natural_parameters(fit.model, fit.estimate.points)}
+    coefficients, parameters, draws = fit.coefficients(), fit.parameters(), fit.draws()
+    found = [(parameters.loc[n], constants[n], row) for n, row in case["parameters"].items()]
+    for name, rows in case["coefficients"].items():
+        for term, row in zip(coefficients.loc[name].index, rows, strict=True):
+            found.append((coefficients.loc[name, term], draws[name, term], row))
+    for reported, values, expected in found:
+        assert_same_posterior(values, expected, effective_draws(case))
+        summary = [values.mean(), *np.quantile(values, [0.025, 0.975])]
+        np.testing.assert_allclose(reported[["estimate", "lower", "upper"]], summary)
 
 
 @pytest.mark.parametrize("method", ["bayes", "ml"])

@@ -16,17 +16,6 @@ samplers = pytest.mark.parametrize("sampler", calibration.SAMPLERS)
 ERROR = 4 / np.sqrt(1_000)
 
 
-@pytest.mark.parametrize("scenario", calibration.SCENARIOS, ids=lambda scenario: scenario.name)
-def test_ranks_of_the_truth_are_uniform(scenario):
-    runs = [
-        calibration.calibrate(s, sampler, 30)[0]
-        for s, sampler in calibration.runs()
-        if s is scenario
-    ]
-    ranks = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
-    assert calibration.p_value(ranks) > calibration.FAMILY_WISE_ERROR / len(calibration.SCENARIOS)
-
-
 @samplers
 def test_separated_modes_get_their_exact_weights(sampler):
     y = np.array([0.19, 0.2, 0.215, 0.205, 0.78, 0.8, 0.815, 0.79])
