@@ -169,7 +169,7 @@ class Contest:
         yield "whole script, warm; PyMC", 4, partial(self.script, warm=True)
         yield "whole script, first use; PyMC", 1, partial(self.script, warm=False)
         for name, family in FAMILIES.items():
-            if not family.counts and name != "beta":
+            if not family.support.is_discrete and name != "beta":
                 yield f"{name}, 1,000 rows; nutpie", 10, partial(self.simulated, name, 1_000, 2)
 
 

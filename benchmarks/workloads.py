@@ -38,7 +38,7 @@ def regression(family, rows, predictors, rng, groups=(), dispersion_predictors=0
     arguments = {"family": family}
     if masses := [c.name for c in FAMILIES[family].components if c.follows_mean]:
         arguments["submodels"] = dict.fromkeys(masses, "1")
-    if FAMILIES[family].counts:
+    if FAMILIES[family].support.is_discrete:
         inputs["trials"] = columns["n"] = rng.integers(20, 120, rows)
         arguments["trials"] = "n"
     columns["y"] = FAMILIES[family].distribution().draw(rng, inputs)

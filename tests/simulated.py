@@ -46,5 +46,7 @@ def simulated(family, rows=200, seed=0, group_sd=0.0, groups=20):
             "n": trials,
         }
     )
-    arguments = {"family": family} | ({"trials": "n"} if FAMILIES[family].counts else {})
+    arguments = {"family": family} | (
+        {"trials": "n"} if FAMILIES[family].support.is_discrete else {}
+    )
     return data, arguments | ({"submodels": constant} if (constant := constants(family)) else {})

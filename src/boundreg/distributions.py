@@ -14,7 +14,7 @@ from boundreg.analysis.prediction.quantiles import Mixture
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import FAMILIES, Family
-from boundreg.model.response import MOST_TRIALS
+from boundreg.families.supports.counts import MOST_TRIALS
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import Expression
 
@@ -30,6 +30,7 @@ class FrozenDistribution:
 
     def __init__(self, family: Family, /, **parameters: ArrayLike) -> None:
         self.family, self._distribution = family.name, family.distribution()
+        self._support = family.support
         self.parameters = _checked(family, parameters)
         self._inputs = _linear_predictors(family, self.parameters)
         self.shape = _broadcast(self.parameters)
@@ -44,8 +45,10 @@ class FrozenDistribution:
     def logpdf(self, y: ArrayLike) -> Floats:
         """The log density or, for a count or a bound that has mass, the log probability."""
         y = self._argument("y", y)
-        possible = self._in_support(y)
-        harmless = np.where(possible, y, 0 if self._distribution.counts else 0.5)
+        possible = self._support.contains(
+            self._inputs | {"response": y}, [*self._distribution.masses]
+        )
+        harmless = np.where(possible, y, self._support.placeholders["response"])
         found = evaluate_one(
             self._distribution.log_density(), self._inputs | {"response": harmless}
         )
@@ -60,7 +63,7 @@ class FrozenDistribution:
 
     def cdf(self, y: ArrayLike) -> Floats:
         """P(Y ≤ y)."""
-        y, top = self._argument("y", y), self._inputs.get("trials", 1)
+        y, top = self._argument("y", y), self._support.top(self._inputs)
         found = self._distribution.cdf(np.clip(np.nan_to_num(y), -1, top), self._inputs)
         return np.where(np.isnan(y), np.nan, np.where(y >= top, 1, found))[()]
 
@@ -71,7 +74,7 @@ class FrozenDistribution:
     def ppf(self, q: ArrayLike) -> Floats:
         """The least value whose CDF reaches `q`; NaN unless `q` is from 0 to 1."""
         q = self._argument("q", q)
-        found = np.select([q == 0, q == 1], [0, self._inputs.get("trials", 1)], np.nan)
+        found = np.select([q == 0, q == 1], [0, self._support.top(self._inputs)], np.nan)
         if (inside := (q > 0) & (q < 1)).any():
             inputs = {n: np.broadcast_to(v, q.shape)[inside] for n, v in self._inputs.items()}
             cases = {name: values[:, None] for name, values in inputs.items()}
@@ -89,7 +92,7 @@ class FrozenDistribution:
             seed = whole_number("seed", seed, 0)
         inputs = self._inputs | {"size": np.broadcast_to(0.0, shape or (1,))}
         drawn = self._distribution.draw(np.random.default_rng(seed), inputs).reshape(shape)
-        return drawn.astype(np.int64 if self._distribution.counts else np.float64)[()]
+        return drawn.astype(np.int64 if self._support.is_discrete else np.float64)[()]
 
     def mean(self) -> Floats:
         """E[Y], with outliers and boundary masses."""
@@ -110,11 +113,6 @@ class FrozenDistribution:
         values = _numbers(name, value)
         return np.broadcast_to(values, _broadcast(self.parameters | {name: values}))
 
-    def _in_support(self, y: Floats) -> Flags:
-        if self._distribution.counts:
-            return (y >= 0) & (y <= self._inputs["trials"]) & (y == np.floor(y))
-        return ((y > 0) & (y < 1)) | np.isin(y, list(self._distribution.masses))
-
 
 def names() -> list[str]:
     """The families."""
@@ -125,7 +123,7 @@ def parameter_names(family: str) -> list[str]:
     """A family's parameters. `rho`, which is 1 / (1 + phi), may stand for `phi`."""
     found = FAMILIES[one_of("family", family, FAMILIES)]
     own = ["phi" if c.kind == "precision" else c.name for c in found.components]
-    return own + ["trials"] * found.counts
+    return [*own, *found.support.inputs]
 
 
 def get(family: str) -> Callable[..., FrozenDistribution]:
@@ -190,7 +188,7 @@ def _checked(family: Family, given: Mapping[str, ArrayLike]) -> dict[str, Floats
             require(x > 0, "above 0")
         elif name in cutpoints:
             require(~np.isnan(x), "a number")
-        elif name == "mean" and not family.counts:
+        elif name == "mean" and not family.support.is_discrete:
             require((x > 0) & (x < 1), "strictly between 0 and 1")
         else:
             require((x >= 0) & (x <= 1), "from 0 to 1")
@@ -213,4 +211,4 @@ def _linear_predictors(family: Family, given: dict[str, Floats]) -> dict[str, Fl
             else:
                 eta = links[name].forward(given[name])
             found[name] = np.asarray(np.clip(eta, -_INFINITE, _INFINITE))
-    return found | ({"trials": given["trials"]} if family.counts else {})
+    return found | {name: given[name] for name in family.support.inputs}

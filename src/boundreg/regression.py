@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from boundreg.errors import ConvergenceWarning, warn
+from boundreg.families import Family
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.rounding import rounding_warnings
 from boundreg.fitting.subgroup import subgroup_warnings
@@ -21,7 +22,7 @@ def fit(
     formula: str,
     data: Any,
     *,
-    family: str | None = None,
+    family: str | Family | None = None,
     trials: str | int | None = None,
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
@@ -82,10 +83,31 @@ def fit(
         InputError: The data or the arguments cannot be used, no estimate was found, or the
             default family would set aside so many rows that they may be a subgroup.
     """
-    arguments = dict(locals())
-    del arguments["data"], arguments["progress"]
-    refuse_weights(arguments.pop("weights"))
-    model = build_model(specify(**arguments), data)
+    refuse_weights(weights)
+    specification = specify(
+        formula,
+        family=family,
+        trials=trials,
+        bounds=bounds,
+        squeeze=squeeze,
+        resolution=resolution,
+        submodels=submodels,
+        links=links,
+        priors=priors,
+        method=method,
+        sampler=sampler,
+        chains=chains,
+        draws=draws,
+        seed=seed,
+        frequency_weights=frequency_weights,
+        sampling_weights=sampling_weights,
+        covariance=covariance,
+        cluster=cluster,
+        tuning=tuning,
+        integration=integration,
+        p_values=p_values,
+    )
+    model = build_model(specification, data)
     with progress_bar(progress) as report:
         estimation = estimate(model, report)
     draws_made = estimation.estimate.draws

@@ -119,7 +119,9 @@ def test_quantile_intervals_match_resampled_parameters(family):
     }[family]()
     found = predicted(fit, AT_ZERO.assign(n=100), "quantile").iloc[0]
     # One count, or four Monte Carlo errors of a 2.5% quantile.
-    tolerance = 0.0101 if fit.model.family.counts else 4 * 2.67 * draws.std() / np.sqrt(size)
+    tolerance = (
+        0.0101 if fit.model.family.support.is_discrete else 4 * 2.67 * draws.std() / np.sqrt(size)
+    )
     np.testing.assert_allclose(found, np.quantile(draws, [0.5, 0.025, 0.975]), atol=tolerance)
     assert found.lower < found.estimate < found.upper
 

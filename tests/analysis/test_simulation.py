@@ -38,7 +38,7 @@ def test_simulations_have_the_predicted_moments_and_masses(family):
     assert first.equals(fit.simulate(draws=500, seed=1))
     assert not first[0].equals(second[0])
     assert not np.allclose(first[0], data.y)
-    counts, size = fit.model.family.counts, first.size
+    counts, size = fit.model.family.support.is_discrete, first.size
     shares = first.div(data.n if counts else 1, axis=0)
     mean = fit.predict().estimate.mean()
     if "robust" in family:

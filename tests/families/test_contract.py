@@ -26,7 +26,7 @@ def inputs_of(name, **changes):
 def support(name):
     """Points in order, and the probability that each stands for."""
     distribution = FAMILIES[name].distribution()
-    if distribution.counts:
+    if distribution.support.is_discrete:
         y, widths = np.arange(TRIALS + 1.0), 1.0
     else:
         inside = special.expit(np.linspace(-REACH, REACH, 1_000 * REACH, endpoint=False))
@@ -35,7 +35,7 @@ def support(name):
             [[0 in distribution.masses], inside * (1 - inside) * 0.002, [1 in distribution.masses]]
         )
     mass = widths * np.exp(evaluate_one(distribution.log_density(), inputs_of(name, response=y)))
-    if not distribution.counts:
+    if not distribution.support.is_discrete:
         # A heavy tail reaches past the floats, so the outermost points stand for all beyond them.
         edges = special.expit([-REACH - 0.001, REACH - 0.001])
         beyond = inputs_of(name, response=np.array([0, edges[1]]), upper=np.array([edges[0], 1]))
@@ -45,7 +45,7 @@ def support(name):
 
 def some_responses(name):
     family = FAMILIES[name]
-    inside = [0.0, 1.0, 5.0, TRIALS] if family.counts else [0.02, 0.4, 0.97]
+    inside = [0.0, 1.0, 5.0, TRIALS] if family.support.is_discrete else [0.02, 0.4, 0.97]
     return np.array([*inside, *family.distribution().masses])
 
 
@@ -53,11 +53,13 @@ def some_responses(name):
 def test_density_cdf_and_moments_agree(name):
     distribution, (y, mass) = FAMILIES[name].distribution(), support(name)
     assert mass.sum() == pytest.approx(1, abs=1e-7)
-    middle = mass.cumsum() - (0 if distribution.counts else mass / 2 * (y > 0) * (y < 1))
-    if not distribution.counts:
+    middle = mass.cumsum() - (
+        0 if distribution.support.is_discrete else mass / 2 * (y > 0) * (y < 1)
+    )
+    if not distribution.support.is_discrete:
         middle[[1, -2]] += mass[[1, -2]] / [2, -2]
     np.testing.assert_allclose(distribution.cdf(y, inputs_of(name)), middle, atol=2e-6)
-    shares = y / TRIALS if distribution.counts else y
+    shares = y / TRIALS if distribution.support.is_discrete else y
     mean, variance = evaluate([distribution.mean, distribution.variance], inputs_of(name))
     assert mean == pytest.approx(mass @ shares, abs=1e-7)
     assert variance == pytest.approx(mass @ (shares - mean) ** 2, abs=1e-7)
@@ -69,7 +71,11 @@ def test_the_simulator_follows_the_cdf(name):
     draws = distribution.draw(
         np.random.default_rng(0), inputs_of(name, trials=np.full(count, TRIALS))
     )
-    grid = np.arange(TRIALS + 1.0) if distribution.counts else np.linspace(0, 1 - 1e-9, 60)
+    grid = (
+        np.arange(TRIALS + 1.0)
+        if distribution.support.is_discrete
+        else np.linspace(0, 1 - 1e-9, 60)
+    )
     distance = np.abs(
         (draws[:, None] <= grid).mean(axis=0) - distribution.cdf(grid, inputs_of(name))
     ).max()
@@ -131,7 +137,7 @@ def test_extreme_parameters_stay_finite(name):
     )
     found = evaluate(up_to(family.distribution().log_density(), family.names, 1), inputs)
     assert np.isfinite(found).all()
-    assert not family.counts or (found[0] <= 0).all()
+    assert not family.support.is_discrete or (found[0] <= 0).all()
 
 
 LIMITS = [

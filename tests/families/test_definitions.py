@@ -89,7 +89,9 @@ def test_density_and_two_derivatives_at_extreme_shapes(name, mean, dispersion):
     family = FAMILIES[name]
     etas = {n: (typical(name) | {"mean": mean, "dispersion": dispersion})[n] for n in family.names}
     responses = (
-        [0, 400, TRIALS] if family.counts else [1e-12, 0.4, 1 - 1e-9, *family.distribution().masses]
+        [0, 400, TRIALS]
+        if family.support.is_discrete
+        else [1e-12, 0.4, 1 - 1e-9, *family.distribution().masses]
     )
     formulas = up_to(family.distribution().log_density(), family.names, 2)
     for y in responses:

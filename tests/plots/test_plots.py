@@ -55,7 +55,7 @@ def test_every_family_draws_on_the_axes_given(family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_density_and_masses_add_up_to_one(family):
-    counts = FAMILIES[family].counts
+    counts = FAMILIES[family].support.is_discrete
     ax = typical_fit(family)[0].plot.density(ax=new())
     x, heights = xy(ax, "density")
     masses = sum(line.get_ydata()[1] for line in drawn(ax, "mass"))

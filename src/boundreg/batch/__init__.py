@@ -78,7 +78,7 @@ def fit_many(
             "fit_many has no weights. For the n of a count or a proportion, use trials=; for "
             "frequency_weights= or sampling_weights=, use fit."
         )
-    if trials is None and family is not None and find_family(family).counts:
+    if trials is None and family is not None and find_family(family).support.inputs:
         if len(find_family(family).components) > 1:
             raise InputError(f"The family {family!r} is for counts out of n. Give n with trials=.")
         trials = 1  # yes or no

@@ -133,7 +133,7 @@ class CompiledFitter:
         return replace(objective, columns=columns, weights=weights.ravel()).term(2).columns
 
     def _may_have_collapsed(self, x: Floats) -> Flags:
-        if self._job.family.counts:
+        if self._job.family.support.is_discrete:
             return np.zeros(len(x), bool)
         at = self._layout.places["dispersion"]
         reach = (np.abs(x[:, at]) * np.abs(self._layout.linear.design[at]).max(axis=1)).sum(axis=1)

@@ -14,7 +14,7 @@ from boundreg.design import as_frame
 from boundreg.design.columns import read_column
 from boundreg.design.precision import widen
 from boundreg.errors import InputError, plural, some, whole_number
-from boundreg.model.response import MOST_TRIALS
+from boundreg.families.supports.counts import MOST_TRIALS
 
 
 @dataclass(frozen=True, eq=False)

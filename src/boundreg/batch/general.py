@@ -47,7 +47,7 @@ def model_of(job: Job, number: int, response: Floats, trials: Floats | None, use
     if not used.all():
         design = _on_rows(design, rows)
     given = replace(job.specification, seed=job.specification.seed + number)
-    return Model(given, job.family, design, observe(given, job.family, design))
+    return Model(given, design, observe(given, design))
 
 
 def _on_rows(design: Design, rows: np.ndarray) -> Design:

@@ -12,13 +12,16 @@ from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
 from boundreg.families.fractional import no_distribution
+from boundreg.families.supports import Observed
+from boundreg.families.supports.base import refuse
+from boundreg.families.supports.counts import trials_faults
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.likelihood import identified_layout
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.points import Label
 from boundreg.model.posterior import bayesian_model
-from boundreg.model.response import Observed, checked_trials
+from boundreg.model.response import responses_of
 from boundreg.model.specification import P_VALUES, Specification, specify
 
 TermName = str | tuple[str, str]
@@ -41,7 +44,7 @@ class Job:
 
     @property
     def family(self) -> Family:
-        return find_family(self.specification.family)
+        return self.specification.family
 
     @property
     def labels(self) -> list[Label]:
@@ -59,11 +62,11 @@ class Job:
     def model(self) -> Model:
         """With a placeholder for the response."""
         observed = Observed(placeholders(self.family, self.rows), np.ones(self.rows))
-        return Model(self.specification, self.family, self.design, observed)
+        return Model(self.specification, self.design, observed)
 
     @property
     def is_compiled(self) -> bool:
-        """Whether one maximise from one start finds a feature's estimate."""
+        """Whether one ascent from one start finds a feature's estimate."""
         simple = not self.family.is_mixture and not self.model.has_blocks
         exact = self.family.has_distribution and not self.specification.resolution
         return simple and exact and self.specification.method == "ml"
@@ -71,22 +74,21 @@ class Job:
 
 def placeholders(family: Family, shape: int | tuple[int, ...]) -> dict[str, Floats]:
     """Valid cells, for rows that have no weight."""
-    values = {"response": 0.0, "trials": 1.0} if family.counts else {"response": 0.5}
-    return {name: np.full(shape, value) for name, value in values.items()}
+    return {name: np.full(shape, value) for name, value in family.support.placeholders.items()}
 
 
 def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **given: Any) -> Job:
     """Check all that does not depend on the responses."""
     numbers = {"trials": trials} if isinstance(trials, str) else {}
-    family = find_family(given["family"], counts=trials is not None, plain=True)
-    given |= {"family": family.name, "method": given["method"] or "ml"}
+    family = find_family(given["family"], has_trials=trials is not None, plain=True)
+    given |= {"family": family, "method": given["method"] or "ml"}
     column = None if trials is None else numbers.get("trials", "trials")
     specification = specify(formula, trials=column, **given)
     one_of("p_values", p_values, P_VALUES)
     sides = specification.formulas(response=False)[1]
     design = build_design(data, None, sides, numbers=numbers, skip_zero=tuple(numbers))
     if numbers:
-        checked_trials(specification, family, design)
+        refuse(trials_faults(responses_of(specification, design), family))
     has_likelihood = specification.method == "ml" and family.has_distribution
     if not has_likelihood and (test is not None or p_values == "likelihood_ratio"):
         if not family.has_distribution:

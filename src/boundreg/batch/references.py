@@ -39,7 +39,7 @@ def p_values(
             found[:, j] = reference.wald_test(*given)
         else:
             found[:, j] = reference.ratio_test(*given)
-            if rows is not None and model.family.counts:
+            if rows is not None and model.support.is_discrete:
                 size = len(model.design.predictors["mean"].names)
                 found[:, j] = at_least_as_sure(found[:, j], *given, rows, cells.present, size)
     return found

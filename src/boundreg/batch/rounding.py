@@ -10,9 +10,9 @@ from boundreg.batch.features import Features, as_numbers
 from boundreg.batch.general import model_of
 from boundreg.batch.job import Job
 from boundreg.errors import InputError
+from boundreg.families.supports.ties import find_ties
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.rounding import rounding_warnings, takes_rounding_as_exact
-from boundreg.model.ties import find_ties
 
 _FEATURES_IN_A_LOOK = 20
 

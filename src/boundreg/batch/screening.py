@@ -7,7 +7,9 @@ import numpy as np
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.batch import statuses
 from boundreg.batch.job import Job, placeholders
-from boundreg.model.response import MOST_TRIALS, ROUNDING_ZONE, UNDERFLOW_ZONE, WHOLE
+from boundreg.families.supports.base import WHOLE
+from boundreg.families.supports.counts import MOST_TRIALS
+from boundreg.families.supports.interval import ROUNDING_ZONE, UNDERFLOW_ZONE
 
 Faults = dict[str, Flags]
 
@@ -33,7 +35,7 @@ class Cells:
 
 def may_be_censored(job: Job, cells: Cells) -> Flags:
     """The features with values that floating point has all but rounded to a bound."""
-    if job.family.counts:
+    if job.family.support.is_discrete:
         return np.zeros(len(cells.present), bool)
     shares, floor = (
         cells.columns["response"],
@@ -92,7 +94,11 @@ def _shares(job: Job, given: Cells) -> tuple[Cells, Faults]:
     if job.specification.squeeze:
         rows = present.sum(axis=1, keepdims=True)
         shares = (shares * (rows - 1) + 0.5) / rows
-    refused = [bound for bound in (0.0, 1.0) if not job.family.allows(bound)]
+    refused = [
+        bound
+        for bound in (0.0, 1.0)
+        if job.family.has_distribution and bound not in job.family.masses
+    ]
     if refused and not job.specification.resolution:
         faults[statuses.ON_A_BOUND] = _any(*(shares == bound for bound in refused))
     cells = Cells({"response": shares}, present)

@@ -46,12 +46,11 @@ def hold_contest(
 def _suitable(formula: str, data: Any, given: dict[str, Any]) -> list[Family]:
     """Those that can produce every response, and have no mass that no row would inform."""
     counts = given["trials"] is not None or states_trials(formula)
-    families = [family for family in FAMILIES.values() if family.counts == counts]
+    families = [family for family in FAMILIES.values() if bool(family.support.inputs) == counts]
     tolerant = next(
         family
         for family in families
-        if "dispersion" in family.names
-        and (given["squeeze"] or (family.allows(0) and family.allows(1)))
+        if "dispersion" in family.names and (given["squeeze"] or len(family.masses) == 2)
     )
     reading = ("trials", "bounds", "squeeze", "method", "frequency_weights", "sampling_weights")
     specification = specify(formula, family=tolerant.name, **{n: given[n] for n in reading})

@@ -39,7 +39,7 @@ def build_design(
     groups: Mapping[str, str] = _NO_ROLES,
     skip_zero: Collection[str] = (),
     repeats: str | None = None,
-    counts: bool = False,
+    event: str = "share",
     choices: Mapping[str, Any] | None = None,
 ) -> Design:
     """Turn a table into arrays, for a response and each component's right-hand side.
@@ -47,13 +47,13 @@ def build_design(
     A side that is None takes the fixed terms of "mean".
     `numbers` and `groups` map roles, such as "trials" and "cluster", to columns. Rows are left
     out where a used column is missing, or a role in `skip_zero` is 0. `repeats` is the role of
-    frequency weights, which transforms learn from as from repeated rows. `counts` says that the
-    response has trials even where none are given. `choices` are those of a saved design.
+    frequency weights, which transforms learn from as from repeated rows. `event` is what the
+    left side holds, as a support names it. `choices` are those of a saved design.
     """
     table = as_frame(data)
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file or the filter that produced it.")
-    parse = partial(parse_formulas, response, formulas, numbers, groups, counts=counts)
+    parse = partial(parse_formulas, response, formulas, numbers, groups, event=event)
     names = table.columns.tolist()
     try:
         model = parse(names)

@@ -52,7 +52,7 @@ def states_trials(formula: str) -> bool:
         return False  # The fault is told later, when the table's columns can help to explain it.
 
 
-def parse_response(text: str | None, trials: ColumnExpression | None, *, counts: bool) -> Response:
+def parse_response(text: str | None, trials: ColumnExpression | None, *, event: str) -> Response:
     """`trials` are those given beside the formula. Counts that have none are yes-or-no outcomes."""
     if text is None:
         return Response((), trials)
@@ -65,7 +65,7 @@ def parse_response(text: str | None, trials: ColumnExpression | None, *, counts:
                 f"{text} has its own trials, {response.trials.label}. Leave out trials."
             )
         return response
-    if trials is None and not counts:
+    if trials is None and event != "count":
         return response
     if len(response.parts) == 2:
         raise InputError("interval() is for proportions. Leave out trials, or give one count.")

@@ -54,13 +54,13 @@ def parse_formulas(
     groups: Mapping[str, str],
     columns: list[str],
     *,
-    counts: bool,
+    event: str,
 ) -> ParsedFormulas:
     amounts = {role: _amount(role, given) for role, given in numbers.items()}
     for role, name in groups.items():
         _require_name(role, name)
     text = None if response is None else require_text(response)
-    outcome = parse_response(text, amounts.get("trials"), counts=counts)
+    outcome = parse_response(text, amounts.get("trials"), event=event)
     if outcome.trials is not None:
         amounts["trials"] = outcome.trials
     written = {name: require_text(text) for name, text in formulas.items() if text is not None}

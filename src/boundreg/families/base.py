@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from boundreg.families.distribution import Distribution
+from boundreg.families.supports import Support
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.links import IDENTITY, LOGIT, PRECISION_LINKS, SHARE_LINKS, Link
 from boundreg.priors import Prior
@@ -50,7 +51,7 @@ def cutpoint(name: str, start: float, bound: float) -> Component:
     return Component(name, "cutpoint", {"identity": IDENTITY}, None, start=start, bound=bound)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Family:
     name: str
     components: tuple[Component, ...]
@@ -62,6 +63,11 @@ class Family:
     plain: "Family | None" = None
     # False where only the mean is modelled, and the distribution's density is a quasi-likelihood.
     has_distribution: bool = True
+    # The family that the user chose, where a formula or its submodels have made this one from it.
+    source: "Family | None" = None
+
+    def __repr__(self) -> str:
+        return f"<Family {self.name!r}>"
 
     def distribution(self, links: Mapping[str, str] | None = None) -> Distribution:
         """The distribution, given an input named after each component: its linear predictor."""
@@ -78,18 +84,22 @@ class Family:
         return tuple(component.name for component in self.components)
 
     @cached_property
-    def counts(self) -> bool:
-        """Whether responses are counts out of a number of trials."""
-        return self.distribution().counts
+    def support(self) -> Support:
+        return self.distribution().support
+
+    @cached_property
+    def masses(self) -> tuple[float, ...]:
+        """The bounds at which a part puts all of its probability."""
+        return tuple(self.distribution().masses)
+
+    @cached_property
+    def has_errors(self) -> bool:
+        return self.distribution().has_errors
 
     @cached_property
     def is_mixture(self) -> bool:
         """Whether parts other than boundary masses compete for the same rows."""
         return len(self.distribution().spread_parts) > 1
-
-    def allows(self, bound: float) -> bool:
-        """Whether a response can be exactly 0, or exactly 1."""
-        return self.counts or not self.has_distribution or bound in self.distribution().masses
 
 
 @lru_cache(maxsize=256)

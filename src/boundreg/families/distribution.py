@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundreg.arrays import Floats
-from boundreg.families.elementary import TRIALS, Elementary, Mass
+from boundreg.families.elementary import Elementary, Mass
+from boundreg.families.supports import Support
 from boundreg.numerics import functions as f
 from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import ZERO, Expression, Operand, lift, rewrite, total, variable
@@ -46,8 +47,8 @@ class Distribution:
         return Distribution((Part("regular", ZERO, elementary),))
 
     @property
-    def counts(self) -> bool:
-        return any(part.elementary.counts for part in self.parts)
+    def support(self) -> Support:
+        return self.spread_parts[0].elementary.support
 
     @property
     def masses(self) -> dict[float, Part]:
@@ -72,7 +73,7 @@ class Distribution:
         return list(_membership(self, censored))
 
     def _log_exact(self, part: Part) -> Expression:
-        if self.counts:
+        if self.support.is_discrete:
             return part.log_weight + part.elementary.log_density(RESPONSE)
         # Rows that a formula does not apply to get harmless values, to keep derivatives finite.
         on_bound = f.equal(RESPONSE, 0) + f.equal(RESPONSE, 1)
@@ -112,10 +113,13 @@ class Distribution:
     @property
     def variance(self) -> Expression:
         """Var[Y], with every part; for counts, Var[Y / TRIALS]."""
-        if not self.counts:
-            return self._share_variance
-        sampling = self.mean * (1 - self.mean) - self._share_variance
-        return self._share_variance + sampling / TRIALS
+        spread = self.mean * (1 - self.mean) - self._share_variance
+        return self._share_variance + spread * self.support.sampling
+
+    @property
+    def rho(self) -> Expression:
+        """The same as `icc`, within the first part."""
+        return self.spread_parts[0].elementary.rho
 
     @property
     def icc(self) -> Expression:
@@ -158,9 +162,13 @@ def _log_density(distribution: Distribution, censored: bool) -> Expression:
         return f.where(_IS_INTERVAL, interval, _log_density(distribution, False))
     result = f.log_sum_exp([distribution._log_exact(part) for part in distribution.spread_parts])
     for at, part in distribution.masses.items():
-        there = f.log_add_exp(part.log_weight, result) if distribution.counts else part.log_weight
+        there = (
+            f.log_add_exp(part.log_weight, result)
+            if distribution.support.is_discrete
+            else part.log_weight
+        )
         result = f.where(f.equal(RESPONSE, at), there, result)
-    return f.at_most(result, 0) if distribution.counts else result
+    return f.at_most(result, 0) if distribution.support.is_discrete else result
 
 
 @lru_cache(maxsize=256)
@@ -168,7 +176,7 @@ def _membership(distribution: Distribution, censored: bool) -> tuple[Expression,
     whole = _log_density(distribution, censored)
     on_mass = (
         ZERO
-        if distribution.counts
+        if distribution.support.is_discrete
         else total(_is_exactly(at, censored) for at in distribution.masses)
     )
 

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from boundreg.arrays import Floats
+from boundreg.families.supports import Counts, Interval, Support
+from boundreg.families.supports.counts import TRIALS
 from boundreg.numerics import functions as f
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.expression import ONE, ZERO, Expression, lift, variable
@@ -24,7 +26,6 @@ from boundreg.numerics.special import (
 )
 from boundreg.numerics.tails import relative_lower_tail
 
-TRIALS = variable("trials")
 # Past this, the continued fraction needs so many terms that SciPy's expansions are quicker.
 _LARGEST_QUICK_PRECISION = 1e5
 _GAUSS_LEGENDRE = [part.tolist() for part in np.polynomial.legendre.leggauss(6)]
@@ -33,7 +34,7 @@ _GAUSS_LEGENDRE = [part.tolist() for part in np.polynomial.legendre.leggauss(6)]
 class Elementary:
     """`mean` and `variance` describe the underlying share, before any binomial sampling."""
 
-    counts: ClassVar[bool] = False
+    support: ClassVar[Support] = Interval()
 
     @property
     def parameters(self) -> tuple[Expression, ...]:
@@ -46,6 +47,11 @@ class Elementary:
     @property
     def variance(self) -> Expression:
         return ZERO
+
+    @property
+    def rho(self) -> Expression:
+        """The variance over the largest that the mean allows."""
+        return self.variance / f.at_least(self.mean * (1 - self.mean), 1e-300)
 
     def log_density(self, y: Expression) -> Expression:
         raise NotImplementedError
@@ -122,6 +128,10 @@ class BetaDistribution(Elementary):
     def variance(self) -> Expression:
         return self.share.value * self.share.rest / (1 + self.precision)
 
+    @property
+    def rho(self) -> Expression:
+        return 1 / (1 + self.precision)
+
     def log_density(self, y: Expression) -> Expression:
         return self._log_kernel(y) - (f.log(y) + f.log1p(-y))
 
@@ -190,7 +200,7 @@ class BetaDistribution(Elementary):
 @dataclass(frozen=True)
 class Binomial(Elementary):
     share: Share
-    counts = True
+    support = Counts()
 
     @property
     def parameters(self) -> tuple[Expression, ...]:
@@ -216,7 +226,7 @@ class Binomial(Elementary):
 
 @dataclass(frozen=True)
 class BetaBinomial(BetaDistribution):
-    counts = True
+    support = Counts()
 
     @property
     def parameters(self) -> tuple[Expression, ...]:

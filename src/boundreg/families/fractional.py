@@ -11,7 +11,8 @@ from boundreg.errors import InputError
 from boundreg.families.base import MEAN, Family
 from boundreg.families.distribution import RESPONSE, Distribution, Part
 from boundreg.families.elementary import Elementary
-from boundreg.numerics.expression import ZERO, Expression
+from boundreg.families.supports import ClosedInterval
+from boundreg.numerics.expression import ONE, ZERO, Expression
 from boundreg.numerics.links import Share
 
 
@@ -26,6 +27,8 @@ def no_distribution(what: str, instead: str = "") -> InputError:
 class Fraction(Elementary):
     """The variance is the largest that the mean allows. It only weights the rows."""
 
+    support = ClosedInterval()
+
     def __init__(self, share: Share) -> None:
         self.share = share
 
@@ -36,6 +39,10 @@ class Fraction(Elementary):
     @property
     def variance(self) -> Expression:
         return self.share.value * self.share.rest
+
+    @property
+    def rho(self) -> Expression:
+        return ONE
 
     def log_density(self, y: Expression) -> Expression:
         """Bernoulli's, whose maximum finds the mean whatever the distribution is."""

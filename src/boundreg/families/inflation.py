@@ -28,7 +28,8 @@ def inflated(family: Family, *bounds: str) -> Family:
     # A continuous row on a bound says nothing of the mean between the bounds, so a constant mass
     # would drop it from every effect. A count of zero still speaks to the mean.
     masses = (
-        Component(b, start=-1.0, bound=_BOUNDS[b], follows_mean=not family.counts) for b in bounds
+        Component(b, start=-1.0, bound=_BOUNDS[b], follows_mean=not family.support.is_discrete)
+        for b in bounds
     )
     return Family(
         f"{'_'.join(bounds)}_inflated_{family.name}",

@@ -1,5 +1,7 @@
 """Every family, by name. A new one needs its own file and an entry here."""
 
+import copyreg
+
 from boundreg.errors import one_of
 from boundreg.families.base import Family
 from boundreg.families.beta import BETA
@@ -39,10 +41,17 @@ FAMILIES: dict[str, Family] = {
 _FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL}
 
 
-def find_family(name: str | None, *, counts: bool = False, plain: bool = False) -> Family:
-    """The named family or, without a name, the default: a robust one, unless `plain`."""
-    if name is not None:
-        return _FITTED[one_of("family", name, _FITTED)]
-    if counts:
-        return BETA_BINOMIAL if plain else FLEXIBLE_BETA_BINOMIAL
-    return BETA if plain else ROBUST_BETA
+def find_family(
+    family: str | Family | None, *, has_trials: bool = False, plain: bool = False
+) -> Family:
+    """By its name or, without one, the default: a robust one, unless `plain`."""
+    if isinstance(family, Family):
+        return family
+    if family is not None:
+        return _FITTED[one_of("family", family, _FITTED)]
+    robust = FLEXIBLE_BETA_BINOMIAL if has_trials else ROBUST_BETA
+    return robust.plain if plain and robust.plain else robust
+
+
+# A family holds functions, so it is pickled by its name.
+copyreg.pickle(Family, lambda family: (find_family, (family.name,)))

@@ -29,7 +29,7 @@ class Collapse(Enum):
 
 
 def find_collapse(model: Model, draws: Points) -> Collapse | None:
-    if model.family.counts or "phi" not in model.distribution.values:
+    if "phi" not in model.distribution.values:
         return None
     draws = draws.thinned(_DRAWS_IN_A_LOOK)
     if _has_vanished(model, draws):
@@ -54,8 +54,10 @@ def _has_vanished(model: Model, draws: Points) -> bool:
         (phi,) = evaluate([distribution.values["phi"]], {"dispersion": eta.min()})
         if phi.max() < _SHARPEST:
             return False
-    # The probability of an interval has no spike.
-    exact = np.flatnonzero(np.equal(*model.observed.ends()))
+    # A probability, of an interval or of a count, has no spike.
+    exact = np.flatnonzero(
+        np.equal(*model.observed.ends()) & ~model.support.has_probability(model.observed.columns)
+    )
     mean = distribution.values["mu"]
     (sharpness,) = evaluate(
         [distribution.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact)

@@ -8,16 +8,17 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.families.divergence import TUNING, beta_shapes, closeness
+from boundreg.families.supports.ties import find_ties
 from boundreg.fitting.boundaries import boundary_warnings
 from boundreg.fitting.covariance import Curvature, covariance_root
 from boundreg.fitting.expectations import expected_sandwich
 from boundreg.fitting.likelihood import best_optimum, identified_layout
 from boundreg.inference.modes import find_modes
 from boundreg.model.layout import Layout, row_objective
+from boundreg.model.methods import Method
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.model.starts import starting_points
-from boundreg.model.ties import find_ties
 from boundreg.numerics.expression import Expression
 from boundreg.target.objective import Density, Objective
 
@@ -81,7 +82,9 @@ def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) ->
     if tuning and model.specification.method == "mdpde":
         _require_defined(model, layout, tuning, starts)
     if tuning:
-        formula = closeness(model.distribution, logit_scale=model.specification.method == "lmdpde")
+        formula = closeness(
+            model.distribution, logit_scale=model.specification.method.on_logit_scale
+        )
         columns = model.observed.columns | {TUNING.value: np.full(model.rows, tuning)}
         model = replace(model, observed=replace(model.observed, columns=columns))
     objective = row_objective(model, layout.linear, formula).compacted()
@@ -98,7 +101,9 @@ def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) ->
 
 def _require_defined(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> None:
     """Where the data's shapes are too small for the integral, its optimum says nothing of them."""
-    on_logit_scale = replace(model, specification=replace(model.specification, method="lmdpde"))
+    on_logit_scale = replace(
+        model, specification=replace(model.specification, method=Method.LMDPDE)
+    )
     x, shapes = (
         _solve(on_logit_scale, layout, tuning, starts).x,
         beta_shapes(model.distribution) or (),

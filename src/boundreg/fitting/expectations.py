@@ -29,7 +29,7 @@ def expected_sandwich(model: Model, layout: Layout, x: Floats, tuning: float) ->
             (chain[i] * (by_shapes[i, j] * weights)) @ chain[j].T for i in (0, 1) for j in (0, 1)
         )
 
-    logit_scale = model.specification.method == "lmdpde"
+    logit_scale = model.specification.method.on_logit_scale
     mean, bread = _weighted_moments(shapes, tuning, logit_scale)
     meat = _weighted_moments(shapes, 2 * tuning, logit_scale)[1] - mean[:, None] * mean
     bread, meat = total(bread), total(meat)

@@ -30,7 +30,7 @@ class Fitted:
 
     @property
     def method(self) -> str:
-        return self.model.specification.method
+        return self.model.specification.method.value
 
     @property
     def rows(self) -> int:

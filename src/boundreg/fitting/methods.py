@@ -1,8 +1,11 @@
 """Hands a model to the method that it asks for."""
 
+from typing import assert_never
+
 from boundreg import memory
 from boundreg.errors import InputError
 from boundreg.estimates import Estimation
+from boundreg.model.methods import Method
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import Report, silent
@@ -39,19 +42,25 @@ def _trusts_likelihood(model: Model) -> bool:
 
 def _by_method(model: Model, report: Report) -> Estimation:
     """Each method is imported when used, so that a script loads only the kernels that it needs."""
-    method = model.specification.method
     if not model.has_parameters:
         from boundreg.fitting.determined import determined_estimation
 
         return determined_estimation(model)
-    if method == "bayes":
-        from boundreg.fitting.bayes import sample_posterior
+    match method := model.specification.method:
+        case Method.BAYES:
+            from boundreg.fitting.bayes import sample_posterior
 
-        return sample_posterior(model, report)
-    if method != "ml":
-        from boundreg.fitting.divergence import minimise_divergence
+            return sample_posterior(model, report)
+        case Method.ML:
+            return _by_likelihood(model, report)
+        case Method.MDPDE | Method.LMDPDE:
+            from boundreg.fitting.divergence import minimise_divergence
 
-        return minimise_divergence(model)
+            return minimise_divergence(model)
+    assert_never(method)
+
+
+def _by_likelihood(model: Model, report: Report) -> Estimation:
     if not model.family.has_distribution:
         from boundreg.fitting.quasi_likelihood import maximise_quasi_likelihood
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from boundreg.families.supports.rounding import as_intervals
 from boundreg.model.model import Model
 from boundreg.model.points import Points
-from boundreg.model.rounding import as_intervals
 from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.evaluate import evaluate
 
@@ -16,9 +16,8 @@ _MOVED = ("mean", "dispersion")
 
 def takes_rounding_as_exact(model: Model) -> bool:
     """Unasked, that is. A mixture takes it as intervals, and a divergence cannot."""
-    given, family = model.specification, model.family
-    plain = not family.counts and not family.is_mixture and "dispersion" in family.names
-    return plain and given.resolution is None and given.method in ("bayes", "ml")
+    plain = not model.family.is_mixture and "dispersion" in model.family.names
+    return plain and model.support.may_be_rounded and not model.specification.method.is_divergence
 
 
 def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
@@ -28,7 +27,7 @@ def rounding_warnings(model: Model, draws: Points) -> tuple[str, ...]:
     look = slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     weights = observed.frequencies[look]
     ends, rounding = as_intervals(
-        observed.ends(look), weights, family, model.bounds, None, heaps=False
+        observed.ends(look), weights, family.masses, model.bounds, None, heaps=False
     )
     if rounding is None or rounding.grid is None:
         return ()

@@ -11,6 +11,7 @@ from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.model.layout import BlockLayout, Layout
 from boundreg.model.model import Model
 from boundreg.model.points import Points, parameter_name, sd_names
+from boundreg.numerics.evaluate import evaluate_one
 
 # A share of a squared length that only rounding leaves.
 _NOTHING = 1e-9
@@ -112,7 +113,7 @@ def _aliasing(model: Model, layout: Layout, name: str, terms: list[_Term]) -> Un
     # A row that stands for several shows the covariance between its copies.
     single = model.observed.frequencies <= 1
     # A row's own variance does not show in a single yes or no, nor in which part the row is from.
-    shown = single & (model.observed.columns.get("trials", np.inf) > 1)
+    shown = single & (evaluate_one(model.support.sampling, model.observed.columns) < 1)
     shown &= name in ("mean", "dispersion")
     own = np.vstack([np.einsum("mab,ar,br->mr", t.patterns, t.values, t.values) for t in terms])
     whole = _gram(terms)

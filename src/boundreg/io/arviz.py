@@ -132,8 +132,8 @@ def _observed(model: Model, *, repeated: bool) -> Variables:
     (rows, labels), design = _rows(model, repeated=repeated), model.design
     names = (_response_name(model), *design.response_names[1:])
     columns = dict(zip(names, design.response, strict=True))
-    if model.family.counts:
-        columns.setdefault("trials", model.observed.columns["trials"])
+    for name in model.support.inputs:
+        columns.setdefault(name, model.observed.columns[name])
     if not repeated and model.specification.frequency_weights:
         columns.setdefault("frequency", model.observed.frequencies)
     return {name: (values[rows], labels) for name, values in columns.items()}

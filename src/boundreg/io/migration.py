@@ -87,7 +87,7 @@ def _family_of_format_1(model: Record) -> None:
     given, response = model["specification"], model["response"]
     given["family"] = given["family"].replace("robust_beta", "beta_uniform")
     family = FAMILIES[given["family"]]
-    if family.is_mixture and not family.counts:
+    if family.is_mixture and family.support.may_be_rounded:
         given["resolution"] = 0
     constants = {c.name: "1" for c in family.components if c.follows_mean}
     given["submodels"] = constants | given["submodels"]

@@ -8,6 +8,9 @@ import numpy as np
 
 from boundreg import priors
 from boundreg.arrays import Floats
+from boundreg.families.supports import Observed
+from boundreg.families.supports.rounding import Rounding
+from boundreg.families.supports.ties import RoundingGrid
 from boundreg.io.saved_frame import (
     Record,
     cell_from_record,
@@ -17,10 +20,7 @@ from boundreg.io.saved_frame import (
 )
 from boundreg.model.model import Model, build_model
 from boundreg.model.prior_choice import choose_priors
-from boundreg.model.response import Observed
-from boundreg.model.rounding import Rounding
 from boundreg.model.specification import Specification, specify
-from boundreg.model.ties import RoundingGrid
 
 _PLAIN_ARGUMENTS = (
     *("formula", "family", "method", "seed", "trials", "bounds", "squeeze", "sampler", "chains"),
@@ -118,7 +118,8 @@ def sentences(texts: Any) -> tuple[str, ...]:
 def _specification(given: Specification) -> Record:
     record = {name: getattr(given, name) for name in _PLAIN_ARGUMENTS}
     mappings = {"submodels": dict(given.submodels), "links": dict(given.links)}
-    return record | mappings | {"priors": _priors(given.priors)}
+    names = {"family": (given.family.source or given.family).name, "method": given.method.value}
+    return record | names | mappings | {"priors": _priors(given.priors)}
 
 
 def _read_specification(record: Record) -> Specification:

@@ -7,8 +7,9 @@ from typing import Any
 
 from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock, as_frame, build_design
-from boundreg.families import Distribution, Family, find_family
-from boundreg.model.response import Observed, observe
+from boundreg.families import Distribution, Family
+from boundreg.families.supports import Observed, Support
+from boundreg.model.response import observe
 from boundreg.model.specification import COLUMN_ROLES, Specification
 from boundreg.numerics.expression import Expression
 from boundreg.numerics.links import Link
@@ -20,9 +21,16 @@ BlockKey = tuple[str, int]
 @dataclass(frozen=True, eq=False)
 class Model:
     specification: Specification
-    family: Family
     design: Design
     observed: Observed
+
+    @property
+    def family(self) -> Family:
+        return self.specification.family
+
+    @property
+    def support(self) -> Support:
+        return self.specification.support
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -38,7 +46,7 @@ class Model:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return self.specification.bounds or (0.0, 1.0)
+        return self.support.bounds
 
     @property
     def log_density(self) -> Expression:
@@ -72,7 +80,7 @@ def build_model(
     specification: Specification, data: Any, choices: Mapping[str, Any] | None = None
 ) -> Model:
     """`choices` are those of a saved design, whose rows are all that is left of its table."""
-    family, table = find_family(specification.family), as_frame(data)
+    table = as_frame(data)
     design = build_design(
         table,
         *specification.formulas(),
@@ -80,9 +88,9 @@ def build_model(
         groups={} if specification.cluster is None else {"cluster": specification.cluster},
         skip_zero=COLUMN_ROLES,
         repeats="frequency_weights",
-        counts=family.counts,
+        event=specification.support.event,
         choices=choices,
     )
     if choices is None:
         design = design.with_table(table)
-    return Model(specification, family, design, observe(specification, family, design))
+    return Model(specification, design, observe(specification, design))

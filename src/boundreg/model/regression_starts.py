@@ -18,9 +18,7 @@ _KEPT_SHARES = (0.65, 0.33)
 def regression_starts(model: Model, layout: Layout, *, resistant: bool) -> list[Floats]:
     """Working coefficients. The first start is the plainest."""
     observed, link = model.observed, model.links["mean"]
-    usable = observed.weights > 0
-    if not model.family.counts:
-        usable &= (observed.shares > 0) & (observed.shares < 1)
+    usable = (observed.weights > 0) & model.support.is_inside({"response": observed.shares})
     rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
     rows = rows[_sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
     design = layout.linear.design[layout.places["mean"], rows]
@@ -58,7 +56,7 @@ def regression_starts(model: Model, layout: Layout, *, resistant: bool) -> list[
 def on_link_scale(model: Model, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """Responses as values of the mean's predictor, the shares that those stand for, and trials."""
     shares, trials = model.observed.shares[rows], np.full(rows.size, np.inf)
-    if model.family.counts:
+    if model.support.inputs:
         trials = model.observed.columns["trials"][rows]
         shares = (shares * trials + 0.5) / (trials + 1)
     middle = np.clip(shares.mean(), 1e-10, 1 - 1e-10)

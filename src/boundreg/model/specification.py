@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,32 +12,18 @@ from boundreg import limits
 from boundreg.design import split_formula, states_trials
 from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, whole_number
-from boundreg.families import FAMILIES, Family, find_family
+from boundreg.families import Family, find_family
 from boundreg.families.divergence import beta_shapes
 from boundreg.families.fractional import no_distribution
+from boundreg.families.supports import Support
+from boundreg.model.methods import Method
 from boundreg.priors import Prior
 
-DIVERGENCE_METHODS = ("mdpde", "lmdpde")
-METHODS = ("bayes", "ml", *DIVERGENCE_METHODS)
 SAMPLERS = ("auto", "metropolis", "nuts")
 COVARIANCES = ("observed", "expected", "sandwich", "cluster")
 INTEGRATIONS = ("quadrature", "laplace")
 P_VALUES = ("small_sample", "likelihood_ratio", "wald")
 PRIOR_SETS = ("default", "classic", "hierarchical_t", "vague")
-
-_POINT_METHODS = ("ml", *DIVERGENCE_METHODS)
-_METHODS_OF_ARGUMENT = {
-    "priors": ("bayes",),
-    "sampler": ("bayes",),
-    "chains": ("bayes",),
-    "draws": ("bayes",),
-    "sampling_weights": _POINT_METHODS,
-    "covariance": _POINT_METHODS,
-    "cluster": _POINT_METHODS,
-    "tuning": DIVERGENCE_METHODS,
-    "integration": ("ml",),
-    "p_values": _POINT_METHODS,
-}
 COLUMN_ROLES = ("trials", "frequency_weights", "sampling_weights")
 
 
@@ -45,8 +32,10 @@ class Specification:
     """Make one with `specify`, which fills in the family and the seed."""
 
     formula: str
-    family: str
-    method: str
+    family: Family
+    # The family's, with the units that the arguments declare.
+    support: Support
+    method: Method
     seed: int
     trials: str | int | None = None
     bounds: tuple[float, float] | None = None
@@ -68,10 +57,17 @@ class Specification:
     integration: str | None = None
     p_values: str | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"family": self.family.source or self.family}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        family = _as_stated(state["family"], state["formula"], state["submodels"])
+        vars(self).update(state, family=family)
+
     def formulas(self, *, response: bool = True) -> tuple[str | None, dict[str, str | None]]:
         """The response, and every component's right-hand side: None for the mean's fixed terms."""
         left, mean, dispersion = split_formula(self.formula, response=response)
-        family = find_family(self.family)
+        family = self.family
         sides = {c.name: None if c.follows_mean else "1" for c in family.components}
         sides |= {**self.submodels, "mean": mean}
         if dispersion is not None:
@@ -101,37 +97,36 @@ def specify(formula: Any, **given: Any) -> Specification:
         raise InputError(
             f"The formula comes first, and is text such as 'y ~ x', not {type(formula).__name__}."
         )
-    if "family" in given and not find_family(given["family"]).has_distribution:
+    has_trials = "trials" in given or states_trials(formula)
+    method = Method(one_of("method", given.get("method", "bayes"), [*map(str, Method)]))
+    family = find_family(given.get("family"), has_trials=has_trials, plain=method.is_divergence)
+    family = _as_stated(family, formula, given.get("submodels", {}))
+    if not family.has_distribution:
         _check_mean_only(given)
-        given["method"] = "ml"
-    method = one_of("method", given.setdefault("method", "bayes"), METHODS)
-    for name, methods in _METHODS_OF_ARGUMENT.items():
-        if name in given and method not in methods:
-            raise InputError(
-                f"{name} does not apply to method={method!r}. Leave it out, or use "
-                f"method={' or '.join(map(repr, methods))}."
-            )
-    for name in ("frequency_weights", "sampling_weights", "cluster"):
-        if not isinstance(given.get(name, ""), str):
-            raise InputError(f"{name} must be the name of a column. Add the values to the table.")
-    counts = "trials" in given or states_trials(formula)
-    family = find_family(given.get("family"), counts=counts, plain=method in DIVERGENCE_METHODS)
-    _check_family(family, given, has_trials=counts)
-    checked: dict[str, Any] = {
-        "family": family.name,
+        method = Method.ML
+    _check_method(method, family, given)
+    given |= {name: check(given[name]) for name, check in _CHECKS.items() if name in given}
+    _check_covariance(method, family, given)
+    support = family.support.declared(
+        family,
+        has_trials=has_trials,
+        bounds=given.get("bounds"),
+        squeeze=given.get("squeeze", False),
+        resolution=given.get("resolution"),
+    )
+    given |= {
+        "family": family,
+        "method": method,
         "seed": checked_seed(given.get("seed")),
         "submodels": _submodels(family, given.get("submodels", {})),
         "links": _links(family, given.get("links", {})),
     }
-    checked |= {name: check(given[name]) for name, check in _CHECKS.items() if name in given}
-    _check_covariance(family, given)
-    low, high = checked.get("bounds", (0, 1))
-    if checked.get("resolution", 0) > (high - low) / 2:
-        raise InputError(
-            f"resolution={checked['resolution']:g} is over half of the scale, {low:g} to {high:g}. "
-            "Give the step in the response's own units, and the scale with bounds=."
-        )
-    return Specification(formula, **given | checked)
+    return Specification(formula, support=support, **given)
+
+
+def _as_stated(family: Family, formula: str, submodels: Any) -> Family:
+    """With the components that the formula and the submodels give it."""
+    return family.source or family
 
 
 def checked_seed(seed: Any) -> int:
@@ -165,34 +160,27 @@ def refuse_weights(weights: Any) -> None:
         )
 
 
-def _check_family(family: Family, given: dict[str, Any], *, has_trials: bool) -> None:
-    if not family.counts and has_trials:
-        names = ", ".join(name for name, other in FAMILIES.items() if other.counts)
+def _check_method(method: Method, family: Family, given: dict[str, Any]) -> None:
+    for name in given:
+        takers = [other for other in Method if name in other.arguments]
+        if takers and method not in takers:
+            raise InputError(
+                f"{name} does not apply to method={method!r}. Leave it out, or use "
+                f"method={' or '.join(map(repr, takers))}."
+            )
+    if method.is_divergence and given.get("resolution"):
         raise InputError(
-            f"The family {family.name!r} is for proportions, and takes no trials. "
-            f"For counts out of n, choose from: {names}."
-        )
-    if family.counts and ("bounds" in given or given.get("squeeze")):
-        raise InputError("Counts run from 0 to their trials: leave out bounds and squeeze.")
-    if family.counts and given.get("resolution"):
-        raise InputError("Counts are exact, and resolution is for proportions: leave it out.")
-    if given["method"] in DIVERGENCE_METHODS and given.get("resolution"):
-        raise InputError(
-            f"method={given['method']!r} takes responses as exact. Leave out resolution, or use "
+            f"method={method!r} takes responses as exact. Leave out resolution, or use "
             "the default method and family, which also resist outliers."
         )
-    if given.get("squeeze") and given.get("resolution"):
-        raise InputError("With resolution, a value on a bound needs no squeeze: leave it out.")
-    if given.get("squeeze") and (family.allows(0) and family.allows(1)):
-        raise InputError(f"The family {family.name!r} models both bounds: leave out squeeze.")
-    if given["method"] in DIVERGENCE_METHODS and beta_shapes(family.distribution()) is None:
+    if method.is_divergence and beta_shapes(family.distribution()) is None:
         raise InputError(
-            f"method={given['method']!r} is defined for the family 'beta' only. "
+            f"method={method!r} is defined for the family 'beta' only. "
             f"Fit {family.name!r} with method='bayes' or 'ml'."
         )
 
 
-def _check_covariance(family: Family, given: dict[str, Any]) -> None:
+def _check_covariance(method: Method, family: Family, given: dict[str, Any]) -> None:
     covariance = given.get("covariance")
     if covariance == "cluster" and "cluster" not in given:
         raise InputError(
@@ -202,7 +190,7 @@ def _check_covariance(family: Family, given: dict[str, Any]) -> None:
         raise InputError(
             f"covariance={covariance!r} ignores clusters and sampling weights. Leave it out."
         )
-    if covariance == "observed" and given["method"] in DIVERGENCE_METHODS:
+    if covariance == "observed" and method.is_divergence:
         raise InputError("A divergence estimator needs covariance='sandwich' or 'expected'.")
     if covariance == "expected" and beta_shapes(family.distribution()) is None:
         raise InputError("covariance='expected' is for the family 'beta'. Use 'observed'.")
@@ -235,6 +223,12 @@ def _links(family: Family, value: Any) -> dict[str, str]:
         one_of(f"component of {family.name!r}", name, components)
         one_of(f"link of {name!r}", link, components[name].links)
     return links
+
+
+def _column(role: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{role} must be the name of a column. Add the values to the table.")
+    return value
 
 
 def _trials(value: Any) -> str | int:
@@ -301,6 +295,9 @@ def _priors(value: Any) -> str | Prior | dict[Any, Prior | str]:
 
 _CHECKS: dict[str, Any] = {
     "trials": _trials,
+    "frequency_weights": partial(_column, "frequency_weights"),
+    "sampling_weights": partial(_column, "sampling_weights"),
+    "cluster": partial(_column, "cluster"),
     "bounds": _bounds,
     "squeeze": _squeeze,
     "resolution": _resolution,

@@ -52,7 +52,7 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
     low, high = model.bounds
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
     top = _draw(
-        ax, x, whole / width, style(0), "fitted" if len(parts) > 1 else "", distribution.counts
+        ax, x, whole / width, style(0), "fitted" if len(parts) > 1 else "", distribution.support.is_discrete
     )
     for number, part in enumerate(distribution.spread_parts if len(parts) > 1 else (), 1):
         look: Keywords = {
@@ -61,12 +61,12 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
             "lw": 1.2,
         }
         ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
-    if not distribution.counts:
+    if not distribution.support.is_discrete:
         masses = zip(distribution.masses, rest[len(parts) :], strict=True)
         _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0), 0)
     if position is not None and not at:
         _mark_observed(ax, model, position)
-    _finish(ax, response_name(model, as_share=False), distribution.counts, top)
+    _finish(ax, response_name(model, as_share=False), distribution.support.is_discrete, top)
     row_name = "" if position is None else f"Row {model.design.frame.index[position]}."
     canvas.footnote(ax, row_name, setting.note(reads))
     return ax
@@ -199,7 +199,7 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: i
 
 def _mark_observed(ax: Axes, model: Model, position: int) -> None:
     ends = model.observed.ends()[:, position]
-    low, high = ends if model.family.counts else in_declared_units(model, ends)
+    low, high = ends if model.support.is_discrete else in_declared_units(model, ends)
     if high > low:
         ax.axvspan(low, high, color=ALERT, alpha=0.15, linewidth=0, label="observed")
     else:

@@ -29,7 +29,7 @@ _BAR = "#C9C9C9"
 def histogram(fit: Fitted, level: float, seed: int | None, ax: Axes | None) -> Axes:
     """Exact bounds get bars of their own, outside the scale, where the family can produce them."""
     model, tail = fit.model, (1 - fraction("level", level)) / 2
-    counts, pieces = model.family.counts, _data_sets(fit, seed)
+    counts, pieces = model.support.is_discrete, _data_sets(fit, seed)
     first = next(pieces)
     edges = _edges(*first, counts)
     ends = [] if counts else [model.bounds[int(end)] for end in model.distribution.masses]

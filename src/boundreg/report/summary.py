@@ -45,7 +45,7 @@ def _heading(model: Model, name: str) -> str:
         if model.distribution.has_errors:
             name += " of the regular rows"
         if model.distribution.masses:
-            name += " without the extra zeros" if model.family.counts else " between the bounds"
+            name += f" {model.support.inside_words}"
     if len(model.distribution.masses) == 2 and any(
         part.name == name for part in model.distribution.masses.values()
     ):

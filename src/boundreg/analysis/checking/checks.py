@@ -100,9 +100,9 @@ def _replicate(
     count = min(max(_RESPONSES // copies.size, _FEWEST), most)
     draws, distribution = estimate.draws, model.distribution
     chosen, trends = np.arange(count) * len(draws) // count, Trends.of(model, draws, copies)
-    # A family of counts reads each row's trials as its upper bound.
-    trials = model.observed.columns.get("trials")
-    low, high = model.bounds if trials is None else (0, trials[copies])
+    low, high = model.support.written_range(
+        {name: model.observed.columns[name][copies] for name in model.support.inputs}
+    )
     data = recording.observed[None, copies]
     errors = [
         share for p, share in zip(distribution.parts, model.membership, strict=True) if p.errors
@@ -201,12 +201,12 @@ def _parameters(model: Model, points: Points) -> dict[str, Floats]:
     distribution, inputs = model.distribution, points.inputs(model, slice(None))
     formulas = {**distribution.values, "mean": distribution.mean, "variance": distribution.variance}
     found = dict(zip(formulas, evaluate(list(formulas.values()), inputs), strict=True))
-    low, high = model.bounds
-    span = inputs.get("trials", high - low)
+    low, high = model.support.written_range(inputs)
+    span = high - low
     found |= {"mean": low + span * found["mean"], "variance": span**2 * found["variance"]}
-    return found | (
-        {"trials": np.broadcast_to(span, found["mean"].shape)} if distribution.counts else {}
-    )
+    return found | {
+        n: np.broadcast_to(inputs[n], found["mean"].shape) for n in model.support.inputs
+    }
 
 
 def _own_statistics(statistics: Any) -> list[_Statistic]:

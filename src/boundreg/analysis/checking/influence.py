@@ -81,7 +81,9 @@ def _by_one_step(model: Model, estimate: PointEstimate) -> tuple[Floats, Floats]
         estimate = plain
     formula, names = model.log_density, model.family.names
     if estimate.tuning:
-        formula = closeness(model.distribution, logit_scale=model.specification.method == "lmdpde")
+        formula = closeness(
+            model.distribution, logit_scale=model.specification.method.on_logit_scale
+        )
     formulas, size = derivatives.up_to(formula, names, 2)[1:], len(names)
     upper = np.triu_indices(size)
     to_coefficients = estimate.slopes(_coefficients(model, estimate))

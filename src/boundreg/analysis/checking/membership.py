@@ -46,7 +46,7 @@ def outlier_probabilities(model: Model, estimate: Estimate) -> Floats | None:
 
 def outliers(model: Model, estimate: Estimate) -> pd.DataFrame:
     if not model.family.is_mixture:
-        divergence = model.specification.method not in ("bayes", "ml")
+        divergence = model.specification.method.is_divergence
         raise NotApplicable(
             f"The family {model.family.name!r} has no part for outliers. Use "
             f"{'weights()' if divergence else 'residuals()'} and influence(), or refit with the "
@@ -63,7 +63,7 @@ def divergence_weights(model: Model, estimate: Estimate) -> pd.DataFrame:
     if (tuning := getattr(estimate, "tuning", None)) is None:
         raise NotApplicable("weights() belongs to method='mdpde' and 'lmdpde'. See outliers().")
     formula = log_compared_density(
-        model.distribution, logit_scale=model.specification.method == "lmdpde"
+        model.distribution, logit_scale=model.specification.method.on_logit_scale
     )
     (log_densities,) = row_averages(model, estimate.draws, [formula])
     weights = np.exp(tuning * (log_densities - log_densities.max()))

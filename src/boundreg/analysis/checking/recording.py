@@ -47,16 +47,12 @@ class Recording:
     @cached_property
     def observed(self) -> Floats:
         """In the declared units. An interval stands at its middle, or as the value written."""
-        if self.model.family.counts:
-            return self.model.observed.columns["response"]
         if self.model.observed.censored:
             middles = self.model.observed.ends().mean(axis=0)
             return self._in_units(middles) if self.needs_completing else self.record(middles)
         return self.model.design.response[0]
 
     def record(self, simulated: Floats) -> Floats:
-        if self.model.family.counts:
-            return simulated
         if self.model.observed.censored and not self.needs_completing:
             simulated = self.classified(simulated, parts=1)[0]
         return self._in_units(simulated)
@@ -90,10 +86,5 @@ class Recording:
         return found
 
     def _in_units(self, y: Floats) -> Floats:
-        if self.model.specification.squeeze:
-            rows = self.model.observed.frequencies.sum()
-            y = (y * rows - 0.5) / (rows - 1)
-        low, high = self.model.bounds
-        # Rounding must not put a value on a bound.
-        inside = np.clip(low + (high - low) * y, np.nextafter(low, high), np.nextafter(high, low))
-        return np.where(y <= 0, low, np.where(y >= 1, high, inside))
+        support = self.model.support
+        return support.as_written(support.unsqueezed(y, self.model.observed.frequencies.sum()))

@@ -36,7 +36,7 @@ def residuals(
             row_averages(model, estimate.draws, [model.distribution.regular_mean]),
             model.bounds,
         )
-        given = model.observed.shares if model.family.counts else model.design.response.mean(axis=0)
+        given = model.design.response.mean(axis=0) / model.support.top(model.observed.columns)
         values = given - (low + (high - low) * mean)
     return by_row(model, values, kind)
 
@@ -53,7 +53,7 @@ def probability_span(model: Model, inputs: Mapping[str, Floats]) -> tuple[Floats
     )
     cdf = distribution.cdf(response, inputs)
     wide = inputs.get("upper", response) > response
-    point = ~wide & (distribution.counts | (response == 0) | (response == 1))
+    point = ~wide & model.support.has_probability(inputs)
     if not (wide | point).any():
         return cdf, cdf
     (log_probability,) = evaluate_rows([distribution.log_density(censored=censored)], inputs)

@@ -13,8 +13,8 @@ from boundreg.analysis.streams import generator
 from boundreg.analysis.tables import log_likelihood
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceError, InputError
+from boundreg.families.supports import Observed
 from boundreg.model.model import Model
-from boundreg.model.response import Observed
 
 
 def simulated_ratios(
@@ -48,4 +48,4 @@ def _with_response(model: Model, copies: Ints, columns: dict[str, Floats]) -> Mo
         frame=model.design.frame.iloc[copies],
     )
     columns = {name: values[copies] for name, values in model.observed.columns.items()} | columns
-    return Model(model.specification, model.family, design, Observed(columns, np.ones(copies.size)))
+    return Model(model.specification, design, Observed(columns, np.ones(copies.size)))

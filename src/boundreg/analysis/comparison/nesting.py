@@ -35,10 +35,10 @@ def require_same_data(models: dict[str, Model]) -> None:
 
 
 def _difference(a: Model, b: Model) -> str | None:
-    if a.family.counts != b.family.counts:
+    if (kinds := (a.support.likelihood_words, b.support.likelihood_words))[0] != kinds[1]:
         return (
-            "one gives probabilities of counts, and the other densities of proportions. "
-            "Fit both with trials=, or neither."
+            f"one gives {kinds[0]}, and the other {kinds[1]}. Give both the same response, and "
+            "fit both with trials=, or neither."
         )
     labels = a.design.frame.index, b.design.frame.index
     if not (labels[0].equals(labels[1]) or np.array_equal(a.design.positions, b.design.positions)):
@@ -49,7 +49,7 @@ def _difference(a: Model, b: Model) -> str | None:
             "missing values first, and fit both to that table."
         )
     x, y = (
-        [*model.observed.written_ends, model.observed.columns.get("trials", np.ones(1))]
+        [*model.observed.written_ends, np.asarray(model.support.top(model.observed.columns))]
         for model in (a, b)
     )
     wide = [ends[1] > ends[0] for ends in (x, y)]
@@ -104,8 +104,7 @@ def _limits(small: Family, large: Family, extra: list[str]) -> list[tuple[float,
         return []
     rng = np.random.default_rng(0)
     inputs = {c.name: c.start + rng.uniform(-1, 1, 16) for c in small.components}
-    inputs["response"] = np.arange(16.0) if small.counts else rng.uniform(0.05, 0.95, 16)
-    inputs["trials"] = np.full(16, 15.0)
+    inputs |= small.support.examples(rng, 16)
     wanted, formula = (
         evaluate_one(small.distribution().log_density(), inputs),
         large.distribution().log_density(),

@@ -15,7 +15,6 @@ from boundreg.analysis.prediction.quantities import Quantity, quantile_at, quant
 from boundreg.analysis.prediction.scenarios import (
     Scenario,
     distribution_reads,
-    in_declared_units,
     scenario_of,
 )
 from boundreg.analysis.streams import stratified_normals
@@ -48,15 +47,17 @@ def predict(
     seed = model.specification.seed if seed is None else whole_number("seed", seed, 0)
     if kind in ("observation", "quantile", "variance", "icc"):
         require_distribution(model, f"kind={kind!r}", "Predict the mean.")
-    if kind == "count" and not model.family.counts:
+    if kind == "count" and kind not in model.support.observations:
         raise NotApplicable("kind='count' is for fits with trials. Use kind='observation'.")
-    others = ["quantile", "observation", *["count"] * model.family.counts]
+    others = ["quantile", *model.support.observations]
     one_of(f"kind of prediction for {model.family.name!r}", kind, [*named, *others])
     if (kind == "quantile") != (quantile is not None):
         raise InputError("kind='quantile' and its level, such as quantile=0.9, go together.")
-    if kind in ("observation", "count"):
+    if kind in model.support.observations:
         scenario = scenario_of(model, data, distribution_reads(model), groups)
-        return _observations(scenario, estimate, level, seed, counts=kind == "count")
+        return _observations(
+            scenario, estimate, level, seed, as_share=model.support.observations[kind]
+        )
     quantity = named.get(kind) or quantile_at(model, fraction("quantile", quantile))
     scenario = scenario_of(model, data, quantity.reads, groups)
     return _summaries(scenario, estimate, quantity, level, seed)
@@ -90,7 +91,7 @@ def _summaries(
 
 
 def _observations(
-    scenario: Scenario, estimate: Estimate, level: float, seed: int, *, counts: bool
+    scenario: Scenario, estimate: Estimate, level: float, seed: int, *, as_share: bool
 ) -> pd.DataFrame:
     """To one new response, a new group and the population are the same thing."""
     model, draws, unknown = scenario.model, estimate.draws, ("new", "population")
@@ -120,13 +121,13 @@ def _observations(
     table, usable = np.full((3, len(scenario)), np.nan), _usable(scenario)
     _fill(table[:1], scenario, usable, draws, len(draws), mean)
     _fill(table[1:], scenario, usable, few, len(few), ends)
-    if scenario.trials is None:
-        table = in_declared_units(model, table)
-    elif counts:
-        table[0] *= scenario.trials
-        table[:, scenario.complete() & ~usable] = 0
+    top = 1.0 if scenario.trials is None else scenario.trials
+    if as_share:
+        table[1:] /= top
+        table = model.support.in_declared_units(table)
     else:
-        table[1:] /= scenario.trials
+        table[0] *= top
+        table[:, scenario.complete() & ~usable] = 0
     return pd.DataFrame(table.T, index=scenario.index, columns=_COLUMNS)
 
 

@@ -117,19 +117,14 @@ class _Quantile(Quantity):
         return np.vstack([middle.T, ends])
 
     def _cdf_around(self, share: Floats, inputs: Inputs) -> Floats:
-        if not self.distribution.counts:
-            return population_cdf(self.distribution, np.minimum(share, np.nextafter(1, 0)), inputs)
-        count = np.rint(share * inputs.centres["trials"])
-        return np.mean(
-            [population_cdf(self.distribution, count - back, inputs) for back in (0, 1)], axis=0
-        )
+        around = self.distribution.support.around(share, inputs.centres)
+        return np.mean([population_cdf(self.distribution, y, inputs) for y in around], axis=0)
 
 
 def quantile_at(model: Model, level: float) -> Quantity:
     def at(inputs: Inputs) -> Floats:
-        return population_quantile(model.distribution, level, inputs) / inputs.centres.get(
-            "trials", 1
-        )
+        found = population_quantile(model.distribution, level, inputs)
+        return found / model.support.top(inputs.centres)
 
     declared = partial(in_declared_units, model)
     return _Quantile(

@@ -142,13 +142,11 @@ def new_table(model: Model, data: Any) -> pd.DataFrame:
 
 def distribution_reads(model: Model) -> tuple[str, ...]:
     """All that the distribution of a response depends on."""
-    return (*model.family.names, *["trials"] * model.family.counts)
+    return (*model.family.names, *model.support.inputs)
 
 
 def in_declared_units(model: Model, shares: Floats) -> Floats:
-    low, high = model.bounds
-    # Rounding must not move a bound.
-    return np.where(shares == 1, high, low + (high - low) * shares)
+    return model.support.in_declared_units(shares)
 
 
 def _require_known(scenario: Scenario) -> None:

@@ -13,8 +13,8 @@ from boundreg.analysis.wording import shown
 from boundreg.arrays import Flags
 from boundreg.design.columns import plain_level
 from boundreg.errors import InputError, one_of, some, whole_number
+from boundreg.families.supports.counts import MOST_TRIALS
 from boundreg.model.model import Model
-from boundreg.model.response import MOST_TRIALS
 
 At = Mapping[str, Any] | None
 
@@ -43,8 +43,8 @@ class Setting:
         model = self.model
         row = model.design.frame.iloc[[position]].to_dict("list")
         own = {name: row[name][0] for name in (*predictors(model), *model.design.grouping_columns)}
-        if model.family.counts:
-            own[_trials_name(model)] = float(model.observed.columns["trials"][position])
+        for name in model.support.inputs:
+            own[_trials_name(model)] = float(model.observed.columns[name][position])
         return replace(self, held=own | self.held)
 
     def within(self, rows: Flags, values: Mapping[str, Any]) -> "Setting":
@@ -105,5 +105,5 @@ def _trials_name(model: Model) -> str:
 
 
 def _columns(model: Model) -> list[str]:
-    trials = [_trials_name(model)] if model.family.counts else []
+    trials = [_trials_name(model) for _ in model.support.inputs]
     return [*predictors(model), *model.design.grouping_columns, *trials]

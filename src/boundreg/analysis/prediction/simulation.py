@@ -11,11 +11,9 @@ from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
 from boundreg.analysis.prediction.scenarios import (
     Scenario,
     distribution_reads,
-    in_declared_units,
     scenario_of,
 )
 from boundreg.analysis.streams import generator
-from boundreg.arrays import Floats
 from boundreg.errors import InputError, whole_number
 from boundreg.estimates import Posterior
 from boundreg.model.model import Model
@@ -50,7 +48,7 @@ def simulate(
         part, own = drawn.take(rows), generator(model, seed, "simulated responses", rows.start)
         part.require_precision(points)
         inputs = part.inputs(points).centres | {"row": np.zeros((len(part), 1))}
-        table[positions[rows]] = _as_responses(model, model.distribution.draw(own, inputs))
+        table[positions[rows]] = model.support.as_written(model.distribution.draw(own, inputs))
 
     over_rows(len(drawn), draws, piece)
     columns = pd.RangeIndex(draws, name="draw")
@@ -98,13 +96,3 @@ def _with_new_effects(
     return replace(scenario, predictors=predictors, groups="known"), replace(
         points, effects=effects
     )
-
-
-def _as_responses(model: Model, values: Floats) -> Floats:
-    """A value between the bounds stays between them, however it is rounded."""
-    if model.family.counts:
-        return values
-    low, high = model.bounds
-    declared = in_declared_units(model, values)
-    inside = np.clip(declared, np.nextafter(low, high), np.nextafter(high, low))
-    return np.where((values == 0) | (values == 1), declared, inside)

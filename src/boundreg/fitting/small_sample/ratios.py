@@ -61,7 +61,7 @@ def ratio_test(
         return None
     model, given = working.model, (np.array(ratio), np.array(float(removed)))
     found = reference.ratio_test(*given)
-    if model.family.counts and working.estimates_dispersion:
+    if working.estimates_dispersion and model.support.may_be_certain(working.inputs).any():
         size = len(working.design("mean"))
         found = at_least_as_sure(found, *given, working.rows, model.observed.frequencies, size)
     return float(found), float(reference.freedom)

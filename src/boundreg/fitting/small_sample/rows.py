@@ -8,7 +8,6 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.families.distribution import RESPONSE, Distribution
-from boundreg.families.elementary import TRIALS
 from boundreg.model.model import Model
 from boundreg.numerics import derivatives
 from boundreg.numerics import functions as f
@@ -47,8 +46,8 @@ def working_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
         )
     # In one layout for any number of features, so that sums round alike.
     rows = WorkingRows(*np.ascontiguousarray(evaluate(_formulas(distribution, regular), inputs)))
-    if distribution.counts:
-        at_bound = np.nonzero((inputs["response"] == 0) | (inputs["response"] == inputs["trials"]))
+    if (certain := model.support.may_be_certain(inputs)).any():
+        at_bound = np.nonzero(certain)
         own = {name: np.broadcast_to(v, rows.worth.shape)[at_bound] for name, v in inputs.items()}
         rows.worth[at_bound] *= -np.expm1(
             _CERTAINTY * evaluate_one(distribution.log_density(), own)
@@ -58,8 +57,7 @@ def working_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
 
 def relative_variance(distribution: Distribution) -> Expression:
     """A regular row's variance over μ (1 − μ)."""
-    rho = distribution.values.get("rho", ZERO if distribution.counts else ONE)
-    return rho + (1 - rho) / TRIALS if distribution.counts else rho
+    return distribution.rho + (1 - distribution.rho) * distribution.support.sampling
 
 
 @lru_cache(maxsize=64)
@@ -75,14 +73,14 @@ def _spread(distribution: Distribution) -> Expression:
 
 @lru_cache(maxsize=64)
 def _formulas(distribution: Distribution, regular: Expression) -> list[Expression]:
-    variance, rho = relative_variance(distribution), distribution.values.get("rho", ZERO)
+    variance, sampling = relative_variance(distribution), distribution.support.sampling
     weight = regular * f.at_least(unit_information(distribution) / variance, LEAST_WEIGHT)
-    if not distribution.counts:
+    if sampling is ZERO:
         return [weight, ONE, regular, ZERO, ZERO]
-    at_zero = f.greater(_NO_DISPERSION, rho * TRIALS)
+    at_zero = f.greater(_NO_DISPERSION * sampling, distribution.rho)
     # Below ρ = 0 the variance is taken to shrink by one factor, as in a quasi-binomial model.
-    exposure = f.where(at_zero, f.greater(TRIALS, 1), 1 - 1 / (TRIALS * variance))
+    exposure = f.where(at_zero, f.greater(1, sampling), 1 - sampling / variance)
     # Where other parts add to the variance, Pearson's residuals do not speak for ρ.
     held = at_zero if len(distribution.parts) == 1 else lift(0)
-    gap = RESPONSE / TRIALS - distribution.values["mu"]
+    gap = RESPONSE * sampling - distribution.values["mu"]
     return [weight, exposure, regular, held, held * gap * gap / (variance * _spread(distribution))]

@@ -3,15 +3,15 @@
 A mixture could otherwise put a spike of unlimited density on a tie, and call the rest outliers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import plural, some
-from boundreg.families import Family
-from boundreg.model import ties
-from boundreg.model.ties import RoundingGrid, Tally
+from boundreg.families.supports import ties
+from boundreg.families.supports.ties import RoundingGrid, Tally
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Rounding:
 def as_intervals(
     ends: Floats,
     frequencies: Floats,
-    family: Family,
+    masses: Sequence[float],
     bounds: tuple[float, float],
     resolution: float | None,
     *,
@@ -37,7 +37,7 @@ def as_intervals(
     `heaps` says whether those are taken as coarser rounding, as a mixture needs.
     """
     y, exact = ends[0], ends[0] == ends[1]
-    for mass in family.distribution().masses:
+    for mass in masses:
         exact &= y != mass
     own, weights = (y, frequencies) if exact.all() else (y[exact], frequencies[exact])
     grid: RoundingGrid | None
