@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundreg.analysis.prediction.quantiles import Mixture
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import FAMILIES, Family
+from boundreg.families.quantiles import Mixture
 from boundreg.families.supports.counts import MOST_TRIALS
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import Expression

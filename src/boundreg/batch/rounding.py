@@ -13,6 +13,7 @@ from boundreg.errors import InputError
 from boundreg.families.supports.ties import find_ties
 from boundreg.fitting.methods import estimate
 from boundreg.fitting.rounding import rounding_warnings, takes_rounding_as_exact
+from boundreg.model.methods import Method
 
 _FEATURES_IN_A_LOOK = 20
 
@@ -21,7 +22,7 @@ def rounding_warnings_of_many(job: Job, features: Features) -> tuple[str, ...]:
     if not takes_rounding_as_exact(job.model):
         return ()
     block = read_block(features.cut(slice(0, _FEATURES_IN_A_LOOK))[0])
-    quick = replace(job, specification=replace(job.specification, method="ml"))
+    quick = replace(job, specification=replace(job.specification, method=Method.ML))
     for name, response in zip(features.names, as_numbers(block).T, strict=False):
         response = response[job.design.positions]
         if not (used := np.isfinite(response)).any():

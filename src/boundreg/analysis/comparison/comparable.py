@@ -9,8 +9,8 @@ from boundreg.analysis.comparison.nesting import require_same_data
 from boundreg.analysis.refits import refit, respecified
 from boundreg.errors import ConvergenceError, warn
 from boundreg.estimates import PointEstimate
+from boundreg.families.supports.rounding import as_intervals
 from boundreg.fitting.fitted import Fitted
-from boundreg.model.rounding import as_intervals
 from boundreg.numerics.threads import one_blas_thread
 from boundreg.progress import silent
 
@@ -26,7 +26,7 @@ def of_same_events(fits: Mapping[str, Fitted]) -> dict[str, Fitted]:
 
     def on_intervals(fit: Fitted) -> Fitted:
         model, observed = fit.model, fit.model.observed
-        data = observed.written_ends, observed.frequencies, model.family, model.bounds
+        data = observed.written_ends, observed.frequencies, model.family.masses, model.bounds
         ends, rounding = as_intervals(*data, step * np.ptp(model.bounds), heaps=heaps)
         if not model.family.has_distribution or np.allclose(ends, observed.ends(), 1e-9, 0):
             return fit

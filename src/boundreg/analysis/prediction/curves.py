@@ -10,12 +10,13 @@ from boundreg.analysis.pieces import Estimate
 from boundreg.analysis.prediction.averages import Cohort
 from boundreg.analysis.prediction.predictions import PREDICTIVE_DRAWS
 from boundreg.analysis.prediction.predictive import response_interval
-from boundreg.analysis.prediction.quantiles import Mixture, population_quantile
+from boundreg.analysis.prediction.quantiles import population_quantile
 from boundreg.analysis.prediction.quantities import Quantity
 from boundreg.analysis.prediction.scenarios import in_declared_units
 from boundreg.analysis.streams import stratified_normals, within_budget
 from boundreg.arrays import Floats, Ints
 from boundreg.estimates import PointEstimate
+from boundreg.families.quantiles import Mixture
 from boundreg.model.points import Points
 
 # Values × rows × points in one curve. Past it rows are thinned, and then draws.

@@ -10,7 +10,7 @@ import pandas as pd
 from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
 from boundreg.analysis.prediction.predictive import response_interval
 from boundreg.analysis.prediction.quadrature import Inputs, expected
-from boundreg.analysis.prediction.quantiles import Mixture, population_quantile
+from boundreg.analysis.prediction.quantiles import population_quantile
 from boundreg.analysis.prediction.quantities import Quantity, quantile_at, quantities
 from boundreg.analysis.prediction.scenarios import (
     Scenario,
@@ -22,6 +22,7 @@ from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError, fraction, one_of, whole_number
 from boundreg.estimates import PointEstimate, Posterior
+from boundreg.families.quantiles import Mixture
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 

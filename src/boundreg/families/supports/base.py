@@ -56,7 +56,7 @@ class Responses:
     trials: Floats | None = None
     # None where the user stated no trials.
     trials_name: str | None = "trials"
-    index: Sequence[Any] | Any = ()
+    index: Any = ()
     # Cells that are not present hold the support's placeholders.
     present: Flags = field(default_factory=lambda: np.ones((), bool))
     ends_with_totals: bool = False

@@ -92,7 +92,7 @@ def trials_faults(responses: Responses, family: Demands) -> Iterator[Fault]:
     only_means = all(component.startswith("mean") for component in family.names)
     yield Fault(
         "single trials",
-        ~(trials > 1 + WHOLE).any(axis=-1) & (not only_means),
+        np.asarray(~(trials > 1 + WHOLE).any(axis=-1) & (not only_means)),
         lambda: (
             f"All {plural(len(trials), 'row')} have one trial, so dispersion is not "
             f"identified, nor is any other part of {family.name!r} but its mean. "

@@ -188,7 +188,7 @@ class Interval(Support):
     def _bound_fault(self, responses: Responses, family: Demands, ends: Floats) -> Fault:
         on = {0.0: ends[-1] == 0, 1.0: ends[0] == 1}
         refused = [bound for bound in self._refused_bounds(family) if on[bound].any()]
-        bad = np.logical_or.reduce([np.zeros(ends.shape[1:], bool), *map(on.get, refused)])
+        bad = np.logical_or.reduce([np.zeros(ends.shape[1:], bool), *(on[at] for at in refused)])
 
         def explain() -> str:
             met = "_".join(name for name, at in (("zero", 0.0), ("one", 1.0)) if on[at].any())
@@ -230,7 +230,7 @@ class Interval(Support):
         warning = (
             f"{responses.names[0]!r} has {plural(int(near.sum()), 'value')} so near a bound that "
             "floating point has rounded away the distance (at index "
-            f"{some(responses.index[row] for row in np.flatnonzero(near))}). Such values count as "
+            f"{some(responses.index[row] for row in np.flatnonzero(near).tolist())}). Such values count as "
             "censored: known only to be that near."
         )
         return replace(observed, columns=columns, warnings=(warning,))
