@@ -62,7 +62,7 @@ def _suitable(formula: str, data: Any, given: dict[str, Any]) -> list[Family]:
         # Cutpoints share the mean's predictor, so one bound is enough for them to be of use.
         tolerable = all(met and component.kind == "cutpoint" for component in idle)
         # A rounded value on a bound may have come from near it.
-        return tolerable and (bool(given["resolution"]) or all(map(family.allows, met)))
+        return tolerable and (bool(given["resolution"]) or set(met) <= set(family.masses))
 
     return list(filter(suits, families))
 

@@ -52,7 +52,12 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
     low, high = model.bounds
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
     top = _draw(
-        ax, x, whole / width, style(0), "fitted" if len(parts) > 1 else "", distribution.support.is_discrete
+        ax,
+        x,
+        whole / width,
+        style(0),
+        "fitted" if len(parts) > 1 else "",
+        distribution.support.is_discrete,
     )
     for number, part in enumerate(distribution.spread_parts if len(parts) > 1 else (), 1):
         look: Keywords = {

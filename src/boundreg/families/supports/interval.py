@@ -229,9 +229,8 @@ class Interval(Support):
         }
         warning = (
             f"{responses.names[0]!r} has {plural(int(near.sum()), 'value')} so near a bound that "
-            "floating point has rounded away the distance (at index "
-            f"{some(responses.index[row] for row in np.flatnonzero(near).tolist())}). Such values count as "
-            "censored: known only to be that near."
+            f"floating point has rounded away the distance (at index {some(responses.index[near])}"
+            "). Such values count as censored: known only to be that near."
         )
         return replace(observed, columns=columns, warnings=(warning,))
 
