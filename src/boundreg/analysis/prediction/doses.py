@@ -10,6 +10,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
+from scipy.optimize.elementwise import find_root
 
 from boundreg.analysis.pieces import Estimate
 from boundreg.analysis.prediction.averages import (
@@ -153,10 +154,13 @@ def _root(gap: Gap, cell: tuple[float, float], chosen: Ints, halvings: int) -> F
         roots[first] = _root(gap, (cell[0], middle), chosen[first], halvings - 1)
         roots[~first] = _root(gap, (middle, cell[1]), chosen[~first], halvings - 1)
         return roots
-    t = np.zeros(len(chosen))
-    for step in 0.5 ** np.arange(1, 53):
-        t += np.where(chebyshev.chebval(t, series, tensor=False) * gaps[0] > 0, step, -step)
-    return middle + half * t
+    found = find_root(
+        lambda t, point: chebyshev.chebval(t, series[:, point], tensor=False),
+        # A little wider than the cell, since a root on its edge may be rounded out of it.
+        (-1.001, 1.001),
+        args=(np.arange(len(chosen)),),
+    )
+    return middle + half * np.clip(found.x, -1, 1)
 
 
 def _summarise(estimate: Estimate, doses: Floats, level: float, scale: Scale) -> Floats:
