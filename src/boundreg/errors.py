@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 from itertools import islice
 from numbers import Integral, Real
@@ -25,8 +27,25 @@ class ConvergenceWarning(FitWarning):
     """Sampling stopped before its draws could be trusted."""
 
 
+_SAID: ContextVar[set[str] | None] = ContextVar("said", default=None)
+
+
+@contextmanager
+def once_each() -> Iterator[None]:
+    """Within it, a warning that was given is not given again."""
+    token = _SAID.set(set())
+    try:
+        yield
+    finally:
+        _SAID.reset(token)
+
+
 def warn(message: str, category: type[Warning] = FitWarning) -> None:
     """Warn at the first line outside this package, which is the user's own."""
+    if (said := _SAID.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     frame, level = currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("boundreg."):
         frame, level = frame.f_back, level + 1

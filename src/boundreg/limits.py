@@ -12,6 +12,7 @@ DESIGN_COLUMNS = 2_000
 DESIGN_CELLS = 1_000_000_000
 FACTOR_LEVELS = 1_000
 GROUP_LEVELS = 1_000_000
+CATEGORIES = 200
 CHAINS = 64
 DRAWS_TIMES_PARAMETERS = 250_000_000
 # Under maximum likelihood: the entries of the sparse factor, which crossed groupings fill in.

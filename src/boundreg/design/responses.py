@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import numpy as np
 import pandas as pd
 
+from boundreg import limits
 from boundreg.arrays import Flags, Floats
 from boundreg.design.columns import TRUTHS, as_number
 from boundreg.design.evaluation import evaluate_numbers
@@ -22,7 +23,7 @@ _SHARE_ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Response:
-    # One, or the two ends of an interval.
+    # One, the two ends of an interval, or the categories of a composition.
     parts: tuple[ColumnExpression, ...] = ()
     trials: ColumnExpression | None = None
 
@@ -56,6 +57,11 @@ def parse_response(text: str | None, trials: ColumnExpression | None, *, event: 
     """`trials` are those given beside the formula. Counts that have none are yes-or-no outcomes."""
     if text is None:
         return Response((), trials)
+    if event in ("shares", "counts"):
+        if trials is not None:
+            raise InputError("A composition's total is the sum of its parts. Leave out trials.")
+        parts = _categories(text)
+        return Response(parts, _sum(parts) if event == "counts" else None)
     response = _parse(text)
     if not all(part.uses for part in response.parts):
         raise InputError(f"The response {text!r} must name a column of the table.")
@@ -82,11 +88,50 @@ def _parse(text: str) -> Response:
             raise InputError(f"Write a censored response as interval(low, high), not {text!r}.")
         case ast.Call(ast.Name("cbind"), [successes, failures], []):
             return Response((ColumnExpression.of(successes),), _total(successes, failures))
+        case ast.Call(ast.Name("cbind"), [_, _, *_], []):
+            raise InputError(
+                f"{text} is a composition, whose values do not say which family it needs. For "
+                "counts use family='dirichlet_multinomial'; for shares family='dirichlet' or, "
+                "with zeros, 'fractional_multinomial'. Two columns are cbind(successes, failures)."
+            )
         case ast.Call(ast.Name("cbind")):
             raise InputError(f"Write counts as cbind(successes, failures), not {text!r}.")
         case ast.BoolOp(ast.Or(), [successes, ast.Call(ast.Name("trials"), [trials], [])]):
             return Response((ColumnExpression.of(successes),), ColumnExpression.of(trials))
     return Response((whole,))
+
+
+def categories_of(formula: str, family: str) -> tuple[str, ...]:
+    """The labels of a composition's parts."""
+    left = str(split_formula(formula)[0])
+    if len(parts := _categories(left)) < 2:
+        raise InputError(
+            f"The family {family!r} is for compositions. List two or more columns as the "
+            f"response, as in cbind(sand, silt, clay), not {left!r}."
+        )
+    limits.enforce("categories", len(parts), limits.CATEGORIES, "Add up the rare ones.")
+    labels = tuple(part.label for part in parts)
+    if repeated := [label for label in labels if labels.count(label) > 1]:
+        raise InputError(f"The response lists {repeated[0]!r} twice. List each category once.")
+    if not all(part.uses for part in parts):
+        raise InputError(f"Each part of the response {left!r} must name a column of the table.")
+    return labels
+
+
+@lru_cache(maxsize=256)
+def _categories(text: str) -> tuple[ColumnExpression, ...]:
+    match parse_expression(tokenize(text), text).tree:
+        case ast.Call(ast.Name("cbind"), parts, []):
+            return tuple(map(ColumnExpression.of, parts))
+    return ()
+
+
+def _sum(parts: tuple[ColumnExpression, ...]) -> ColumnExpression:
+    """By halves, so that a hundred parts are not nested a hundred deep."""
+    if len(parts) == 1:
+        return parts[0]
+    halves = _sum(parts[: len(parts) // 2]), _sum(parts[len(parts) // 2 :])
+    return ColumnExpression.of(ast.BinOp(halves[0].tree, ast.Add(), halves[1].tree))
 
 
 def _total(successes: ast.expr, failures: ast.expr) -> ColumnExpression:
@@ -133,7 +178,7 @@ def as_ratio(response: ColumnExpression) -> tuple[ColumnExpression, ColumnExpres
 
 def refuse_worded_outcome(response: Response, columns: Mapping[str, pd.Series]) -> None:
     """Which of two words is the success is for the user to say."""
-    name = response.parts[0].column if response.parts else None
+    name = response.parts[0].column if len(response.parts) == 1 else None
     if name is None or columns[name].dtype.kind in "biuf":
         return
     words = columns[name].dropna().astype(str).unique()
@@ -148,7 +193,7 @@ def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str
     """The values and their names. Shares of the trials come back as the counts that they are."""
     values = [evaluate_numbers(part, rows) for part in response.parts]
     names = tuple(part.label for part in response.parts)
-    if response.trials is not None and values:
+    if response.trials is not None and len(values) == 1:
         (part,), trials = response.parts, evaluate_numbers(response.trials, rows)
         rule = partial(are_shares, values[0], trials, divided=as_ratio(part) is not None)
         if rows.choices.answer("the response is a share", lambda: bool(rule())):

@@ -48,6 +48,8 @@ def _missing_counts(columns: Mapping[str, Column]) -> str:
 
 def _empty_rows(rows: Rows, role: str, model: ParsedFormulas) -> Flags:
     empty = np.asarray(evaluate_numbers(model.numbers[role], rows) == 0)
+    if role == "trials" and len(model.response.parts) > 1:
+        return np.zeros_like(empty)  # An empty row of a composition is refused, by its support.
     if role == "trials" and empty.any():
         # Successes without trials are an error in the data, so they stay to be refused.
         candidates = rows.take(np.flatnonzero(empty))

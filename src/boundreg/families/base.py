@@ -18,7 +18,7 @@ class Component:
 
     name: str
     # A cutpoint is a plain number, and takes no formula.
-    kind: Literal["share", "precision", "cutpoint"] = "share"
+    kind: Literal["share", "precision", "cutpoint", "log_ratio"] = "share"
     links: Mapping[str, Link] = field(default_factory=lambda: {"logit": LOGIT})
     # The default Beta prior on the share (on ρ, for a precision) where the predictors are at their
     # means. None stands for a Student-t prior on its logit.
@@ -32,7 +32,14 @@ class Component:
     # Whether, without a formula of its own, it takes the mean's fixed terms or is a constant.
     follows_mean: bool = False
 
+    @property
+    def role(self) -> str:
+        """The name without its category, by which formulas, links and priors are given."""
+        return self.name.partition("[")[0]
+
     def named_values(self, value: Any) -> dict[str, Expression]:
+        if self.kind == "log_ratio":
+            return {}
         if self.kind == "precision":
             return {"phi": value, "rho": 1 / (1 + value)}
         if self.kind == "cutpoint":
@@ -65,6 +72,8 @@ class Family:
     has_distribution: bool = True
     # The family that the user chose, where a formula or its submodels have made this one from it.
     source: "Family | None" = None
+    # For compositions: the family with the components of these categories.
+    for_categories: Callable[[tuple[str, ...]], "Family"] | None = None
 
     def __repr__(self) -> str:
         return f"<Family {self.name!r}>"
@@ -75,13 +84,18 @@ class Family:
 
     def links(self, chosen: Mapping[str, str] | None = None) -> dict[str, Link]:
         return {
-            c.name: c.links[(chosen or {}).get(c.name, next(iter(c.links)))]
+            c.name: c.links[(chosen or {}).get(c.role, next(iter(c.links)))]
             for c in self.components
         }
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(component.name for component in self.components)
+
+    @cached_property
+    def means(self) -> tuple[str, ...]:
+        """The components that take the main formula: "mean", or one for each category."""
+        return tuple(c.name for c in self.components if c.role == "mean")
 
     @cached_property
     def support(self) -> Support:

@@ -17,6 +17,7 @@ from boundreg.numerics.expression import ZERO, Expression, Operand, lift, rewrit
 # The inputs that densities read, beside TRIALS and the linear predictors.
 RESPONSE = variable("response")
 UPPER = variable("upper")  # a censored response lies between RESPONSE and UPPER
+_MEAN = variable("mean")
 _IS_INTERVAL = f.greater(UPPER, RESPONSE)
 
 
@@ -41,6 +42,9 @@ class Distribution:
     parts: tuple[Part, ...]
     # What users can ask for by name, on its natural scale: "phi", "mixing", "high_mean", ...
     values: Mapping[str, Expression] = field(default_factory=dict)
+    # The mean's, and the moves of the inputs that raise it by one.
+    linear_predictor: Expression = _MEAN
+    rising: Mapping[str, float] = field(default_factory=lambda: {"mean": 1.0})
 
     @staticmethod
     def single(elementary: Elementary) -> "Distribution":

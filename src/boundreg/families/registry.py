@@ -38,7 +38,8 @@ FAMILIES: dict[str, Family] = {
         ),
     )
 }
-_FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL}
+COMPOSITIONS: dict[str, Family] = {}
+_FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL} | COMPOSITIONS
 
 
 def find_family(

@@ -8,6 +8,7 @@ from typing import Any
 from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock, as_frame, build_design
 from boundreg.families import Distribution, Family
+from boundreg.families.joint import margins
 from boundreg.families.supports import Observed, Support
 from boundreg.model.response import observe
 from boundreg.model.specification import COLUMN_ROLES, Specification
@@ -57,6 +58,19 @@ class Model:
     def membership(self) -> list[Expression]:
         """A row's probability of each part of `distribution`, from the same inputs."""
         return self.distribution.membership(censored=self.observed.censored)
+
+    @cached_property
+    def margins(self) -> dict[str, "Model"]:
+        """For a composition, each category as a single response, at the same parameters."""
+        found = {}
+        for k, (category, family) in enumerate(margins(self.family).items()):
+            given = replace(self.specification, family=family, support=family.support)
+            columns = self.support.margin_columns(self.observed.columns, k)
+            response = columns["response"][None]
+            design = replace(self.design, response=response, response_names=(category,))
+            observed = Observed(columns, self.observed.frequencies, self.observed.sampling_weights)
+            found[category] = Model(given, design, observed)
+        return found
 
     def blocks(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
         for name, predictor in self.design.predictors.items():

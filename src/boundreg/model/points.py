@@ -28,7 +28,7 @@ class Points:
     hyperparameters: dict[Label, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return self.coefficients["mean"].shape[-1]
+        return next(iter(self.coefficients.values())).shape[-1]
 
     def map(self, change: Callable[[Floats], Floats]) -> "Points":
         return Points(

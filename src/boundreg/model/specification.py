@@ -11,6 +11,7 @@ from typing import Any
 from boundreg import limits
 from boundreg.design import split_formula, states_trials
 from boundreg.design.columns import plain_level
+from boundreg.design.responses import categories_of
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import Family, find_family
 from boundreg.families.divergence import beta_shapes
@@ -68,8 +69,7 @@ class Specification:
         """The response, and every component's right-hand side: None for the mean's fixed terms."""
         left, mean, dispersion = split_formula(self.formula, response=response)
         family = self.family
-        sides = {c.name: None if c.follows_mean else "1" for c in family.components}
-        sides |= {**self.submodels, "mean": mean}
+        given = {**self.submodels, "mean": mean}
         if dispersion is not None:
             if "dispersion" not in family.names:
                 raise InputError(
@@ -80,8 +80,10 @@ class Specification:
                 raise InputError(
                     "Give the dispersion's formula once: after the bar, or in submodels."
                 )
-            sides["dispersion"] = dispersion
-        return left, sides
+            given["dispersion"] = dispersion
+        return left, {
+            c.name: given.get(c.role, None if c.follows_mean else "1") for c in family.components
+        }
 
     def columns(self) -> dict[str, str | int]:
         """The numeric columns that are named by an argument, by role. Trials may be a number."""
@@ -126,7 +128,10 @@ def specify(formula: Any, **given: Any) -> Specification:
 
 def _as_stated(family: Family, formula: str, submodels: Any) -> Family:
     """With the components that the formula and the submodels give it."""
-    return family.source or family
+    family = family.source or family
+    if family.for_categories:
+        family = family.for_categories(categories_of(formula, family.name))
+    return family
 
 
 def checked_seed(seed: Any) -> int:
@@ -206,7 +211,7 @@ def _submodels(family: Family, value: Any) -> dict[str, str]:
     submodels = dict(_mapping("submodels", value, "{'zero': 'x'}"))
     if "mean" in submodels:
         raise InputError("The mean's formula is the main one: take 'mean' out of submodels.")
-    names = [c.name for c in family.components[1:] if c.kind != "cutpoint"]
+    names = [*dict.fromkeys(c.role for c in family.components if c.kind != "cutpoint")][1:]
     for name, formula in submodels.items():
         if not names:
             raise InputError(f"The family {family.name!r} has only a mean: leave out submodels.")
@@ -218,7 +223,7 @@ def _submodels(family: Family, value: Any) -> dict[str, str]:
 
 def _links(family: Family, value: Any) -> dict[str, str]:
     links = dict(_mapping("links", value, "{'mean': 'probit'}"))
-    components = {component.name: component for component in family.components}
+    components = {component.role: component for component in family.components}
     for name, link in links.items():
         one_of(f"component of {family.name!r}", name, components)
         one_of(f"link of {name!r}", link, components[name].links)

@@ -95,7 +95,7 @@ class Support:
     """A family has one, and a model has the same with its declared units."""
 
     # What the left side of a formula holds.
-    event: ClassVar[Literal["share", "count", "composition"]]
+    event: ClassVar[Literal["share", "count", "shares", "counts"]]
     # What a log-likelihood is made of, and the responses that a mass at a bound leaves, in words.
     likelihood_words: ClassVar[str]
     inside_words: ClassVar[str] = ""
@@ -135,6 +135,14 @@ class Support:
         """A single response as it is fitted."""
         refuse(self.faults(responses, family))
         return Observed(self.columns(responses), responses.frequencies)
+
+    def named(self, responses: Floats) -> dict[str, Floats]:
+        """A family's draws, as the columns that its density reads."""
+        return {"response": responses}
+
+    def margin_columns(self, columns: Columns, category: int) -> dict[str, Floats]:
+        """What the density of one category reads."""
+        raise NotImplementedError
 
     def contains(self, columns: Columns, masses: Sequence[float]) -> Flags:
         """Which responses a family with these masses can produce."""

@@ -82,7 +82,9 @@ class Counts(Support):
         return (shares * trials + 0.5) / (trials + 1), 1 / trials
 
 
-def trials_faults(responses: Responses, family: Demands) -> Iterator[Fault]:
+def trials_faults(
+    responses: Responses, family: Demands, simplest: str = "binomial"
+) -> Iterator[Fault]:
     name, trials = responses.trials_name or "trials", responses.trials
     assert trials is not None
     yield from responses.not_whole(name, trials, "Trials are the n of 'y out of n'.")
@@ -96,6 +98,6 @@ def trials_faults(responses: Responses, family: Demands) -> Iterator[Fault]:
         lambda: (
             f"All {plural(len(trials), 'row')} have one trial, so dispersion is not "
             f"identified, nor is any other part of {family.name!r} but its mean. "
-            "Use family='binomial', or add up the trials of each unit and give them with trials=."
+            f"Use family={simplest!r}, or add up the trials of each unit and fit those sums."
         ),
     )
