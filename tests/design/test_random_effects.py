@@ -24,7 +24,7 @@ from boundreg import InputError
 def test_structure(terms, blocks, mean):
     predictor = mean(terms)
     assert predictor.names == ("Intercept",)
-    assert [(block.label, block.structure, block.columns) for block in predictor.blocks] == blocks
+    assert [(b.label, b.structure.name, b.columns) for b in predictor.blocks] == blocks
 
 
 def test_codes_and_values(table, mean):

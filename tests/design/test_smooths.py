@@ -9,7 +9,7 @@ def test_basis_is_orthogonal_and_scaled(table, mean):
     predictor = mean("s(z)")
     (block,) = predictor.blocks
     assert predictor.names == ("Intercept", "s(z)[linear]")
-    assert (block.label, block.structure, block.levels) == ("s(z)", "smooth", ("",))
+    assert (block.label, block.structure.name, block.levels) == ("s(z)", "smooth", ("",))
     assert not block.codes.any()
     columns = np.vstack([predictor.matrix, block.values])
     products = columns @ columns.T / 60
@@ -93,7 +93,7 @@ def test_few_distinct_values_lower_the_default_k(mean):
         ("s(flag)", "3 or more distinct"),
         ("s(x * 1e200)", "Rescale"),
         ("s(a)", "should hold numbers"),
-        ("s(x, z)", "one variable"),
+        ("s(x, z, n)", "one variable or two"),
         ("s(x, k=2)", "whole number"),
         ("s(x, bs='tp')", "k= and by="),
         ("s(x) + s(x, k=5)", "2 times"),

@@ -13,33 +13,28 @@ from boundreg.design.columns import Values
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.factors import Factor
 from boundreg.design.fixed import Evaluated, FixedTerms, evaluate_terms, learn_fixed
-from boundreg.design.groups import Grouping, learn_grouping
 from boundreg.design.matrices import Predictor, RandomBlock
 from boundreg.design.rows import Rows, refuse_infinities
 from boundreg.design.smooths import SmoothTerm, learn_smooth
+from boundreg.design.structures.grouped import Grouped
 from boundreg.design.terms import RandomTerm, RightSide, term_label
 from boundreg.errors import InputError
+
+# A random term's structure, with any levels that new rows bring, and each row's level.
+_Located = tuple[Grouped, Ints | None]
 
 
 @dataclass(frozen=True)
 class _RandomEffect:
     term: RandomTerm
     effects: FixedTerms
-    grouping: Grouping
+    structure: Grouped
 
-    def encode(self, rows: Rows, codes: Ints | None) -> RandomBlock:
+    def encode(self, rows: Rows, structure: Grouped, codes: Ints | None) -> RandomBlock:
         names = self.effects.names
         values = np.empty((len(names), len(rows)))
         self.effects.fill(values, evaluate_terms(self.term.terms, rows), rows)
-        correlated = self.term.correlated and len(names) > 1
-        return RandomBlock(
-            label=self.grouping.label,
-            structure="correlated" if correlated else "independent",
-            columns=names,
-            levels=self.grouping.levels,
-            values=values,
-            codes=codes,
-        )
+        return RandomBlock(structure.label, structure, names, structure.levels, values, codes)
 
 
 @dataclass(frozen=True)
@@ -63,23 +58,23 @@ class Encoder:
 
     def encode(self, rows: Rows, missing: Flags | None, groups: Mapping[str, Values]) -> Predictor:
         """The predictor of new rows, with NaN in the `missing` ones."""
-        codes = [random.grouping.codes(groups) for random in self.random]
+        located = [random.structure.locate(groups) for random in self.random]
         positions = None if missing is None else np.flatnonzero(~missing)
         complete = rows if positions is None else rows.take(positions)
         refuse_infinities(complete)
         memory.require_design(len(rows), len(self.names), copies=2)
-        predictor = self.assemble(complete, evaluate_terms(self.side.fixed, complete), codes)
+        predictor = self.assemble(complete, evaluate_terms(self.side.fixed, complete), located)
         if self.aliasing is not None:
             predictor = self.aliasing.reduce(predictor)
         return predictor if positions is None else _with_gaps(predictor, positions, len(rows))
 
-    def assemble(self, rows: Rows, values: Evaluated, codes: list[Ints | None]) -> Predictor:
+    def assemble(self, rows: Rows, values: Evaluated, located: list[_Located]) -> Predictor:
         names = self.names
         rows.allow_columns(len(names))
         matrix = np.empty((len(names), len(rows)))
         self.fixed.fill(matrix, values, rows)
         terms = list(self.fixed.terms)
-        blocks = [random.encode(rows, own) for random, own in zip(self.random, codes, strict=True)]
+        blocks = [term.encode(rows, *own) for term, own in zip(self.random, located, strict=True)]
         for smooth in self.smooths:
             columns, curves = smooth.encode(rows)
             for column in columns:
@@ -104,18 +99,18 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Pr
     in_order = sorted(side.smooths, key=lambda smooth: smooth.by is not None)
     smooths = tuple(learn_smooth(smooth, spanned, rows) for smooth in in_order)
     random: list[_RandomEffect] = []
-    codes: list[Ints | None] = []
+    located: list[_Located] = []
     for term in side.random:
         effects = learn_fixed(term.terms, evaluate_terms(term.terms, rows), rows)
+        correlated = term.correlated and len(effects.names) > 1
         for columns in term.groupings:
-            grouping, own = learn_grouping(columns, rows.columns)
-            random.append(_RandomEffect(term, effects, grouping))
-            codes.append(own)
+            located.append(Grouped.learn(columns, rows.columns, correlated=correlated))
+            random.append(_RandomEffect(term, effects, located[-1][0]))
     component = Encoder(side, fixed, smooths, tuple(random))
     _refuse_repeats(component)
     # A fit also holds the design scaled, weighted and factorised.
     memory.require_design(len(rows), len(component.names), copies=5)
-    whole = component.assemble(rows, values, codes)
+    whole = component.assemble(rows, values, located)
     interactions = {term_label(term) for term in side.fixed if len(term) > 1}
     aliasing = find_aliasing(whole, interactions) if interactions else None
     if not aliasing or not rows.choices.answer(f"{name} leaves out aliased columns", lambda: True):
@@ -129,7 +124,7 @@ def _refuse_repeats(component: Encoder) -> None:
     parts = [f"a column named {name!r}" for name in component.names]
     parts += [f"the smooth {smooth.label}" for smooth in component.smooths]
     parts += [
-        f"the random effect ({name} | {':'.join(sorted(random.grouping.columns))})"
+        f"the random effect ({name} | {':'.join(sorted(random.structure.grouping.columns))})"
         for random in component.random
         for name in random.effects.names
     ]
@@ -149,7 +144,7 @@ def _with_gaps(predictor: Predictor, positions: Ints, size: int) -> Predictor:
 
     def spread_block(block: RandomBlock) -> RandomBlock:
         # Groups are coded for every row from the start.
-        codes = np.zeros(size, np.int64) if block.structure == "smooth" else block.codes
+        codes = block.codes if block.has_groups else np.zeros(size, np.int64)
         return replace(block, values=spread(block.values), codes=codes)
 
     blocks = tuple(map(spread_block, predictor.blocks))

@@ -2,27 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from boundreg.arrays import Floats, Ints
+from boundreg.design.structures.base import Structure
 
 
 @dataclass(frozen=True)
 class RandomBlock:
     """A random-effect or smooth term. Row i gains `effects[codes[i]] @ values[:, i]`.
 
-    Each level's effects are normal around zero: with a full covariance matrix ("correlated"),
-    with an SD each ("independent"), or with one SD for all columns ("smooth", a single level).
+    The effects are normal around zero, with the covariance that `structure` describes.
     """
 
     label: str
-    structure: Literal["correlated", "independent", "smooth"]
+    structure: Structure
     columns: tuple[str, ...]
     levels: tuple[str, ...]
     values: Floats
     # Codes from len(levels) up stand for levels that the fit has not seen, one code for each.
     # None where the table has no grouping column.
     codes: Ints | None
+
+    @property
+    def has_groups(self) -> bool:
+        """False for a smooth, which is one curve for all rows."""
+        return self.structure.has_groups
+
+    @property
+    def sd_names(self) -> list[str]:
+        return self.structure.sd_names(self.label, self.columns)
 
     def take(self, rows: Ints | slice) -> "RandomBlock":
         codes = None if self.codes is None else self.codes[rows]

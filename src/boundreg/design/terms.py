@@ -1,7 +1,7 @@
 """The right-hand side of a formula, expanded into fixed, offset, smooth and random terms."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -18,9 +18,18 @@ Term = tuple[ColumnExpression, ...]
 
 @dataclass(frozen=True)
 class Smooth:
-    variable: ColumnExpression
+    # One for a curve, and two for a surface.
+    variables: tuple[ColumnExpression, ...]
     knots: int | None
     by: ColumnExpression | None
+    # A cycle without a period takes its length from the rows.
+    cyclic: bool = False
+    period: ColumnExpression | None = None
+
+    @property
+    def variable(self) -> ColumnExpression:
+        (only,) = self.variables
+        return only
 
 
 @dataclass(frozen=True, eq=False)  # Equal ones stay apart, so that a repeat can be refused.
@@ -47,7 +56,7 @@ class RightSide:
     def expressions(self) -> Iterator[ColumnExpression]:
         yield from chain(*self.fixed, self.offsets)
         for smooth in self.smooths:
-            yield from filter(None, (smooth.variable, smooth.by))
+            yield from filter(None, (*smooth.variables, smooth.by))
         for random in self.random:
             yield from chain(*random.terms)
 
@@ -55,8 +64,9 @@ class RightSide:
         """An intercept and the ordinary terms, with a straight line in place of each smooth."""
         terms = [(), *self.fixed]
         for smooth in self.smooths:
-            terms += [(smooth.variable,)]
-            terms += [(smooth.by,), (smooth.variable, smooth.by)] if smooth.by else []
+            lines: list[Term] = [] if smooth.cyclic else [(x,) for x in smooth.variables]
+            terms += lines
+            terms += [(*line, smooth.by) for line in ((), *lines)] if smooth.by else []
         return RightSide(_by_degree(_distinct(terms)), (), (), (), ())
 
     @property
@@ -298,18 +308,26 @@ class _Parser:
         match expression.tree:
             case ast.Call(ast.Name("offset"), [amount], []):
                 return Offset(ColumnExpression.of(amount))
-            case ast.Call(ast.Name("s"), [variable], options):
-                return self.smooth(variable, {option.arg: option.value for option in options})
-            case ast.Call(ast.Name("s" | "offset" as function)):
-                raise self.error(f"{function}() takes one variable, as in {function}(x)")
+            case ast.Call(ast.Name("s"), [_] | [_, _] as variables, options):
+                return self.smooth(variables, {option.arg: option.value for option in options})
+            case ast.Call(ast.Name("s")):
+                raise self.error("s() takes one variable or two, as in s(x), s(x, k=20) or s(x, y)")
+            case ast.Call(ast.Name("offset")):
+                raise self.error("offset() takes one variable, as in offset(x)")
         return expression
 
-    def smooth(self, variable: ast.expr, options: dict[str | None, ast.expr]) -> Smooth:
-        knots, by = options.pop("k", None), options.pop("by", None)
-        if options:
-            raise self.error("the options of s() are k= and by=")
+    def smooth(self, trees: Sequence[ast.expr], options: dict[str | None, ast.expr]) -> Smooth:
+        knots, by, period, basis = (options.pop(n, None) for n in ("k", "by", "period", "bs"))
+        if options or (basis and ast.unparse(basis) != "'cc'"):
+            raise self.error("the options of s() are k=, by= and, for a cycle, period= or bs='cc'")
+        variables, cyclic = tuple(map(ColumnExpression.of, trees)), bool(period or basis)
+        if len(set(variables)) < len(variables) or not all(x.uses for x in variables):
+            raise self.error("each variable of s() must read a column of its own; set knots by k=")
+        if cyclic and len(variables) > 1:
+            raise self.error("a cyclic smooth takes one variable, as in s(hour, period=24)")
         count = None
         if knots is not None:
             given = knots.value if isinstance(knots, ast.Constant) else ast.unparse(knots)
             count = whole_number("k in s()", given, 3, limits.SPLINE_COLUMNS)
-        return Smooth(ColumnExpression.of(variable), count, ColumnExpression.of(by) if by else None)
+        multiplier, length = (ColumnExpression.of(tree) if tree else None for tree in (by, period))
+        return Smooth(variables, count, multiplier, cyclic, length)

@@ -29,7 +29,7 @@ _NUMBERS_FOR_AN_ENTRY, _COPIES_OF_POINTS = 10, 4
 def admits_quadrature(model: Model) -> bool:
     first, *others = blocks = [block for _, block in model.blocks()]
     return (
-        all(block.structure != "smooth" for block in blocks)
+        all(block.has_groups for block in blocks)
         and all(np.array_equal(block.codes, first.codes) for block in others)  # type: ignore[arg-type]
         and sum(len(block.columns) for block in blocks) <= _MOST_QUADRATURE_EFFECTS
     )
@@ -87,17 +87,8 @@ def _require_room(blocks: list[Block]) -> None:
 
 def _block(model: Model, layout: Layout, entry: BlockLayout) -> Block:
     owner, codes = layout.linear.names.index(entry.key[0]), np.array(entry.block.codes, np.int64)
-    return Block(owner, entry.shape[0], codes, entry.values[:, : model.rows].copy(), _basis(entry))
-
-
-def _basis(entry: BlockLayout) -> Floats:
-    size = entry.shape[1]
-    if entry.block.structure == "smooth":
-        return np.eye(size)[None]
-    rows, columns = np.tril_indices(size) if entry.correlations else np.diag_indices(size)
-    basis = np.zeros((len(rows), size, size))
-    basis[np.arange(len(rows)), rows, columns] = 1
-    return basis
+    basis = entry.block.structure.basis(entry.shape[1])
+    return Block(owner, entry.shape[0], codes, entry.values[:, : model.rows].copy(), basis)
 
 
 def fitted_marginal(

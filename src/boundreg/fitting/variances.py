@@ -10,7 +10,7 @@ from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceError, InputError, some
 from boundreg.model.layout import BlockLayout, Layout
 from boundreg.model.model import Model
-from boundreg.model.points import Points, parameter_name, sd_names
+from boundreg.model.points import Points, parameter_name
 from boundreg.numerics.evaluate import evaluate_one
 
 # A share of a squared length that only rounding leaves.
@@ -33,10 +33,7 @@ class _Term:
     @property
     def name(self) -> str:
         block, component = self.entry.block, self.entry.key[0]
-        columns = ["1" if column == "Intercept" else column for column in block.columns]
-        columns = columns if "1" in columns else ["0", *columns]
-        bar = "||" if block.structure == "independent" and len(block.columns) > 1 else "|"
-        term = f"({' + '.join(columns)} {bar} {block.label})"
+        term = block.structure.written(block.label, block.columns)
         return term if component == "mean" else f"{term} in the {component}"
 
     @property
@@ -58,7 +55,7 @@ def unidentified_variances(model: Model, layout: Layout) -> Unidentified | None:
         terms = [
             _Term(entry, np.asarray(entry.block.codes), entry.values[:, : model.rows])
             for entry in layout.blocks
-            if entry.key[0] == name and entry.block.structure != "smooth"
+            if entry.key[0] == name and entry.block.has_groups
         ]
         fixed = layout.linear.design[layout.places[name], : model.rows]
         for term in terms:
@@ -175,18 +172,16 @@ def _too_few_rows(terms: list[_Term], cause: str) -> str:
 def singular_warnings(model: Model, points: Points) -> Iterator[str]:
     spreads = dict(points.take(slice(1)).spreads(model))
     for key, block in model.blocks():
-        labels = [(key[0], name) for name in sd_names(block)]
+        labels = [(key[0], name) for name in block.sd_names]
         at_zero = [parameter_name(label) for label in labels if spreads[label][0] == 0]
-        cause = "The groups differ no more than chance allows"
-        if block.structure == "smooth":
-            cause = "The curve is a straight line"
+        cause = block.structure.without_variance
         for name in at_zero:
             yield (
                 f"{name} is at zero, its boundary, so it has no standard error. {cause}, and the "
                 "fit is that without the term; method='bayes' gives an interval."
             )
         rank = int(points.factors[key][..., 0].any(axis=0).sum())
-        if block.structure == "correlated" and rank < len(labels) - len(at_zero):
+        if block.structure.correlated and rank < len(labels) - len(at_zero):
             extreme = [
                 f"{parameter_name(label)} is at its boundary, {values[0]:.0f}"
                 for label, values in spreads.items()

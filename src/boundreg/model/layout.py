@@ -37,11 +37,11 @@ class BlockLayout:
 
     @property
     def sds(self) -> int:
-        return 1 if self.block.structure == "smooth" else self.shape[1]
+        return len(self.block.sd_names)
 
     @property
     def correlations(self) -> int:
-        return self.sds * (self.sds - 1) // 2 if self.block.structure == "correlated" else 0
+        return self.sds * (self.sds - 1) // 2 if self.block.structure.correlated else 0
 
 
 @dataclass(frozen=True, eq=False)

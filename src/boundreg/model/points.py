@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
 
 import numpy as np
 
@@ -26,6 +25,9 @@ class Points:
     factors: dict[BlockKey, Floats] = field(default_factory=dict)
     # Parameters of the priors, such as ν.
     hyperparameters: dict[Label, Floats] = field(default_factory=dict)
+    # By block, where its structure has any: the unconstrained parameters that tie its levels
+    # together, (parameters, points).
+    dependence: dict[BlockKey, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return next(iter(self.coefficients.values())).shape[-1]
@@ -52,7 +54,7 @@ class Points:
     def block_part(self, key: BlockKey, block: RandomBlock) -> Floats:
         """What a block adds to rows whose levels the fit has seen: (rows, points)."""
         effects = self.effects[key]
-        if block.structure == "smooth":
+        if not block.has_groups:
             return block.values.T @ effects[0]
         return np.einsum("jr,rjp->rp", block.values, effects[block.codes])
 
@@ -94,21 +96,9 @@ class Points:
     def spreads(self, model: Model) -> Iterator[tuple[Label, Floats]]:
         """The blocks' SDs and correlations."""
         for key, block in model.blocks():
-            factor = self.factors[key]
-            sds = np.sqrt(np.square(factor).sum(axis=1))
-            for name, sd in zip(sd_names(block), sds, strict=False):
-                yield (key[0], name), sd
-            for i, j in combinations(range(len(sds)), 2) if block.structure == "correlated" else ():
-                name = f"corr({block.columns[i]}, {block.columns[j]} | {block.label})"
-                with np.errstate(invalid="ignore"):
-                    correlation = (factor[i] * factor[j]).sum(axis=0) / (sds[i] * sds[j])
-                yield (key[0], name), np.clip(correlation, -1, 1)
-
-
-def sd_names(block: RandomBlock) -> list[str]:
-    if block.structure == "smooth":
-        return [f"sd({block.label})"]
-    return [f"sd({column} | {block.label})" for column in block.columns]
+            parameters = self.factors[key], self.dependence.get(key)
+            for name, values in block.structure.spreads(block.label, block.columns, *parameters):
+                yield (key[0], name), values
 
 
 def parameter_name(label: Label) -> str:

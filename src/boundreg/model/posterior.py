@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Floats, Ints
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
-from boundreg.model.points import Label, Points, sd_names
+from boundreg.model.points import Label, Points
 from boundreg.model.prior_choice import PriorChoices, choose_priors
 from boundreg.model.prior_density import (
     PriorRow,
@@ -85,7 +85,7 @@ def bayesian_model(model: Model, layout: Layout) -> BayesianModel:
             rows.append(coefficient_row(model, layout, component, j, choice, log_tau))
     blocks, shared, size = _place_blocks(layout, layout.coefficients + len(taus))
     for entry, block in zip(layout.blocks, blocks, strict=True):
-        for j, name in enumerate(sd_names(entry.block)):
+        for j, name in enumerate(entry.block.sd_names):
             choice = choices.sds[entry.key[0], name]
             scale = 1.0 if choice.standard else float(entry.to_user[j, j])
             rows.append(PriorRow(on_logarithm(choice.prior, scale), {block[3] + j: 1.0}, {}))

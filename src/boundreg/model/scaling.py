@@ -62,9 +62,9 @@ def scale_block(block: RandomBlock, weights: Floats, out: Floats) -> Floats:
     Only correlated slopes are centred: for the others, that would change the model.
     """
     to_user = np.eye(len(block.columns))
-    centred = block.structure == "correlated" and block.columns[0] == "Intercept"
+    centred = block.structure.correlated and block.columns[0] == "Intercept"
     for j, column in enumerate(block.values):
-        if block.structure == "smooth" or block.columns[j] == "Intercept":
+        if not block.has_groups or block.columns[j] == "Intercept":
             out[j] = np.pad(column, (0, out.shape[1] - column.size), "edge")
             continue
         centre, scale = _scaled(block.columns[j], column, weights, centred, out[j])

@@ -14,7 +14,7 @@ from boundreg.errors import ConvergenceWarning, InputError, one_of, warn
 from boundreg.inference.convergence import USABLE_ESS
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
-from boundreg.model.points import Label, sd_names
+from boundreg.model.points import Label
 from boundreg.model.prior_choice import choose_priors
 from boundreg.model.specification import specify
 from boundreg.priors import Beta, HierarchicalT, Prior
@@ -133,8 +133,8 @@ def _explicit_priors(model: Model) -> Iterator[tuple[Label, Prior]]:
                 width = 1 / choice.step if choice.step else float(per_sd[j])
                 yield (name, term), widened(choice.prior, width)
     for (name, _), block in model.blocks():
-        unitless = block.structure == "smooth" or block.columns == ("Intercept",)
-        for sd in sd_names(block):
+        unitless = not block.has_groups or block.columns == ("Intercept",)
+        for sd in block.sd_names:
             if unitless or not choices.sds[name, sd].standard:
                 yield (name, sd), choices.sds[name, sd].prior
 

@@ -103,7 +103,7 @@ def _variables(model: Model, draws: Points) -> Iterator[tuple[str, np.ndarray, b
     mean = model.design.predictors["mean"]
     fitted = centre.fixed_part("mean", mean)
     for number, block in enumerate(mean.blocks):
-        if block.structure == "smooth":
+        if not block.has_groups:
             fitted = fitted + centre.block_part(("mean", number), block)
     yield FITTED, np.broadcast_to(fitted[:, 0], model.rows), True
     for name in predictors(model):

@@ -10,7 +10,6 @@ from boundreg.design import Predictor, RandomBlock
 from boundreg.errors import InputError, some
 from boundreg.families import Family
 from boundreg.model.model import Model
-from boundreg.model.points import sd_names
 from boundreg.numerics.evaluate import evaluate_one
 
 # A linear predictor that puts a component at its limit, for every practical purpose.
@@ -118,7 +117,7 @@ def _limits(small: Family, large: Family, extra: list[str]) -> list[tuple[float,
 
 
 def _variances(predictor: Predictor) -> int:
-    return sum(len(sd_names(block)) for block in predictor.blocks)
+    return sum(len(block.sd_names) for block in predictor.blocks)
 
 
 def _outside(inner: Predictor, outer: Predictor) -> list[str]:
@@ -150,10 +149,10 @@ def _spanned(columns: Floats, outer: Predictor) -> list[bool]:
 def _held(block: RandomBlock, others: tuple[RandomBlock, ...]) -> bool:
     """Whether other blocks on the same groups have all of a block's effects and correlations."""
     alike = [other for other in others if _same_groups(block, other)]
-    if block.structure == "smooth":
-        return any(o.structure == "smooth" and _same(o.values, block.values) for o in alike)
-    if block.structure == "correlated" and len(block.columns) > 1:
-        return any(o.structure == "correlated" and {*block.columns} <= {*o.columns} for o in alike)
+    if not block.has_groups:
+        return any(not o.has_groups and _same(o.values, block.values) for o in alike)
+    if block.structure.correlated:
+        return any(o.structure.correlated and {*block.columns} <= {*o.columns} for o in alike)
     return {*block.columns} <= {column for other in alike for column in other.columns}
 
 

@@ -10,7 +10,7 @@ from boundreg.model.model import Model
 
 def group_effects(model: Model, estimate: Estimate, level: float) -> pd.DataFrame:
     """Departures from the typical group, on the scale of each component's linear predictor."""
-    blocks = [(key, block) for key, block in model.blocks() if block.structure != "smooth"]
+    blocks = [(key, block) for key, block in model.blocks() if block.has_groups]
     if not blocks:
         raise NotApplicable("The model has no random effects. Add a term such as (1 | group).")
     labels = [

@@ -55,7 +55,7 @@ class Scenario:
         """The random-effect terms, without the smooths."""
         for name, predictor in self.predictors.items():
             for number, block in enumerate(predictor.blocks):
-                if block.structure != "smooth":
+                if block.has_groups:
                     yield (name, number), block
 
     def treated_as(self, groups: str, block: RandomBlock) -> Flags:
@@ -75,7 +75,7 @@ class Scenario:
         for name, predictor in self.predictors.items():
             found[name] = points.fixed_part(name, predictor)
             for number, block in enumerate(predictor.blocks):
-                if block.structure != "smooth":
+                if block.has_groups:
                     if block.codes is None or not (known := self.treated_as("known", block)).any():
                         continue
                     block = replace(block, values=block.values * known, codes=block.codes * known)

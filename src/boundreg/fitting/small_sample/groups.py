@@ -57,18 +57,15 @@ class VarianceTerm(NamedTuple):
 
     def entries(self) -> list[tuple[int, int]]:
         """The entries of the covariance that are estimated. A smooth's is taken as known."""
-        width, structure = len(self.factor), self.block.structure
-        pairs = [(i, j) for i in range(width) for j in range(i + 1)]
-        return (
-            []
-            if structure == "smooth"
-            else [(i, j) for i, j in pairs if i == j or structure == "correlated"]
-        )
+        if not self.block.has_groups:
+            return []
+        _, rows, columns = np.nonzero(self.block.structure.basis(len(self.factor)))
+        return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
     def is_held(self, column: int) -> bool:
         """Whether the fit has stopped at a boundary, where the likelihood still has a slope."""
         sds = np.linalg.norm(self.factor, axis=1)
-        if self.block.structure != "correlated":
+        if not self.block.structure.correlated:
             return bool(sds[column] == 0)
         return not sds.all() or abs(np.linalg.det(self.factor / sds[:, None])) < 1e-3
 

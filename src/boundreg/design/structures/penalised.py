@@ -1,0 +1,26 @@
+"""The curved part of a smooth: a single level, whose columns share one SD."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.design.structures.base import Structure
+from boundreg.records import saved_as
+
+
+@saved_as("penalised")
+@dataclass(frozen=True, eq=False)
+class Penalised(Structure):
+    has_groups = False
+    without_variance = "The smooth has no curved part"
+
+    @property
+    def name(self) -> str:
+        return "smooth"
+
+    def sd_names(self, label: str, columns: tuple[str, ...]) -> list[str]:
+        return [f"sd({label})"]
+
+    def basis(self, size: int) -> Floats:
+        return np.eye(size)[None]
