@@ -19,11 +19,13 @@ from boundreg.design.smooths import SmoothTerm, learn_smooth
 from boundreg.design.structures.grouped import Grouped
 from boundreg.design.terms import RandomTerm, RightSide, term_label
 from boundreg.errors import InputError
+from boundreg.records import saved_as
 
 # A random term's structure, with any levels that new rows bring, and each row's level.
 _Located = tuple[Grouped, Ints | None]
 
 
+@saved_as("random term")
 @dataclass(frozen=True)
 class _RandomEffect:
     term: RandomTerm
@@ -37,6 +39,7 @@ class _RandomEffect:
         return RandomBlock(structure.label, structure, names, structure.levels, values, codes)
 
 
+@saved_as("encoder")
 @dataclass(frozen=True)
 class Encoder:
     side: RightSide

@@ -12,11 +12,13 @@ from boundreg.arrays import Ints
 from boundreg.design.columns import Values, factorize, plain_level
 from boundreg.design.labels import match_labels
 from boundreg.errors import InputError
+from boundreg.records import saved_as
 
 # Two codes are packed into one integer, to look up their combination.
 _SHIFT = 32
 
 
+@saved_as("grouping")
 @dataclass(frozen=True)
 class Grouping:
     columns: tuple[str, ...]

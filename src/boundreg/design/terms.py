@@ -11,11 +11,13 @@ from boundreg.design.expressions import ColumnExpression, parse_expression
 from boundreg.design.functions import FACTOR_MAKERS
 from boundreg.design.tokens import OPENING, Token, tokenize
 from boundreg.errors import InputError, whole_number
+from boundreg.records import saved_as
 
 # The expressions that are multiplied together. The intercept has none.
 Term = tuple[ColumnExpression, ...]
 
 
+@saved_as("smooth as written")
 @dataclass(frozen=True)
 class Smooth:
     # One for a curve, and two for a surface.
@@ -32,6 +34,7 @@ class Smooth:
         return only
 
 
+@saved_as("random term as written")
 @dataclass(frozen=True, eq=False)  # Equal ones stay apart, so that a repeat can be refused.
 class RandomTerm:
     terms: tuple[Term, ...]
@@ -44,6 +47,7 @@ class Offset:
     amount: ColumnExpression
 
 
+@saved_as("right side")
 @dataclass(frozen=True)
 class RightSide:
     fixed: tuple[Term, ...]
@@ -319,7 +323,7 @@ class _Parser:
     def smooth(self, trees: Sequence[ast.expr], options: dict[str | None, ast.expr]) -> Smooth:
         knots, by, period, basis = (options.pop(n, None) for n in ("k", "by", "period", "bs"))
         if options or (basis and ast.unparse(basis) != "'cc'"):
-            raise self.error("the options of s() are k=, by= and, for a cycle, period= or bs='cc'")
+            raise self.error("s() takes k= and by= and, for a cycle, period= or bs='cc'")
         variables, cyclic = tuple(map(ColumnExpression.of, trees)), bool(period or basis)
         if len(set(variables)) < len(variables) or not all(x.uses for x in variables):
             raise self.error("each variable of s() must read a column of its own; set knots by k=")

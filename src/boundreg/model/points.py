@@ -8,11 +8,13 @@ import numpy as np
 from boundreg.arrays import Floats, Ints
 from boundreg.design import Predictor, RandomBlock
 from boundreg.model.model import BlockKey, Model
+from boundreg.records import saved_as
 
 # A column of `Fit.draws()`: a component and a term.
 Label = tuple[str, str]
 
 
+@saved_as("points")
 @dataclass(frozen=True)
 class Points:
     """The last axis of every array runs over the points."""
