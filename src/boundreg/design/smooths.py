@@ -12,6 +12,7 @@ from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.matrices import RandomBlock
 from boundreg.design.rows import Rows
 from boundreg.design.splines import Wiggles, learn_wiggles
+from boundreg.design.structures.penalised import Penalised
 from boundreg.design.terms import Smooth
 from boundreg.errors import InputError
 
@@ -65,7 +66,7 @@ class SmoothTerm:
             values *= by / curve.unit
             names = tuple(str(column + 1) for column in range(len(values)))
             codes = np.zeros(len(rows), np.int64)
-            blocks.append(RandomBlock(curve.label, "smooth", names, ("",), values, codes))
+            blocks.append(RandomBlock(curve.label, Penalised(), names, ("",), values, codes))
         return columns, blocks
 
 

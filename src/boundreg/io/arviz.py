@@ -70,7 +70,7 @@ def _posterior(model: Model, posterior: Posterior) -> Variables:
     }
     found |= {name: (values, {}) for name, values, _ in natural_parameters(model, points)}
     for key, block in model.blocks():
-        if block.structure == "smooth":
+        if not block.has_groups:
             name = parameter_name((key[0], block.label))
             found[name] = points.effects[key][0], {f"{name} basis": list(block.columns)}
             continue

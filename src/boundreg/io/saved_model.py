@@ -149,7 +149,7 @@ def _names(model: Model) -> list[Record]:
             "blocks": [
                 {
                     "label": block.label,
-                    "structure": block.structure,
+                    "structure": block.structure.name,
                     "columns": list(block.columns),
                     "levels": list(block.levels),
                 }

@@ -10,7 +10,7 @@ from boundreg.design import Predictor
 from boundreg.errors import InputError, unknown
 from boundreg.families import Component
 from boundreg.model.model import Model
-from boundreg.model.points import Label, sd_names
+from boundreg.model.points import Label
 from boundreg.priors import (
     Beta,
     HierarchicalT,
@@ -71,7 +71,7 @@ def choose_priors(model: Model) -> PriorChoices:
             coefficients[label] = choice
     sds = {}
     for (name, _), block in model.blocks():
-        for sd in sd_names(block):
+        for sd in block.sd_names:
             prior = own.get((name, sd)) or own.get((name, "sd")) or own.get("sd")
             choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
             sds[name, sd] = choice
@@ -101,7 +101,7 @@ def _full_key(model: Model, key: Any) -> str | Label:
         raise unknown("component in priors", name, model.family.names)
     predictor = model.design.predictors[name]
     valid = [*predictor.names, *predictor.terms]
-    valid += [sd for block in predictor.blocks for sd in ("sd", *sd_names(block))]
+    valid += [sd for block in predictor.blocks for sd in ("sd", *block.sd_names)]
     if term not in valid:
         others = () if isinstance(key, tuple) else model.family.names
         raise unknown("name in priors", term, list(dict.fromkeys([*others, *valid])))

@@ -112,7 +112,7 @@ def _rows(model: Model) -> str:
 
 
 def _groups(model: Model) -> str:
-    sizes = {b.label: len(b.levels) for _, b in model.blocks() if b.structure != "smooth"}
+    sizes = {b.label: len(b.levels) for _, b in model.blocks() if b.has_groups}
     return ", ".join(f"{label} ({plural(size, 'level')})" for label, size in sizes.items())
 
 
@@ -189,7 +189,7 @@ def prior_facts(model: Model) -> tuple[Fact, ...]:
         words = f"{half}{choice.prior}{', per SD of the predictor' if per_sd else ''}"
         spreads.setdefault(words, []).append(sd if name == "mean" else f"{name}: {sd}")
     facts += [Fact(_few(names), words) for words, names in spreads.items()]
-    if any(block.structure == "correlated" for _, block in model.blocks()):
+    if any(block.structure.correlated for _, block in model.blocks()):
         facts.append(Fact("correlations", "LKJ(2)"))
     return tuple(facts)
 

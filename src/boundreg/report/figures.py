@@ -103,7 +103,7 @@ def _groups(evidence: Evidence) -> Iterator[_Plan]:
     terms = [
         (key[0], block, term)
         for key, block in fit.model.blocks()
-        if block.structure != "smooth"
+        if block.has_groups
         for term in block.columns
     ]
     for component, block, term in terms[:_MOST_GROUPINGS]:

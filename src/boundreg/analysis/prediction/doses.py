@@ -52,7 +52,7 @@ def effective_dose(
     level, share = fraction("level", level), _target_share(model, target, risk)
     seen, rows = model.design.frame[variable].to_numpy(np.float64), {}
     # The search copies points again and again, and single groups' effects play no part in it.
-    smooths = [key for key, block in model.blocks() if block.structure == "smooth"]
+    smooths = [key for key, block in model.blocks() if not block.has_groups]
     points = replace(
         estimate.points, effects={key: estimate.points.effects[key] for key in smooths}
     )
