@@ -23,7 +23,9 @@ def known_fit(formula, data, coefficients, factors=None, se=0.05, **arguments):
         {key: np.zeros((len(b.levels), len(b.columns), count)) for key, b in blocks.items()},
         {key: np.atleast_2d(factors[key[0]])[..., None].repeat(count, 2) for key in blocks},
     )
-    return Fit(model, Estimation(PointEstimate(points, x.size, None, x.size, "observed")))
+    return Fit(
+        model, Estimation(PointEstimate.from_steps(points, x.size, None, x.size, "observed"))
+    )
 
 
 def typical_fit(family, **arguments):

@@ -7,8 +7,9 @@ one code path for posterior draws and for an estimate with its covariance.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from boundreg.errors import fraction
 from boundreg.inference.convergence import Convergence
 from boundreg.inference.reference import Reference, normal_reach
 from boundreg.model.points import Points
+from boundreg.records import saved_as
 
 # The distance, in standard errors, of the points that give the delta method its slopes.
 STEP = 1e-3
@@ -47,6 +49,7 @@ class IntervalEstimate(NamedTuple):
     upper: Floats
 
 
+@saved_as("posterior")
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """`points` are the draws, chain after chain."""
@@ -92,6 +95,7 @@ class Posterior:
         )
 
 
+@saved_as("correction")
 class Correction(NamedTuple):
     """What makes a point estimate's tests and intervals hold in small samples."""
 
@@ -102,16 +106,17 @@ class Correction(NamedTuple):
     description: str
 
 
+@saved_as("point estimate")
 @dataclass(frozen=True, eq=False)
 class PointEstimate:
-    """`points` are the estimate, `axes` steps forward, the same steps back, then flat steps.
+    """An estimate with its covariance."""
 
-    The steps are STEP times the columns of a square root of the covariance matrix. Flat steps go
-    where the likelihood does not change: whatever moves along them has no standard error.
-    """
-
-    points: Points
-    axes: int
+    centre: Points
+    # The columns, or axes, of a matrix whose product with its transpose is the covariance.
+    root: Points
+    # Directions in which the likelihood does not change: whatever moves along them has no
+    # standard error.
+    flat: Points
     # Where the response is on the unit interval; None for an estimator that is not a likelihood's.
     log_likelihood: float | None
     # The number of parameters estimated, not counting group effects.
@@ -120,13 +125,30 @@ class PointEstimate:
     tuning: float | None = None
     # How random effects and smooths were integrated out: "quadrature", "laplace" or "propagation".
     integration: str | None = None
-    # None gives Wald's intervals. It follows from the model and the points, and is not saved.
+    # None gives Wald's intervals. It comes from the rows, so only a file without them holds it.
     correction: Correction | None = None
+
+    @staticmethod
+    def from_steps(points: Points, axes: int, *others: Any, **named: Any) -> "PointEstimate":
+        """From the parameters at the vectors of `around`, and the fields that follow `flat`."""
+        return PointEstimate(*differences(points, axes, STEP), *others, **named)
+
+    @property
+    def axes(self) -> int:
+        return len(self.root)
+
+    @cached_property
+    def points(self) -> Points:
+        """The estimate, a step forward along each axis, the same steps back, then flat steps."""
+        parts = zip(*(vars(p).values() for p in (self.centre, self.root, self.flat)), strict=True)
+        return Points(
+            *({key: around(x[key][..., 0], r[key], f[key]) for key in x} for x, r, f in parts)
+        )
 
     @property
     def draws(self) -> Points:
         """The points over which to average a density, or from which to simulate."""
-        return self.points.take(slice(1))
+        return self.centre
 
     def summarise(
         self, values: Floats, level: float = 0.95, scale: Scale = LINEAR, *, hdi: bool = False
@@ -137,7 +159,7 @@ class PointEstimate:
             scaled = scale.forward(values)
             spread = self._standard_error(scaled)
             # A value that never moves, such as a probability of exactly 0, is its own interval.
-            fixed = (values == values[:, :1]).all(axis=1) & (len(self.points) == 1 + 2 * self.axes)
+            fixed = (values == values[:, :1]).all(axis=1) & (len(self.flat) == 0)
             ends = [scale.back(scaled[:, 0] + move) for move in self._moves(scaled, spread, level)]
             se = np.where(
                 np.isnan(spread) & ~fixed, np.nan, self._standard_error(values, flat=False)
@@ -190,6 +212,7 @@ class PointEstimate:
         return np.where(flat & ~(drift <= 1e-2 * se), np.nan, se)
 
 
+@saved_as("estimation")
 @dataclass(frozen=True, eq=False)
 class Estimation:
     """The result of estimation, with what the user should know about it."""
@@ -202,8 +225,19 @@ class Estimation:
 
 
 def around(x: Floats, root: Floats, flat: Floats) -> Floats:
-    """The vectors of a PointEstimate, as columns, from a covariance's root and flat directions."""
-    return x[:, None] + STEP * np.hstack([np.zeros((x.size, 1)), root, -root, flat])
+    """`PointEstimate.points` on the last axis, from a covariance's root and flat directions."""
+    moves = np.concatenate([np.zeros((*x.shape, 1)), root, -root, flat], axis=-1)
+    return x[..., None] + STEP * moves
+
+
+def differences(points: Points, axes: int, step: float) -> tuple[Points, Points, Points]:
+    """The inverse of `around`: the centre, the root and the flat directions."""
+    forward, back = slice(1, 1 + axes), slice(1 + axes, 1 + 2 * axes)
+    return (
+        points.map(lambda a: a[..., :1].copy()),
+        points.map(lambda a: (a[..., forward] - a[..., back]) / (2 * step)),
+        points.map(lambda a: (a[..., back.stop :] - a[..., :1]) / step),
+    )
 
 
 def median_and_spread(ordered: Floats) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ def at(coefficients, formula, data, **arguments):
     """A fit with known coefficients."""
     model = build_model(specify(formula, method="ml", seed=0, **arguments), data)
     points = Points({name: np.reshape(v, (-1, 1)) * 1.0 for name, v in coefficients.items()})
-    return br.Fit(model, Estimation(PointEstimate(points, 0, None, 0, "observed")))
+    return br.Fit(model, Estimation(PointEstimate.from_steps(points, 0, None, 0, "observed")))
 
 
 def at_truth(family, data, arguments, formula="y ~ x"):

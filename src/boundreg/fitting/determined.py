@@ -30,4 +30,6 @@ def determined_estimation(model: Model) -> Estimation:
     if given.method == "ml" and model.family.has_distribution:
         by_row = evaluate_one(model.log_density, points(1).inputs(model, slice(None)))
         log_likelihood = float(by_row[:, 0] @ model.observed.weights)
-    return Estimation(PointEstimate(points(1), 0, log_likelihood, 0, covariance_kind(model)))
+    return Estimation(
+        PointEstimate.from_steps(points(1), 0, log_likelihood, 0, covariance_kind(model))
+    )

@@ -71,7 +71,7 @@ def minimise_divergence(model: Model) -> Estimation:
         solution.model, layout, x, curvature, solution.formula, solution.tuning
     )
     points = Points(layout.to_user(around(x, root, curvature.flat)))
-    estimate = PointEstimate(
+    estimate = PointEstimate.from_steps(
         points, root.shape[1], None, layout.coefficients, kind, solution.tuning
     )
     return Estimation(estimate, warnings + boundary_warnings(model, estimate))

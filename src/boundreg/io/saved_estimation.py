@@ -115,7 +115,7 @@ def _read_point(record: Record, points: Points) -> PointEstimate:
         None if record[name] is None else float(record[name])
         for name in ("log_likelihood", "tuning")
     )
-    return PointEstimate(
+    return PointEstimate.from_steps(
         points,
         axes=whole_number("The number of axes", record["axes"], 0, (len(points) - 1) // 2),
         log_likelihood=log_likelihood,
