@@ -49,7 +49,9 @@ def maximise_likelihood(model: Model) -> Estimation:
     spiked = modes[0].value > mode.value and is_spike(model, layout, modes[0].x)
     kind, root = covariance_root(model, layout, mode.x, curvature)
     points = Points(layout.to_user(around(mode.x, root, curvature.flat)))
-    estimate = PointEstimate(points, root.shape[1], mode.value, layout.coefficients, kind)
+    estimate = PointEstimate.from_steps(
+        points, root.shape[1], mode.value, layout.coefficients, kind
+    )
     return Estimation(estimate, boundary_warnings(model, estimate), (_SPIKE_NOTE,) * spiked)
 
 

@@ -206,7 +206,7 @@ def _estimation(model: Model, layout: Layout, optimum: _Optimum, remark: str = "
     flat = np.vstack([curvature.flat, np.zeros((len(axes), curvature.flat.shape[1]))])
     flat[optimum.at_zero] *= 0.01
     points = user_points(layout, marginal, around(np.append(x, marginal.effects), root, flat))
-    estimate = PointEstimate(
+    estimate = PointEstimate.from_steps(
         points, root.shape[1], log_likelihood, x.size, "observed", integration=marginal.name
     )
     if find_collapse(model, estimate.draws):
