@@ -1,10 +1,11 @@
 """Priors, for `fit(priors={...})`. Those on coefficients are in the predictors' own units."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -39,8 +40,28 @@ class Prior:
         raise NotImplementedError
 
 
+# The name of a set, one prior for the mean and the dispersion, or a mapping from a component, a
+# term or a (component, term) pair.
+Priors: TypeAlias = (
+    Literal["default", "classic", "hierarchical_t", "vague"]
+    | Prior
+    | Mapping[Any, Prior | str | Mapping[str, Prior]]
+)
+
+
 @dataclass(frozen=True)
 class Normal(Prior):
+    """For a coefficient or, by its positive half, a group SD.
+
+    Args:
+        mean: In the units of the coefficient.
+        sd: Its standard deviation.
+
+    Examples:
+        >>> print(br.Normal(0, 2))
+        Normal(0, 2)
+    """
+
     mean: float = 0.0
     sd: float = 1.0
     _positive = ("sd",)
@@ -52,6 +73,18 @@ class Normal(Prior):
 
 @dataclass(frozen=True)
 class StudentT(Prior):
+    """For a coefficient or, by its positive half, a group SD. Its tails are heavy.
+
+    Args:
+        df: Degrees of freedom.
+        location: In the units of the coefficient.
+        scale: Likewise.
+
+    Examples:
+        >>> print(br.StudentT(scale=1))
+        StudentT(3, 0, 1)
+    """
+
     df: float = 3.0
     location: float = 0.0
     scale: float = 2.5
@@ -64,6 +97,17 @@ class StudentT(Prior):
 
 @dataclass(frozen=True)
 class Cauchy(Prior):
+    """A `StudentT` with one degree of freedom.
+
+    Args:
+        location: In the units of the coefficient.
+        scale: Likewise.
+
+    Examples:
+        >>> print(br.Cauchy())
+        Cauchy(0, 2.5)
+    """
+
     location: float = 0.0
     scale: float = 2.5
     _positive = ("scale",)
@@ -74,6 +118,17 @@ class Cauchy(Prior):
 
 @dataclass(frozen=True)
 class Laplace(Prior):
+    """The double exponential, which shrinks coefficients as the lasso does.
+
+    Args:
+        location: In the units of the coefficient.
+        scale: The mean distance from it.
+
+    Examples:
+        >>> print(br.Laplace(0, 0.5))
+        Laplace(0, 0.5)
+    """
+
     location: float = 0.0
     scale: float = 1.0
     _positive = ("scale",)
@@ -84,6 +139,17 @@ class Laplace(Prior):
 
 @dataclass(frozen=True)
 class Logistic(Prior):
+    """For a coefficient. On a logit, `Logistic(0, 1)` makes the share uniform.
+
+    Args:
+        location: In the units of the coefficient.
+        scale: Likewise.
+
+    Examples:
+        >>> print(br.Logistic(-2))
+        Logistic(-2, 1)
+    """
+
     location: float = 0.0
     scale: float = 1.0
     _positive = ("scale",)
@@ -95,7 +161,16 @@ class Logistic(Prior):
 
 @dataclass(frozen=True)
 class InverseGamma(Prior):
-    """For a positive quantity: a group SD, or the τ of a HierarchicalT."""
+    """For a positive quantity: a group SD, or the τ of a `HierarchicalT`.
+
+    Args:
+        shape: Larger is tighter.
+        scale: The mode is scale / (shape + 1).
+
+    Examples:
+        >>> print(br.InverseGamma(3, 2))
+        InverseGamma(3, 2)
+    """
 
     shape: float = 2.0
     scale: float = 1.0
@@ -107,7 +182,16 @@ class InverseGamma(Prior):
 
 @dataclass(frozen=True)
 class Beta(Prior):
-    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ)."""
+    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ).
+
+    Args:
+        a: The first shape. The mean is a / (a + b).
+        b: The second shape.
+
+    Examples:
+        >>> print(br.Beta(1, 19))
+        Beta(1, 19)
+    """
 
     a: float = 1.0
     b: float = 1.0
@@ -116,7 +200,16 @@ class Beta(Prior):
 
 @dataclass(frozen=True)
 class Uniform(Prior):
-    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ)."""
+    """For a share, on its own scale. For the dispersion, the share is ρ = 1 / (1 + φ).
+
+    Args:
+        lower: 0 or more.
+        upper: 1 or less.
+
+    Examples:
+        >>> print(br.Uniform(upper=0.5))
+        Uniform(0, 0.5)
+    """
 
     lower: float = 0.0
     upper: float = 1.0
@@ -131,7 +224,14 @@ class Uniform(Prior):
 class HierarchicalT(Prior):
     """t(0, scale² τ, ν), each coefficient with its own ν ~ Uniform(nu_lower, nu_upper).
 
-    `tau` is a number, or the prior of one τ that the coefficients share.
+    Args:
+        tau: A number, or the prior of one τ that the coefficients share.
+        nu_lower: The fewest degrees of freedom.
+        nu_upper: The most.
+
+    Examples:
+        >>> print(br.HierarchicalT(tau=100))
+        HierarchicalT(100, 2, 100)
     """
 
     tau: "float | Prior" = 1000.0

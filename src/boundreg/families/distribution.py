@@ -42,7 +42,7 @@ class Distribution:
     parts: tuple[Part, ...]
     # What users can ask for by name, on its natural scale: "phi", "mixing", "high_mean", ...
     values: Mapping[str, Expression] = field(default_factory=dict)
-    # The mean's, and the moves of the inputs that raise it by one.
+    # The mean's, and a move of the inputs that raises the mean.
     linear_predictor: Expression = _MEAN
     rising: Mapping[str, float] = field(default_factory=lambda: {"mean": 1.0})
 
@@ -129,6 +129,12 @@ class Distribution:
     def icc(self) -> Expression:
         """The correlation of two trials in one row: the share's variance over its largest."""
         return self._share_variance / f.at_least(self.mean * (1 - self.mean), 1e-300)
+
+    def position(self, inputs: Mapping[str, Floats]) -> Floats:
+        """The mean on the scale of its link, which `rising` raises by one."""
+        if len(self.rising) == 1 and _MEAN.value in self.rising:
+            return inputs[_MEAN.value]
+        return evaluate([f.logit(self.values["mu"])], inputs)[0]
 
     def cdf(self, y: ArrayLike, inputs: Mapping[str, ArrayLike]) -> Floats:
         """P(Y ≤ y), in the broadcast shape of `y` and the inputs."""

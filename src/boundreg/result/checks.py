@@ -1,74 +1,199 @@
 """A fit's checks, and its account of single rows."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 import pandas as pd
 
+from boundreg.analysis.categories import by_category
 from boundreg.fitting.fitted import Fitted
 from boundreg.memory import explaining_shortages
-
-if TYPE_CHECKING:
-    pass
+from boundreg.priors import Prior, Priors
 
 
 @explaining_shortages
 class FitChecks(Fitted):
     def check(
-        self, statistics: Any = None, *, level: float = 0.95, seed: int | None = None
+        self,
+        statistics: Mapping[str, Callable[..., float]] | None = None,
+        *,
+        level: float = 0.95,
+        seed: int | None = None,
     ) -> pd.DataFrame:
-        """Predictive checks: each statistic's `observed` value and `p_value`.
+        """Predictive checks: statistics of the data, beside those of data simulated from the fit.
 
-        `statistics` adds your own, as `{name: function}`. A function takes the response, or the
-        response and a mapping of each row's parameters.
+        Args:
+            statistics: Your own, by name. A function takes the response, or the response and a
+                mapping of each row's parameters. A composition's is one category at a time.
+            level: Of the range of the simulated statistics.
+            seed: For the simulations. By default, the fit's.
+
+        Returns:
+            By `statistic`, and for a composition by `category`: the `observed` value; `p_value`,
+            the chance of one as large; `p_at_most`; the `replicated` mean with its `lower` and
+            `upper` ends; and a `remedy` where a check of the residuals fails.
+
+        Examples:
+            >>> fit = br.fit("R ~ hb", br.datasets.load("litters"), trials="N", family="binomial",
+            ...              method="ml")
+            >>> print(fit.check().loc["dispersion", "p_value"] < 0.01)
+            True
         """
-        from boundreg.analysis.checking.checks import check
+        from boundreg.analysis.checking.dependence import check_with_categories
 
-        return check(self.model, self.estimate, statistics, seed, level)
+        return check_with_categories(self.model, self.estimate, statistics, seed, level)
 
-    def residuals(self, kind: str = "quantile", *, seed: int | None = None) -> pd.Series:
-        """Randomised `"quantile"`, `"pearson"` or `"response"` residuals of the rows used."""
+    def residuals(
+        self,
+        kind: Literal["quantile", "pearson", "response"] = "quantile",
+        *,
+        seed: int | None = None,
+    ) -> pd.Series:
+        """Residuals of the rows used.
+
+        Args:
+            kind: Under a right model `"quantile"` residuals are standard normal, and `"pearson"`
+                residuals have a variance of 1. `"response"` residuals are in the response's units.
+            seed: Randomises the quantile residuals of counts, bounds and intervals.
+
+        Returns:
+            A value for each row used and, in a composition, for each `category`.
+
+        Examples:
+            >>> fit = br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta",
+            ...              method="ml")
+            >>> print(fit.residuals().std().round(1))
+            1.0
+        """
         from boundreg.analysis.checking.residuals import residuals
 
-        return residuals(self.model, self.estimate, kind, seed)
+        return by_category(self.model, lambda model: residuals(model, self.estimate, kind, seed))
 
     def influence(self, *, max_refits: int = 10) -> pd.DataFrame:
-        """Each row's pull on the coefficients."""
+        """How far the coefficients move when each row is left out.
+
+        Args:
+            max_refits: How many rows, of those for which the quick estimate is unreliable, to
+                leave out by fitting again.
+
+        Returns:
+            For each row used: its `leverage`, `cooks_distance`, the `shift(...)` of each
+            coefficient, and whether it was `refitted`.
+
+        Examples:
+            >>> rowers = br.datasets.load("rowers")
+            >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), family="beta", method="ml")
+            >>> print(fit.influence()["cooks_distance"].idxmax())
+            15
+        """
         from boundreg.analysis.checking.influence import influence
 
         return influence(self.model, self.estimate, max_refits)
 
     def diagnostics(self) -> pd.DataFrame:
-        """R-hat, effective sample sizes, Monte Carlo errors, Geweke's z and autocorrelations."""
+        """Whether a Bayesian fit's draws can be trusted.
+
+        Returns:
+            For each column of `draws`: R-hat, effective sample sizes, Monte Carlo errors, Geweke's
+            z and autocorrelations.
+
+        Examples:
+            >>> fit = br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta", seed=1)
+            >>> print(fit.diagnostics()["rhat"].max() < 1.01)
+            True
+        """
         from boundreg.analysis.checking.diagnostics import diagnostics
 
         return diagnostics(self.model, self.estimate)
 
-    def sensitivity(self, priors: Any = None, **grid: Any) -> pd.DataFrame:
-        """Coefficients under other priors: `{name: priors}`, or lists of `tau` and `nu_upper`."""
+    def sensitivity(
+        self,
+        priors: Mapping[str, Priors] | None = None,
+        **grid: float | Prior | Sequence[float | Prior],
+    ) -> pd.DataFrame:
+        """A Bayesian fit's coefficients under other priors.
+
+        Args:
+            priors: By name, anything that `fit` takes as `priors`. By default, narrower, wider
+                and vague ones.
+            grid: Values of a `HierarchicalT`'s `tau`, `nu_lower` and `nu_upper`, to try in every
+                combination.
+
+        Returns:
+            By set of priors, `component` and `term`: the estimates and intervals, and the `shift`
+            from the fit's own, in its SDs.
+
+        Examples:
+            >>> fit = br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta", seed=1)
+            >>> print(fit.sensitivity({"vague": "vague"})["shift"].abs().max() < 0.5)
+            True
+        """
         from boundreg.analysis.checking.sensitivity import sensitivity
 
         return sensitivity(self.model, self.estimate, priors, **grid)
 
     def outliers(self) -> pd.DataFrame:
-        """Each row's `probability` of being an outlier."""
+        """Which rows a mixture takes for outliers.
+
+        Returns:
+            For each row used, the `probability` that it is one.
+
+        Examples:
+            >>> fit = br.fit("Bfat ~ sex", br.datasets.load("rowers"), bounds=(0, 100), seed=1)
+            >>> list(fit.outliers().columns)
+            ['probability']
+        """
         from boundreg.analysis.checking.membership import outliers
 
         return outliers(self.model, self.estimate)
 
     def membership(self) -> pd.DataFrame:
-        """Each row's probability of coming from each part of the family."""
+        """Which part of a mixture each row came from.
+
+        Returns:
+            For each row used, a column with the probability of each part.
+
+        Examples:
+            >>> fit = br.fit("Bfat ~ sex", br.datasets.load("rowers"), bounds=(0, 100), seed=1)
+            >>> list(fit.membership().columns)
+            ['regular', 'outlier']
+        """
         from boundreg.analysis.checking.membership import membership
 
         return membership(self.model, self.estimate)
 
     def weights(self) -> pd.DataFrame:
-        """Each row's `weight` in a divergence estimator; the largest is 1."""
+        """How much a divergence estimator heeds each row.
+
+        Returns:
+            For each row used, its `weight`. The largest is 1.
+
+        Examples:
+            >>> rowers = br.datasets.load("rowers")
+            >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), method="lmdpde")
+            >>> sorted(fit.weights()["weight"].nsmallest(2).index)
+            [15, 29]
+        """
         from boundreg.analysis.checking.membership import divergence_weights
 
         return divergence_weights(self.model, self.estimate)
 
     def r_squared(self, level: float = 0.95) -> pd.DataFrame:
-        """Efron's R² and the Bayesian R²."""
+        """How much of the response's variation the model explains.
+
+        Args:
+            level: Of the Bayesian R²'s interval.
+
+        Returns:
+            For `"efron"` and `"bayesian"`, and a composition's each `category`: `estimate`,
+            `lower` and `upper`.
+
+        Examples:
+            >>> gasoline = br.datasets.load("gasoline")
+            >>> fit = br.fit("share ~ batch + temp", gasoline, family="beta", method="ml")
+            >>> print(fit.r_squared().loc["efron", "estimate"].round(2))
+            0.97
+        """
         from boundreg.analysis.checking.explained import r_squared
 
-        return r_squared(self.model, self.estimate, level)
+        return by_category(self.model, lambda model: r_squared(model, self.estimate, level))

@@ -66,8 +66,12 @@ def check(
     seed: int | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    tail = (1 - fraction("level", level)) / 2
-    (observed, replicated), advice = _replicate(model, estimate, statistics, seed)
+    fraction("level", level)
+    return tabulate(*_replicate(model, estimate, statistics, seed), level)
+
+
+def tabulate(replicates: Replicates, advice: Mapping[str, str], level: float) -> pd.DataFrame:
+    (observed, replicated), tail = replicates, (1 - level) / 2
     # The same values summed in another order are still a tie.
     tied = np.isclose(replicated, observed, rtol=1e-13, atol=0)
     known = observed.notna() & replicated.notna()
@@ -97,7 +101,7 @@ def _replicate(
     """With what to do about each check of the residuals, should it fail."""
     own, copies, recording = _own_statistics(statistics), copies_of_rows(model), Recording(model)
     most = _MOST_COMPLETED if recording.needs_completing else _MOST
-    count = min(max(_RESPONSES // copies.size, _FEWEST), most)
+    count = min(max(_RESPONSES // (copies.size * len(model.family.means) ** 2), _FEWEST), most)
     draws, distribution = estimate.draws, model.distribution
     chosen, trends = np.arange(count) * len(draws) // count, Trends.of(model, draws, copies)
     low, high = model.support.written_range(

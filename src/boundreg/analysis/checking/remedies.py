@@ -8,7 +8,8 @@ from boundreg.model.model import Model
 def for_dispersion(model: Model) -> str:
     cause = "The rows vary more around the fit than the family allows."
     if "dispersion" not in model.family.names:
-        return f"{cause} Use family={model.family.name.replace('binomial', 'beta_binomial')!r}."
+        name = model.family.name.replace("binomial", "beta_binomial")
+        return f"{cause} Use family={name.replace('multinomial', 'dirichlet_multinomial')!r}."
     outliers = "" if model.family.is_mixture else "outliers, which the default family allows for, "
     return f"{cause} Look for {outliers}a missing term, or groups that need (1 | group)."
 
@@ -34,7 +35,7 @@ def for_mean(trend: Trend) -> str:
 def for_spread(model: Model, trend: Trend) -> str:
     fitted = trend.variable == FITTED
     name = "the mean's terms" if fitted else spell(trend.variable.strip("`"))
-    family = "" if "dispersion" in model.family.names else ", in a beta-binomial family"
+    family = "" if "dispersion" in model.family.names else ", in a family that has one"
     return (
         f"The spread changes with {'the fitted mean' if fitted else name}, which the model does "
         f"not allow for. Put {name} in the dispersion's formula, after a bar{family}."

@@ -85,7 +85,7 @@ def _as_mapping(model: Model) -> dict[Any, Any]:
 
 
 def _main_components(model: Model) -> list[str]:
-    return [name for name in ("mean", "dispersion") if name in model.family.names]
+    return [c.name for c in model.family.components if c.role in ("mean", "dispersion")]
 
 
 def _hierarchical_grid(model: Model, grid: dict[str, Any]) -> Iterator[tuple[str, dict[Any, Any]]]:

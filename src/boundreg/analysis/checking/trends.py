@@ -100,12 +100,14 @@ def _variables(model: Model, draws: Points) -> Iterator[tuple[str, np.ndarray, b
     """Names, values, and whether those are in order."""
     # Group effects are left out: shrinkage ties them to the residuals even in a right model.
     centre = draws.map(lambda values: values.mean(axis=-1, keepdims=True))
-    mean = model.design.predictors["mean"]
-    fitted = centre.fixed_part("mean", mean)
-    for number, block in enumerate(mean.blocks):
-        if not block.has_groups:
-            fitted = fitted + centre.block_part(("mean", number), block)
-    yield FITTED, np.broadcast_to(fitted[:, 0], model.rows), True
+    fitted = {}
+    for name in model.family.means:
+        mean = model.design.predictors[name]
+        fitted[name] = centre.fixed_part(name, mean)
+        for number, block in enumerate(mean.blocks):
+            if not block.has_groups:
+                fitted[name] = fitted[name] + centre.block_part((name, number), block)
+    yield FITTED, np.broadcast_to(model.distribution.position(fitted)[:, 0], model.rows), True
     for name in predictors(model):
         column, ordered = model.design.frame[name], name not in model.design.factors
         label = f"`{name}`" if name == FITTED else name

@@ -13,7 +13,6 @@ from boundreg.analysis.streams import generator
 from boundreg.analysis.tables import log_likelihood
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceError, InputError
-from boundreg.families.supports import Observed
 from boundreg.model.model import Model
 
 
@@ -30,7 +29,7 @@ def simulated_ratios(
     copies, rng = copies_of_rows(small), generator(small, seed, "likelihood ratio")
     inputs = estimate.draws.inputs(small, copies)
     while True:
-        columns = {"response": small.distribution.draw(rng, inputs)[:, 0]}
+        columns = small.support.named(small.distribution.draw(rng, inputs)[..., 0])
         if small.observed.censored:
             _, columns["response"], columns["upper"] = recording.classified(columns["response"])
         try:
@@ -48,4 +47,4 @@ def _with_response(model: Model, copies: Ints, columns: dict[str, Floats]) -> Mo
         frame=model.design.frame.iloc[copies],
     )
     columns = {name: values[copies] for name, values in model.observed.columns.items()} | columns
-    return Model(model.specification, design, Observed(columns, np.ones(copies.size)))
+    return Model(model.specification, design, type(model.observed)(columns, np.ones(copies.size)))

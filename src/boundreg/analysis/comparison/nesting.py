@@ -57,6 +57,11 @@ def _difference(a: Model, b: Model) -> str | None:
             "one gives probabilities of censored responses where the other gives densities of "
             "exact ones. Give both the same response."
         )
+    if a.margins.keys() == b.margins.keys() and a.margins:
+        x, y = (
+            [m.margins[name].observed.shares for name in a.margins] + ends[2:]
+            for m, ends in ((a, x), (b, y))
+        )
     if not all(map(_same, x, y)):
         return (
             "their responses differ. Give both the same rows in the same order, and the same "

@@ -158,7 +158,9 @@ def _fill(
 
 def _shifted(inputs: Inputs, spreads: dict[str, Floats], normals: dict[str, Floats]) -> Inputs:
     moved = {name: inputs.centres[name] + sd * normals[name] for name, sd in spreads.items()}
-    return replace(inputs.adding(**moved), shape=(inputs.shape[0], len(normals["mean"])))
+    return replace(
+        inputs.adding(**moved), shape=(inputs.shape[0], len(next(iter(normals.values()))))
+    )
 
 
 def _widened(typical: Floats, by_group: Floats, quantity: Quantity, level: float) -> Floats:

@@ -40,7 +40,10 @@ def response_interval(
         )
         found = []
         for side in (-1, 1):
-            moved = own.adding(mean=own.centres["mean"] + side * move)
+            rising = model.distribution.rising.items()
+            moved = own.adding(
+                **{name: own.centres[name] + side * move * by for name, by in rising}
+            )
             found.append(
                 population_quantile(model.distribution, tail(side * score)[:, None], moved)[:, 0]
             )
@@ -65,13 +68,13 @@ def error_circle(
 ) -> tuple[Floats, Floats, Floats]:
     """For each row: t, the error of the mean's predictor, and the furthest point's angle."""
     distribution, first = model.distribution, inputs.first_point()
-    eta = np.broadcast_to(inputs.centres["mean"], inputs.shape)
+    eta = np.broadcast_to(distribution.position(inputs.centres), inputs.shape)
     se, radius = np.linalg.norm(estimate.slopes(eta), axis=1), estimate.reach(eta, level)
     within, information = evaluate(
         [relative_variance(distribution), unit_information(distribution)], first.centres
     )[..., 0]
     # Variances are in units of μ (1 − μ).
-    between = np.square(first.spreads.get("mean", np.zeros((1, 1))))[:, 0] * information
+    between = _variance_of_groups(model, first) * information
     if between.any() and "dispersion" in inputs.centres:
         # The mean is as uncertain as the groups make it, but the rows know their own spread.
         of_rows = estimate.reach(np.broadcast_to(inputs.centres["dispersion"], inputs.shape), level)
@@ -79,6 +82,15 @@ def error_circle(
         radius = np.hypot(of_rows * np.sqrt(share), radius * np.sqrt(1 - share))
     angle = np.arctan(se * np.sqrt(information / (within + between)))
     return np.clip(radius, normal_reach(level), 1e6), se, angle
+
+
+def _variance_of_groups(model: Model, first: Inputs) -> Floats:
+    """What unknown groups add to the variance of the mean's position, to first order."""
+    position, variance = model.distribution.position, np.zeros(1)
+    for name in first.spreads.keys() & model.family.means:
+        moved = first.centres | {name: first.centres[name] + first.spreads[name]}
+        variance = variance + np.square(position(moved) - position(first.centres))[:, 0]
+    return variance
 
 
 def tail(score: Floats) -> Floats:

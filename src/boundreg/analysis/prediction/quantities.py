@@ -54,7 +54,7 @@ def quantities(model: Model) -> dict[str, Quantity]:
         if component.kind == "precision":
             found[component.name] = found["rho"]
     return found | {
-        "linear_predictor": _average(variable("mean"), LINEAR),
+        "linear_predictor": _average(distribution.linear_predictor, LINEAR),
         "icc": Quantity(model.family.names, partial(_icc, distribution), SHARE),
         "variance": Quantity(
             distribution_reads(model),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boundreg import limits, memory
+from boundreg.analysis.categories import with_categories
 from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
 from boundreg.analysis.prediction.scenarios import (
     Scenario,
@@ -32,7 +33,8 @@ def simulate(
 ) -> pd.DataFrame:
     draws, seed = whole_number("draws", draws, 1), checked_seed(seed)
     scenario = scenario_of(model, data, distribution_reads(model), groups)
-    size = sum(a.size for a in estimate.draws.take(slice(1)).effects.values()) + len(scenario)
+    size = sum(a.size for a in estimate.draws.take(slice(1)).effects.values())
+    size += len(scenario) * (categories := max(len(model.margins), 1))
     remedy = "Ask for fewer draws at a time."
     limits.enforce(
         "values to simulate", max(size, 1) * draws, limits.DRAWS_TIMES_PARAMETERS, remedy
@@ -42,17 +44,20 @@ def simulate(
     points = _parameters(model, estimate, draws, prior, rng)
     positions = np.flatnonzero(scenario.complete())
     drawn, points = _with_new_effects(scenario.take(positions), points, rng)
-    table = np.full((len(scenario), draws), np.nan)
+    table = np.full((categories, len(scenario), draws), np.nan)
 
     def piece(rows: slice) -> None:
         part, own = drawn.take(rows), generator(model, seed, "simulated responses", rows.start)
         part.require_precision(points)
         inputs = part.inputs(points).centres | {"row": np.zeros((len(part), 1))}
-        table[positions[rows]] = model.support.as_written(model.distribution.draw(own, inputs))
+        table[:, positions[rows]] = model.support.as_written(model.distribution.draw(own, inputs))
 
-    over_rows(len(drawn), draws, piece)
+    over_rows(len(drawn), draws * categories, piece)
     columns = pd.RangeIndex(draws, name="draw")
-    return pd.DataFrame(table, index=scenario.index, columns=columns, copy=False)
+    frames = [pd.DataFrame(own, scenario.index, columns, copy=False) for own in table]
+    if not model.margins:
+        return frames[0]
+    return with_categories(dict(zip(model.margins, frames, strict=True)))
 
 
 def _parameters(

@@ -63,7 +63,8 @@ def relative_variance(distribution: Distribution) -> Expression:
 @lru_cache(maxsize=64)
 def unit_information(distribution: Distribution) -> Expression:
     """What a single yes or no would say about the mean's linear predictor: μ′² / μ (1 − μ)."""
-    (slope,) = derivatives.gradient(distribution.values["mu"], ["mean"])
+    slopes = derivatives.gradient(distribution.values["mu"], [*distribution.rising])
+    slope = total(own * by for own, by in zip(slopes, distribution.rising.values(), strict=True))
     return slope * slope / _spread(distribution)
 
 
