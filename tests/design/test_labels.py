@@ -96,7 +96,7 @@ def test_labels_that_differ_are_not_joined():
 def test_unseen_groups_are_counted_and_slips_are_named():
     design = built("(1 | g)", LABELS["composed"])
     new = pd.DataFrame({"g": ["Bern", "zurich", "Oslo", "Oslo"]})
-    assert list(unseen_groups(design.frame, new, design.encode(new)["mean"].blocks)) == [
+    assert list(unseen_groups(new, design.encode(new)["mean"].blocks)) == [
         "The fit has not seen 2 groups of 'g', in 3 rows (1, 2, 3): 'zurich', 'Oslo'. "
         "Such rows are predicted as from new groups. Should 'zurich' be 'Zürich'?"
     ]
@@ -106,7 +106,7 @@ def test_unseen_groups_are_counted_and_slips_are_named():
 
 def test_unseen_combinations_and_missing_groups_are_counted(design):
     nested, new = design("(1 | g:b)"), pd.DataFrame({"g": [9, 77, None], "b": "u"})
-    (message,) = unseen_groups(nested.frame, new, nested.encode(new)["mean"].blocks)
+    (message,) = unseen_groups(new, nested.encode(new)["mean"].blocks)
     assert "2 groups of 'g:b', in 2 rows (1, 2): '77:u', '(missing):u'." in message
 
 

@@ -62,20 +62,20 @@ def rounded_labels(rows: Rows, names: Iterable[str]) -> Iterator[str]:
             )
 
 
-def unseen_groups(
-    fitted: pd.DataFrame, table: pd.DataFrame, blocks: Iterable[RandomBlock]
-) -> Iterator[str]:
-    """The rows of a new table whose groups are not among those of the `fitted` rows."""
-    for label, block in {block.label: block for block in blocks}.items():
-        if block.codes is None or not (new := block.codes >= len(block.levels)).any():
+def unseen_groups(table: pd.DataFrame, blocks: Iterable[RandomBlock]) -> Iterator[str]:
+    """The rows of a new table whose groups the fit says nothing of."""
+    for block in {block.structure.grouping.label: block for block in blocks}.values():
+        if block.codes is None:
             continue
-        names = _columns_of(label, table)
-        columns = [read_column(table[name][new], "labels") for name in names]
+        grouping, groups = block.structure.grouping, block.structure.unknown_groups(block.codes)
+        if not (new := groups >= 0).any():
+            continue
+        columns = [read_column(table[name][new], "labels") for name in grouping.columns]
         labels = pd.DataFrame(dict(enumerate(map(_as_text, columns)))).drop_duplicates()
-        slips = "".join(map(_slips, columns, (fitted[name] for name in names)))
+        slips = "".join(map(_slips, columns, (k for k, _ in grouping.steps), grouping.columns))
         yield (
-            f"The fit has not seen {plural(len(np.unique(block.codes[new])), 'group')} of "
-            f"{label!r}, in {name_rows(table.index, new)}: "
+            f"The fit has not seen {plural(len(np.unique(groups[new])), 'group')} of "
+            f"{grouping.label!r}, in {name_rows(table.index, new)}: "
             f"{some(repr(':'.join(row)) for row in labels.itertuples(index=False))}. "
             f"Such rows are predicted as from new groups.{slips}"
         )
@@ -87,14 +87,9 @@ def _as_text(column: Column) -> np.ndarray:
     return texts if column.missing is None else np.where(column.missing, _MISSING, texts)
 
 
-def _slips(column: Column, fitted: pd.Series) -> str:
-    given, known = factorize(column.values)[1], factorize(fitted.values)[1]
-    found = match_labels(given, known, str(fitted.name))
-    return near_matches(compress(given, found < 0), known)
-
-
-def _columns_of(label: str, table: pd.DataFrame) -> list[str]:
-    return [label] if label in table else [name for name in label.split(":") if name in table]
+def _slips(column: Column, known: list[Any], name: str) -> str:
+    given = factorize(column.values)[1]
+    return near_matches(compress(given, match_labels(given, known, name) < 0), known)
 
 
 def totals_row(table: pd.DataFrame, rows: Rows, position: int) -> Iterator[str]:

@@ -16,13 +16,13 @@ from boundreg.design.fixed import Evaluated, FixedTerms, evaluate_terms, learn_f
 from boundreg.design.matrices import Predictor, RandomBlock
 from boundreg.design.rows import Rows, refuse_infinities
 from boundreg.design.smooths import SmoothTerm, learn_smooth
-from boundreg.design.structures.grouped import Grouped
+from boundreg.design.structures.base import Structure
 from boundreg.design.terms import RandomTerm, RightSide, term_label
 from boundreg.errors import InputError
 from boundreg.records import saved_as
 
 # A random term's structure, with any levels that new rows bring, and each row's level.
-_Located = tuple[Grouped, Ints | None]
+_Located = tuple[Structure, Ints | None]
 
 
 @saved_as("random term")
@@ -30,9 +30,9 @@ _Located = tuple[Grouped, Ints | None]
 class _RandomEffect:
     term: RandomTerm
     effects: FixedTerms
-    structure: Grouped
+    structure: Structure
 
-    def encode(self, rows: Rows, structure: Grouped, codes: Ints | None) -> RandomBlock:
+    def encode(self, rows: Rows, structure: Structure, codes: Ints | None) -> RandomBlock:
         names = self.effects.names
         values = np.empty((len(names), len(rows)))
         self.effects.fill(values, evaluate_terms(self.term.terms, rows), rows)
@@ -107,7 +107,7 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Pr
         effects = learn_fixed(term.terms, evaluate_terms(term.terms, rows), rows)
         correlated = term.correlated and len(effects.names) > 1
         for columns in term.groupings:
-            located.append(Grouped.learn(columns, rows.columns, correlated=correlated))
+            located.append(Structure.learn(columns, rows, correlated=correlated))
             random.append(_RandomEffect(term, effects, located[-1][0]))
     component = Encoder(side, fixed, smooths, tuple(random))
     _refuse_repeats(component)

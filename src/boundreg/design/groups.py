@@ -11,7 +11,6 @@ from boundreg import limits
 from boundreg.arrays import Ints
 from boundreg.design.columns import Values, factorize, plain_level
 from boundreg.design.labels import match_labels
-from boundreg.errors import InputError
 from boundreg.records import saved_as
 
 # Two codes are packed into one integer, to look up their combination.
@@ -31,19 +30,22 @@ class Grouping:
         return ":".join(self.columns)
 
     def codes(self, columns: Mapping[str, Values]) -> Ints | None:
-        if not all(name in columns for name in self.columns):
+        if not columns or not all(name in columns for name in self.columns):
             return None
-        codes = np.zeros(len(columns[self.columns[0]]), np.int64)
+        codes = _all_alike(columns)
         for name, (labels, combinations) in zip(self.columns, self.steps, strict=True):
             own = _column_codes(columns[name], labels, name)
             codes = _look_up((codes << _SHIFT) + own, pd.Index(combinations))
         return codes
 
 
+ONE_GROUP = Grouping((), ("",), ())
+
+
 def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tuple[Grouping, Ints]:
     """The groups that occur, and the code of each row's."""
     label = ":".join(names)
-    codes = np.zeros(len(columns[names[0]]), np.int64)
+    codes = _all_alike(columns)
     levels: list[tuple[str, ...]] = [()]
     steps = []
     for name in names:
@@ -55,12 +57,11 @@ def learn_grouping(names: tuple[str, ...], columns: Mapping[str, Values]) -> tup
         pairs = (divmod(packed, 1 << _SHIFT) for packed in combinations.tolist())
         levels = [(*levels[outer], labels[inner]) for outer, inner in pairs]
         steps.append((found, combinations))
-    if len(levels) < 2:
-        raise InputError(
-            f"The grouping {label!r} has only one level in the rows used "
-            f"({':'.join(levels[0])!r}), and a random effect needs two or more. Remove the term."
-        )
     return Grouping(names, tuple(map(":".join, levels)), tuple(steps)), codes
+
+
+def _all_alike(columns: Mapping[str, Values]) -> Ints:
+    return np.zeros(len(next(iter(columns.values()))), np.int64)
 
 
 def _column_codes(values: Values, known: list[Any], name: str) -> Ints:

@@ -129,8 +129,7 @@ def scenario_of(model: Model, data: Any, reads: Collection[str], groups: str | N
     if groups == "known":
         _require_known(scenario)
     if groups is None:
-        blocks = [block for _, block in scenario.grouped()]
-        for message in unseen_groups(model.design.frame, table, blocks):
+        for message in unseen_groups(table, (block for _, block in scenario.grouped())):
             warn(message)
     return scenario
 

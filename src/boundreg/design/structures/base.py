@@ -4,27 +4,61 @@ A term's effects form a table, levels × columns, with Cov(b[g, i], b[h, j]) = R
 The factor F ties a level's columns together, and R ties the levels together.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, Ints
+from boundreg.design.columns import Values
+from boundreg.design.groups import ONE_GROUP, Grouping, learn_grouping
+from boundreg.design.rows import Rows
+from boundreg.errors import InputError
+from boundreg.records import saved_as
 
 
+@saved_as("independent groups")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Structure:
-    """By default each column has its own SD, and the levels are independent."""
+    """(terms | group): independent levels, and an SD for each column. Others override that."""
 
     # Whether a prediction may ask about a known, a new or a typical level.
     has_groups: ClassVar[bool] = True
     # What an SD of zero means.
     without_variance: ClassVar[str] = "The groups differ no more than chance allows"
 
+    grouping: Grouping = ONE_GROUP
     # Whether F has entries below its diagonal.
     correlated: bool = False
+
+    @classmethod
+    def learn(cls, names: tuple[str, ...], rows: Rows, *, correlated: bool) -> tuple[Self, Ints]:
+        """The structure of the training rows by these columns, and each row's level."""
+        grouping, codes = learn_grouping(names, rows.columns)
+        if len(grouping.levels) < 2:
+            raise InputError(
+                f"The grouping {grouping.label!r} has only one level in the rows used "
+                f"({grouping.levels[0]!r}), and a random effect needs two or more. Remove the term."
+            )
+        return cls(grouping=grouping, correlated=correlated), codes
+
+    def locate(self, columns: Mapping[str, Values]) -> tuple[Self, Ints | None]:
+        """The structure with any levels that new rows bring, and each row's level."""
+        return self, self.grouping.codes(columns)
+
+    def unknown_groups(self, codes: Ints) -> Ints:
+        """For each level, a number for its group if the fit says nothing of that, or else -1."""
+        return np.where(codes < len(self.levels), -1, codes)
+
+    @property
+    def label(self) -> str:
+        return self.grouping.label
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return self.grouping.levels
 
     @property
     def name(self) -> str:

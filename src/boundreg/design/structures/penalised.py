@@ -10,7 +10,7 @@ from boundreg.records import saved_as
 
 
 @saved_as("penalised")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Penalised(Structure):
     has_groups = False
     without_variance = "The smooth has no curved part"
