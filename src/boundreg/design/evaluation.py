@@ -24,7 +24,12 @@ from boundreg.design.rows import Rows
 from boundreg.design.transforms import LEARNERS, Basis, learn
 from boundreg.errors import InputError, unknown
 
-_REMEDY = "Look for a logarithm or root of zero or less, a division by zero, or an overflow."
+_REMEDY = (
+    "Look for a logarithm or root of zero or less, a division by zero, or an overflow. A dose may "
+    "be 0 only where the mean has a plain term such as log(dose)."
+)
+# What is learnt of a logarithm whose zeros are controls: see controls.py.
+LOWEST = "lowest "
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,25 @@ def evaluate(expression: ColumnExpression, rows: Rows) -> Floats | Basis | Label
         return value
     if expression.column:  # checked when it was read
         return _as_numbers(value, expression.tree, rows)
+    if (lowest := rows.learnt.get(LOWEST + expression.text)) is not None:
+        value = np.where(value == -np.inf, lowest, value)
     return _finite(value, expression.tree, rows)
+
+
+def is_logarithm(expression: ColumnExpression) -> bool:
+    return _plain_name(expression.tree) in ("log", "log2", "log10")
+
+
+def logarithm(expression: ColumnExpression, rows: Rows) -> Floats | None:
+    """Its values, unchecked, if the expression is a logarithm."""
+    if not is_logarithm(expression):
+        return None
+    with np.errstate(all="ignore"):
+        return _numbers(expression.tree, rows)
+
+
+def _plain_name(node: ast.expr) -> str:
+    return str(function_name(node)).removeprefix("np.").removeprefix("numpy.")
 
 
 def evaluate_numbers(expression: ColumnExpression, rows: Rows) -> Floats:
@@ -182,7 +205,7 @@ def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
 
 
 def _call(node: ast.Call, rows: Rows) -> Any:
-    name = str(function_name(node)).removeprefix("np.").removeprefix("numpy.")
+    name = _plain_name(node)
     match name, [*node.args, *(o.value if o.arg == "base" else o for o in node.keywords)]:
         case "log", [ast.expr() as x, ast.Constant() as base]:
             return np.log(_numbers(x, rows)) / np.log(_numbers(base, rows))

@@ -57,6 +57,8 @@ def logistic(eta: Expression) -> Share:
 
 
 def _normal(eta: Expression) -> Share:
+    # Further out, as at a dose of 0, rounding ruins the derivatives.
+    eta = f.minimum(f.maximum(eta, -1e4), 1e4)
     return Share.of_logs(log_normal_cdf(eta), log_normal_cdf(-eta))
 
 
