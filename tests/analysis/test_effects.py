@@ -218,8 +218,8 @@ def test_a_dose_on_a_logarithmic_scale(data):
     log_dose, se = -2 / 0.6, 0.05 / 0.6 * np.hypot(1, 2 / 0.6)
     found = fit.effective_dose("dose", 0.5)[["estimate", "lower", "upper"]].iloc[0]
     np.testing.assert_allclose(found, np.exp(log_dose + Z * se * np.array([0, -1, 1])), rtol=1e-5)
-    with pytest.raises(br.InputError, match="undefined there"):
-        fit.effective_dose("dose", 0.1, risk="extra")
+    extra = fit.effective_dose("dose", 0.5, risk="extra").estimate.item()
+    assert extra == pytest.approx(found.estimate)
 
 
 def test_posterior_doses_are_found_in_every_draw(bayesian):

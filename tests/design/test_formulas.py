@@ -183,7 +183,7 @@ def test_errors_show_the_backticks(name, table):
         ("x:offset(z)", "only be added"),
         ("log(x, z)", r"write it as log\(x\)"),
         ("log(a)", "should hold numbers"),
-        ("log(n - 1)", r"log\(n - 1\) is infinite or undefined in \d+ rows \(1\d\d, "),
+        ("log(n - 2)", r"log\(n - 2\) is infinite or undefined in \d+ rows \(1\d\d, "),
         ("scale(sqrt(x))", r"^sqrt\(x\) is infinite"),
         ("poly(n, 4)", "5 or more distinct"),
         ("C(a, contr.treatment('none'))", "none"),
