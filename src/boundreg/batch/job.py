@@ -11,6 +11,7 @@ from boundreg.arrays import Floats
 from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
+from boundreg.families.asymptotes import asymptotes_of
 from boundreg.families.fractional import no_distribution
 from boundreg.families.supports import Observed
 from boundreg.families.supports.base import refuse
@@ -69,6 +70,7 @@ class Job:
         """Whether one ascent from one start finds a feature's estimate."""
         simple = not self.family.is_mixture and not self.model.has_blocks
         exact = self.family.has_distribution and not self.specification.resolution
+        simple &= not asymptotes_of(self.family) and not self.design.predictors["mean"].limits
         return simple and exact and self.specification.method == "ml"
 
 

@@ -10,6 +10,7 @@ from boundreg import memory
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design.aliasing import Aliasing, explain, find_aliasing
 from boundreg.design.columns import Values
+from boundreg.design.controls import learn_controls, limits_of
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.factors import Factor
 from boundreg.design.fixed import Evaluated, FixedTerms, evaluate_terms, learn_fixed
@@ -48,6 +49,7 @@ class Encoder:
     random: tuple[_RandomEffect, ...]
     aliasing: Aliasing | None = None
     warnings: tuple[str, ...] = ()
+    takes_controls: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -85,9 +87,10 @@ class Encoder:
                 terms.append(smooth.label)
             blocks += curves
         fixed, offset = self.fixed, self._offset(rows)
-        return Predictor(
+        held = Predictor(
             names, matrix, tuple(terms), fixed.intercepts, offset, tuple(blocks), fixed.indicators
         )
+        return replace(held, limits=limits_of(fixed, values, rows)) if self.takes_controls else held
 
     def _offset(self, rows: Rows) -> Floats | None:
         amounts = [evaluate_numbers(offset, rows) for offset in self.side.offsets]
@@ -95,6 +98,8 @@ class Encoder:
 
 
 def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Predictor]:
+    if takes_controls := name == "mean":
+        learn_controls(side.fixed, rows)
     values = evaluate_terms(side.fixed, rows)
     fixed = learn_fixed(side.fixed, values, rows)
     spanned = {frozenset(term) for term in side.fixed}
@@ -109,7 +114,7 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Pr
         for columns in term.groupings:
             located.append(Structure.learn(columns, rows, correlated=correlated))
             random.append(_RandomEffect(term, effects, located[-1][0]))
-    component = Encoder(side, fixed, smooths, tuple(random))
+    component = Encoder(side, fixed, smooths, tuple(random), takes_controls=takes_controls)
     _refuse_repeats(component)
     # A fit also holds the design scaled, weighted and factorised.
     memory.require_design(len(rows), len(component.names), copies=5)
@@ -152,4 +157,5 @@ def _with_gaps(predictor: Predictor, positions: Ints, size: int) -> Predictor:
 
     blocks = tuple(map(spread_block, predictor.blocks))
     offset = None if predictor.offset is None else spread(predictor.offset)
-    return replace(predictor, matrix=spread(predictor.matrix), offset=offset, blocks=blocks)
+    matrix, limits = spread(predictor.matrix), {n: spread(c) for n, c in predictor.limits.items()}
+    return replace(predictor, matrix=matrix, offset=offset, blocks=blocks, limits=limits)

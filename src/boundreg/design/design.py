@@ -12,6 +12,7 @@ from boundreg.arrays import Floats, Ints
 from boundreg.design.choices import DECIMALS, KNOTS_OF, Choices
 from boundreg.design.columns import Column, Reading, Values, factorize, read_column
 from boundreg.design.components import Encoder
+from boundreg.design.controls import logged_columns
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import ColumnExpression
 from boundreg.design.matrices import Predictor
@@ -63,6 +64,12 @@ class Design:
             for question, knots in self.choices.items()
             if question.startswith(KNOTS_OF) and "period" in knots
         )
+
+    @property
+    def logged_doses(self) -> frozenset[str]:
+        """The columns whose zeros are controls, since the mean takes their logarithm."""
+        mean = self._components.get("mean")
+        return logged_columns(mean.side.fixed) if mean else frozenset()
 
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""

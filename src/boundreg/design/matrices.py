@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from boundreg.arrays import Floats, Ints
+import numpy as np
+
+from boundreg.arrays import Flags, Floats, Ints
 from boundreg.design.structures.base import Structure
 
 
@@ -53,6 +55,20 @@ class Predictor:
     indicators: frozenset[str] = frozenset()
     # The formula's columns that the rows cannot estimate, by their place among all of its columns.
     aliased: Mapping[int, str] = field(default_factory=dict)
+    # By column's name, what is added to `matrix` in the rows of controls: see controls.py.
+    limits: Mapping[str, Floats] = field(default_factory=dict)
+
+    @property
+    def limit_matrix(self) -> Floats:
+        none = np.zeros(self.matrix.shape[1])
+        return np.reshape([self.limits.get(name, none) for name in self.names], self.matrix.shape)
+
+    @property
+    def controls(self) -> Flags:
+        """Which rows have a dose of 0 under a logarithm."""
+        if not self.limits:
+            return np.zeros(self.matrix.shape[1], bool)
+        return np.asarray((np.abs(self.limit_matrix) > 0).any(axis=0))
 
     @property
     def all_names(self) -> tuple[str, ...]:
@@ -72,4 +88,5 @@ class Predictor:
             matrix=self.matrix[:, rows],
             offset=None if self.offset is None else self.offset[rows],
             blocks=tuple(block.take(rows) for block in self.blocks),
+            limits={name: column[rows] for name, column in self.limits.items()},
         )

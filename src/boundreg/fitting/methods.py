@@ -5,6 +5,7 @@ from typing import assert_never
 from boundreg import memory
 from boundreg.errors import InputError
 from boundreg.estimates import Estimation
+from boundreg.model.controls import require_asymptotes
 from boundreg.model.methods import Method
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
@@ -18,6 +19,7 @@ def estimate(model: Model, report: Report = silent) -> Estimation:
             "p_values='likelihood_ratio' trusts the likelihood, so it needs method='ml' without "
             "sampling weights, clusters or a sandwich covariance. Leave p_values out."
         )
+    require_asymptotes(model)
     _require_memory(model)
     with one_blas_thread:
         return _by_method(model, report)

@@ -3,7 +3,7 @@
 The vector holds the coefficients, then any hyperparameters, then the group and smooth effects.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -92,12 +92,11 @@ class Layout:
         owners, positions, rows = ([row[part] for row in dense] for part in range(3))
         design = np.reshape(rows, (len(dense), fixed.design.shape[1]))
         linear = Linear.dense(fixed.names, fixed.constant, design, owners, positions)
+        linear = replace(linear, limits=fixed.limits)
         if not grouped:
             return linear
-        parts = [np.array(part) for part in zip(*grouped, strict=True)]
-        return Linear(
-            fixed.names, fixed.constant, linear.design, linear.owners, linear.positions, *parts
-        )
+        values, whose, where = (np.array(part) for part in zip(*grouped, strict=True))
+        return replace(linear, group_values=values, group_owners=whose, group_positions=where)
 
 
 def lay_out(design: Design, weights: Floats) -> Layout:
@@ -121,6 +120,8 @@ def lay_out(design: Design, weights: Floats) -> Layout:
             to_user = scale_block(block, weights, values)
             blocks.append(BlockLayout((name, number), block, values, to_user))
     linear = Linear.dense(tuple(predictors), constant, matrix, owners, range(ends[-1]))
+    if (mean := predictors.get("mean")) and mean.limits:
+        linear = replace(linear, limits=pad(scalings["mean"].to_user.T @ mean.limit_matrix))
     return Layout(linear, places, scalings, tuple(sorted(blocks, key=lambda b: b.shape[0])))
 
 
@@ -129,6 +130,10 @@ def row_objective(model: Model, linear: Linear, formula: Expression | None = Non
     offsets = {n: p.offset for n, p in model.design.predictors.items() if p.offset is not None}
     columns = model.observed.columns | {f"{name} offset": v for name, v in offsets.items()}
     shifted = with_offsets(formula or model.log_density, tuple(offsets))
+    if (limits := linear.limits) is not None:
+        design = linear.design.copy()
+        design[: len(limits)] += limits
+        linear = replace(linear, design=design, limits=None)
     return Objective(shifted, linear, columns, model.observed.weights)
 
 

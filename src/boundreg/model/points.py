@@ -51,6 +51,8 @@ class Points:
         if predictor.is_constant:
             return self.coefficients[name]
         eta = predictor.matrix.T @ self.coefficients[name]
+        if predictor.limits:
+            eta += predictor.limit_matrix.T @ self.coefficients[name]
         return eta if predictor.offset is None else eta + predictor.offset[:, None]
 
     def block_part(self, key: BlockKey, block: RandomBlock) -> Floats:

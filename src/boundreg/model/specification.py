@@ -14,6 +14,7 @@ from boundreg.design.columns import plain_level
 from boundreg.design.responses import categories_of
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import Family, find_family
+from boundreg.families.asymptotes import with_asymptotes
 from boundreg.families.divergence import beta_shapes
 from boundreg.families.fractional import no_distribution
 from boundreg.families.supports import Support
@@ -131,7 +132,7 @@ def _as_stated(family: Family, formula: str, submodels: Any) -> Family:
     family = family.source or family
     if family.for_categories:
         family = family.for_categories(categories_of(formula, family.name))
-    return family
+    return with_asymptotes(family, submodels)
 
 
 def checked_seed(seed: Any) -> int:
@@ -213,9 +214,7 @@ def _submodels(family: Family, value: Any) -> dict[str, str]:
         raise InputError("The mean's formula is the main one: take 'mean' out of submodels.")
     names = [*dict.fromkeys(c.role for c in family.components if c.kind != "cutpoint")][1:]
     for name, formula in submodels.items():
-        if not names:
-            raise InputError(f"The family {family.name!r} has only a mean: leave out submodels.")
-        one_of(f"component of {family.name!r}", name, names)
+        one_of(f"component of {family.name!r}", name, dict.fromkeys([*names, "floor", "ceiling"]))
         if not isinstance(formula, str):
             raise InputError(f"The formula of {name!r} must be text such as 'x', not {formula!r}.")
     return submodels

@@ -36,6 +36,8 @@ class Linear:
     group_values: Floats
     group_owners: Ints
     group_positions: Ints
+    # What a likelihood adds to the design's first rows, to put controls on their asymptote.
+    limits: Floats | None = None
 
     @staticmethod
     def dense(

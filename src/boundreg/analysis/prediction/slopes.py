@@ -44,7 +44,18 @@ class _Difference:
 
 def average_slope(sample: Cohort, name: str, points: Points, *, log_odds: bool) -> Floats:
     """At each point, the slope of the mean on the unit interval, or of its log odds."""
+    sample = _without_controls(sample, name)
     return sample.in_parts(lambda part: _average_slope(part, name, points, log_odds))
+
+
+def _without_controls(sample: Cohort, name: str) -> Cohort:
+    """Under a logarithm, the slope at a dose of 0 is zero or infinite."""
+    if name not in sample.model.design.logged_doses:
+        return sample
+    x = np.asarray(read_column(sample.frame[name], "numbers").values, np.float64)
+    if not x.any():
+        raise InputError(f"The mean has no slope where {name!r} is 0. Pass other rows as data=.")
+    return sample.take(x != 0)
 
 
 def _average_slope(sample: Cohort, name: str, points: Points, log_odds: bool) -> Floats:
@@ -115,6 +126,7 @@ def _rate(below: Predictor, above: Predictor, widths: Floats) -> Predictor:
     return replace(
         above,
         matrix=rate(below.matrix, above.matrix),
+        limits={},
         offset=None if above.offset is None else rate(below.offset, above.offset),
         blocks=tuple(
             replace(high, values=rate(low.values, high.values))
