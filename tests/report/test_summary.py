@@ -156,3 +156,13 @@ def test_the_text_needs_no_heavy_module():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not {"rich", "jinja2", "scipy", "matplotlib"} & set(run.stdout.split())
+
+
+def test_a_warning_that_several_components_share_is_given_once():
+    data = table("simulated_plots").assign(a=lambda d: np.where(d.x > 0, "p", "q"))
+    data["b"] = np.where((data.t > 0.5) & (data.x > 0), "u", "v")
+    with pytest.warns(br.FitWarning) as caught:
+        fit = br.fit("cover ~ a * b | a * b", data, family="zero_one_inflated_beta", method="ml")
+    (message,) = (str(warning.message) for warning in caught)
+    assert "of the mean, dispersion, zero and one, no row has (a = q, b = u)" in message
+    assert fit.warnings == fit.summary().findings.warnings == (message,)

@@ -1,15 +1,18 @@
-"""What all plots share: axes, colours, and text that is drawn as it is written."""
+"""What all plots share: axes, colours, and labels that keep clear of each other and the data."""
 
-import textwrap
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from boundreg.errors import InputError
 from boundreg.fitting.fitted import Fitted
+from boundreg.plots.lettering import abridged, font_size, literal, text_width, wrapped
 
 # Arguments for matplotlib.
 Keywords = dict[str, Any]
@@ -22,7 +25,7 @@ _COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", None, "#8C6D1F")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^DvP"
 MOST_SERIES = 12
-_LONGEST_NAME = 48
+_SMALLEST_FONT = 5.5
 
 
 class Style(NamedTuple):
@@ -38,48 +41,46 @@ def style(number: int) -> Style:
     return Style(colour, _DASHES[number % len(_DASHES)], _MARKERS[number % len(_MARKERS)])
 
 
-def axes(ax: Axes | None, rows: int = 0) -> Axes:
-    """The user's axes, or those of a new figure with room for so many rows of labels."""
+def axes(ax: Axes | None, rows: int = 0, columns: int = 0) -> Axes:
+    """The user's axes, or those of a new figure with room for so many rows or columns of labels."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=size_for(rows), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=size_for(rows, columns), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     if not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     return ax
 
 
-def size_for(rows: int) -> tuple[float, float]:
-    return (SIZE[0], max(2.0, 1.2 + 0.24 * rows)) if rows else SIZE
+def size_for(rows: int, columns: int = 0) -> tuple[float, float]:
+    width = min(max(SIZE[0], 1.2 + 0.2 * columns), 2 * SIZE[0])
+    return width, max(2.4, 1.4 + 0.24 * rows) if rows else SIZE[1]
 
 
-def literal(text: object, longest: int = _LONGEST_NAME) -> str:
-    """Text that matplotlib neither typesets as mathematics nor leaves out of a legend.
+def room(ax: Axes) -> tuple[float, float]:
+    """The axes' width and height in points, once a layout has made way for long tick labels."""
+    width, height = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
 
-    Draw it with `usetex=False`: LaTeX would read a % or a _ in it, and lacks most scripts.
-    """
-    plain = "".join(c if c.isprintable() else " " for c in str(text))
-    if len(plain) > longest:
-        plain = f"{plain[: longest // 2]}…{plain[1 - longest // 2 :]}"
-    if rcParams["text.parse_math"]:
-        plain = plain.replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * plain.startswith("_") + plain
+    def excess(labels: list[Text]) -> float:
+        return max([0, *(text_width(t.get_text(), float(t.get_size())) - 30 for t in labels)])
+
+    slanted = [text for text in ax.get_xticklabels() if text.get_rotation()]
+    return max(width - excess(ax.get_yticklabels()), 90), max(height - excess(slanted), 90)
 
 
 def label(ax: Axes, x: str, y: str = "") -> None:
-    ax.set_xlabel(literal(x, 80), usetex=False)
-    ax.set_ylabel(literal(y, 56), usetex=False)
+    (width, height), size = room(ax), font_size(rcParams["axes.labelsize"])
+    ax.set_xlabel(wrapped(abridged([x], 100)[0], width, size), usetex=False)
+    ax.set_ylabel(wrapped(abridged([y], 80)[0], height, size), usetex=False)
 
 
 def footnote(ax: Axes, *sentences: str) -> None:
     """Small print under the axes. Its gid is "note", for users who would rather drop it."""
-    if not (text := " ".join(filter(None, sentences))):
+    if not (text := " ".join(dict.fromkeys(filter(None, sentences)))):
         return
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    lines = textwrap.wrap(text, max(30, int(15.5 * inches)))
     ax.annotate(
-        "\n".join(literal(line, 1000) for line in lines),
+        wrapped(text, room(ax)[0], font_size("small")),
         (0.5, 0),
         (0, -5),
         xycoords=ax.xaxis.label,
@@ -93,25 +94,37 @@ def footnote(ax: Axes, *sentences: str) -> None:
     )
 
 
-def legend(ax: Axes, title: str | None = None, *, beside: bool = False) -> None:
+def legend(ax: Axes, title: str | None = None) -> None:
+    """Above the axes, where it can hide no data, in as many columns as fit."""
     handles, names = ax.get_legend_handles_labels()
     if not handles:
         return
-    outside = beside or len(handles) > 7
-    place: Keywords = (
-        {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best"}
-    )
+    size, width = font_size("small"), room(ax)[0]
+    entries = sorted((text_width(name, size) + 3.2 * size for name in names), reverse=True)
+    lines = -(-len(names) // max(int((np.cumsum(entries) <= width).sum()), 1))
     box = ax.legend(
         handles,
         names,
         title=title and literal(title),
-        fontsize="small",
-        title_fontsize="small",
-        edgecolor="none",
-        **place,
+        ncols=-(-len(names) // lines),
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        alignment="left",
+        frameon=False,
+        fontsize=size,
+        title_fontsize=size,
+        borderaxespad=0,
+        handlelength=1.8,
+        handletextpad=0.4,
+        columnspacing=1,
+        labelspacing=0.3,
     )
     for text in (box.get_title(), *box.get_texts()):
         text.set_usetex(False)
+    # A title that the user adds keeps clear of child axes, though not of a legend.
+    inches = (1.4 * (lines + bool(title)) + 0.5) * size / 72
+    corner = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
+    ax.inset_axes((0, 0, 0.01, inches), transform=corner).set_axis_off()
 
 
 def dots(count: int) -> Keywords:
@@ -126,14 +139,40 @@ def dots(count: int) -> Keywords:
     }
 
 
-def name_ticks(ax: Axes, names: list[Any]) -> None:
-    """Levels along the horizontal axis, at 0, 1, 2, ..."""
-    step = -(-len(names) // 30)
-    shown = [literal(name, 24) for name in names[::step]]
-    crowded = len(shown) * (max(map(len, shown)) + 1) > 48
-    slant: Keywords = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(np.arange(0, len(names), step), shown, usetex=False, **slant if crowded else {})
+def name_ticks(ax: Axes, names: Sequence[object]) -> None:
+    """Levels along the horizontal axis, at 0, 1, 2, ...: upright if they fit, or else slanted."""
+    size, slot = font_size(rcParams["xtick.labelsize"]), room(ax)[0] / (len(names) + 0.2)
     ax.set_xlim(-0.6, len(names) - 0.4)
+    for longest in (60, 20):
+        texts = [wrapped(name, slot - 4, size) for name in abridged(names, longest)]
+        if all(text_width(text, size) <= slot - 4 and text.count("\n") < 3 for text in texts):
+            ax.set_xticks(range(len(names)), texts, usetex=False)
+            return
+    # Lines of text need 1.2 times their size, measured across them.
+    angle, across = (45, slot / 1.7) if slot / 1.7 >= 0.8 * size else (90, slot / 1.2)
+    step = math.ceil(_SMALLEST_FONT / across)
+    ax.set_xticks(
+        range(0, len(names), step),
+        [literal(name) for name in abridged(names, 20)[::step]],
+        fontsize=min(size, step * across),
+        rotation=angle,
+        rotation_mode="anchor",
+        ha="right",
+        va="top" if angle == 45 else "center",
+        usetex=False,
+    )
+
+
+def name_lines(ax: Axes, names: Sequence[object]) -> None:
+    """Names down the vertical axis, at 0, 1, 2, ..."""
+    across = room(ax)[1] / (len(names) + 0.2) / 1.15
+    step = math.ceil(_SMALLEST_FONT / across)
+    ax.set_yticks(
+        range(0, len(names), step),
+        [literal(name, 100) for name in abridged(names, 32)[::step]],
+        fontsize=min(font_size(rcParams["ytick.labelsize"]), step * across),
+        usetex=False,
+    )
 
 
 def named(things: Any, kind: type, noun: str, example: str) -> dict[str, Any]:

@@ -10,15 +10,16 @@ from boundreg.analysis.checking.at_a_glance import fitted_means, quick_residuals
 from boundreg.analysis.pieces import NotApplicable, require_posterior
 from boundreg.analysis.prediction.averages import predictors
 from boundreg.analysis.prediction.sweeps import Axis
-from boundreg.analysis.wording import response_name, shown
+from boundreg.analysis.wording import response_name
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.points import parameter_name
-from boundreg.plots import canvas
-from boundreg.plots.canvas import BLUE, GREY, Keywords, literal, style
+from boundreg.plots import canvas, horizontal
+from boundreg.plots.canvas import BLUE, GREY, Keywords, style
 from boundreg.plots.intervals import picked
-from boundreg.plots.rows import jittered, mark_unusual, name_rows
+from boundreg.plots.lettering import abridged, literal
+from boundreg.plots.rows import mark_unusual, name_rows
 
 MOST_TRACES = 8
 _LONGEST_TRACE = 2_000
@@ -36,19 +37,18 @@ def residuals(
 
 
 def scatter(fit: Fitted, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
-    model, y, ax = fit.model, residuals.to_numpy(), canvas.axes(ax)
+    model, y = fit.model, residuals.to_numpy()
     if against == "fitted":
         name = f"Fitted mean of {response_name(model)}"
         axis = Axis(name, None, fitted_means(fit))
     else:
         axis = Axis.of(model, against)
-    x = jittered(axis, 0.5)
+    x, ax = horizontal.jittered(axis, 0.5), canvas.axes(ax, columns=horizontal.columns(axis))
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.plot(x, y, "o", color=GREY, gid="data", zorder=1, **canvas.dots(len(y)))
     if axis.levels is None:
         _draw_local_means(ax, x, y, model.observed.weights)
-    else:
-        canvas.name_ticks(ax, [shown(level) for level in axis.levels])
+    horizontal.draw_scale(ax, axis)
     mark_unusual(ax, fit, x, y)
     canvas.label(ax, axis.name, f"{str(residuals.name).capitalize()} residual")
     canvas.legend(ax)
@@ -106,8 +106,8 @@ def influence(fit: Fitted, table: pd.DataFrame, ax: Axes | None) -> Axes:
         "rasterized": fit.rows > 2_000,
     }
     ax.plot(x, distances, "o", color=BLUE, gid="data", **look)
-    name_rows(ax, fit, worst[:3], x, distances)
     ax.set_ylim(0, 1.1 * distances[worst[0]] or 1)
+    name_rows(ax, fit, worst[:3], x, distances)
     canvas.label(ax, "Position in the table", "Cook's distance")
     if lost := fit.rows - known.size:
         canvas.footnote(ax, f"Not drawn: {lost:,} without which there is no estimate.")
@@ -137,7 +137,10 @@ def trace(fit: Fitted, parameters: Sequence[str] | str | None, ax: Axes | None) 
             ax.plot(kept, chain, color=style(number).colour, linewidth=0.4, alpha=0.7, gid="chain")
     figures = [f"R-hat {rhats[name]:.3f}" if name in rhats else "" for name in names]
     if lanes:
-        ticks = [f"{literal(n, 28)}\n{f}".strip() for n, f in zip(names, figures, strict=True)]
+        ticks = [
+            f"{literal(n, 100)}\n{f}".strip()
+            for n, f in zip(abridged(names, 28), figures, strict=True)
+        ]
         ax.set_yticks(-np.arange(len(names)), ticks, fontsize="small", usetex=False)
         ax.set_ylim(0.5 - len(names), 0.5)
     ax.margins(x=0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from boundreg import distributions
@@ -22,10 +23,13 @@ from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.plots import canvas
-from boundreg.plots.canvas import ALERT, Keywords, Style, literal, style
+from boundreg.plots.canvas import ALERT, Keywords, Style, style
+from boundreg.plots.lettering import literal
 
 _SAMPLE, _GRID = 4_000, 400
 _MOST_STEMS = 80
+# A line of text, as a share of the axes' height.
+_LINE = 0.06
 
 
 def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
@@ -68,7 +72,7 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
         ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
     if not distribution.support.is_discrete:
         masses = zip(distribution.masses, rest[len(parts) :], strict=True)
-        _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0), 0)
+        _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0))
     if position is not None and not at:
         _mark_observed(ax, model, position)
     _finish(ax, response_name(model, as_share=False), distribution.support.is_discrete, top)
@@ -80,9 +84,20 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
 def distribution(
     given: FrozenDistribution | Mapping[str, FrozenDistribution], *, ax: Axes | None = None
 ) -> Axes:
-    """The density or probability function of a `br.distributions` object, or of `{name: object}`.
+    """The density or probability function of distributions, with their masses at the bounds.
 
-    Parameters that are arrays give a curve for each element.
+    Args:
+        given: A `br.distributions` object, or several by name. Parameters that are arrays give a
+            curve for each element.
+        ax: The axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> ax = br.plots.distribution(br.distributions.beta(mean=0.3, phi=[5, 50]))
+        >>> ax.get_legend_handles_labels()[1]
+        ['phi = 5', 'phi = 50']
     """
     example = "{'wide': br.distributions.beta(mean=0.3, phi=5)}"
     singles = [
@@ -104,7 +119,7 @@ def distribution(
         stems = len(singles) == 1
         top = max(top, _draw(ax, y, single.pdf(y), style(number), name, counts, stems=stems))
         if not counts:
-            _draw_masses(ax, {end: float(single.pdf(end)) for end in (0, 1)}, style(number), number)
+            _draw_masses(ax, {end: float(single.pdf(end)) for end in (0, 1)}, style(number))
     _finish(ax, "Count" if counts else "Proportion", counts, top)
     return ax
 
@@ -174,7 +189,7 @@ def _draw(
     return min(heights.max(), 1.3 * inner.max())
 
 
-def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: int) -> None:
+def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style) -> None:
     """A probability is not a density: its stem is that share of the axes' height, and says so."""
     upright = ax.get_xaxis_transform()
     for end, mass in masses.items():
@@ -188,10 +203,15 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style, number: i
         }
         ax.plot([end, end], [0, mass], transform=upright, linewidth=2.5, **stem)
         side = 1 if end <= np.mean(ax.dataLim.intervalx) else -1
+        taken = sorted(t.xy[1] for t in ax.findobj(Annotation) if t.xy[0] == end)
+        height = min(mass, 0.9)
+        for other in taken:
+            if abs(other - height) < _LINE:
+                height = other + _LINE
         ax.annotate(
             f"P({end:g}) = {mass:.2g}",
-            (end, mass),
-            (5 * side, 4 + 11 * number),
+            (end, height),
+            (5 * side, 4),
             xycoords=upright,
             textcoords="offset points",
             ha="left" if side > 0 else "right",

@@ -14,7 +14,8 @@ from boundreg.errors import InputError, one_of
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.points import parameter_name
 from boundreg.plots import canvas
-from boundreg.plots.canvas import GREY, Keywords, Style, literal, style
+from boundreg.plots.canvas import GREY, Keywords, Style, style
+from boundreg.plots.lettering import abridged, literal
 
 MOST_LINES = 60
 
@@ -27,30 +28,48 @@ def coefficients(
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """Coefficients and their intervals, for `{name: fit}`.
+    """Several fits' coefficients and their intervals, side by side on the link scale.
 
-    `terms` are names such as `"dose"` or `"dispersion: dose"`. By default they are all but the
-    intercepts, whose size would hide the slopes.
+    Args:
+        fits: The fits by name, or one fit.
+        terms: Names such as `"dose"` or `"dispersion: dose"`; by default all but the intercepts,
+            whose size would hide the slopes.
+        intercepts: Whether the default terms include the intercepts.
+        level: The intervals' probability.
+        ax: The axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> litters = br.datasets.load("litters")
+        >>> fits = {
+        ...     family: br.fit("R ~ hb", litters, trials="N", family=family, method="ml")
+        ...     for family in ("binomial", "beta_binomial")
+        ... }
+        >>> [name.get_text() for name in br.plots.coefficients(fits).get_yticklabels()]
+        ['hb']
     """
     fits = canvas.named_fits(fits)
     tables = {
         name: coefficient_table(fit.model, fit.estimate, level, None) for name, fit in fits.items()
     }
+    labels = [literal(name, 100) for name in abridged(list(fits))]
     names = chosen_terms(list(tables.values()), terms, intercepts)
     canvas.require_few(len(names), "coefficients", "Choose some with terms=.", MOST_LINES)
     ax = canvas.axes(ax, round(len(names) * max(1, 0.6 * len(fits))))
-    for number, (name, table) in enumerate(tables.items()):
+    for number, table in enumerate(tables.values()):
         table = table.set_axis([parameter_name(label) for label in table.index])
         present = [term for term in names if term in table.index]
         shift = min(0.7 / len(fits), 0.22) * (number - (len(fits) - 1) / 2)
         places = np.array([names.index(term) for term in present]) + shift
-        _draw(ax, table.loc[present], places, style(number), name)
+        _draw(ax, table.loc[present], places, style(number), labels[number])
     _name_lines(ax, names)
     canvas.label(ax, "Coefficient, on the link scale")
-    canvas.legend(ax, beside=True)
+    canvas.legend(ax)
     kinds = {interval_name(fit, level) for fit in fits.values()}
     kind = kinds.pop() if len(kinds) == 1 else f"{percent(level)} interval"
-    canvas.footnote(ax, f"Bars: {kind}s. Each slope is per unit of its own predictor.")
+    canvas.footnote(ax, f"Bars: {kind}s. A number's slope is per unit of it.")
     return ax
 
 
@@ -106,7 +125,7 @@ def _draw(ax: Axes, table: pd.DataFrame, places: Floats, look: Style, name: str)
         {"lw": 0.6, "alpha": 0.35, "rasterized": len(table) > 2_000} if many else {"lw": 1.8}
     )
     ax.hlines(places[known], shown["lower"], shown["upper"], color=look.colour, gid="band", **bars)
-    marks: Keywords = {"color": look.colour, "ms": 2 if many else 5.5, "label": literal(name)}
+    marks: Keywords = {"color": look.colour, "ms": 2 if many else 5.5, "label": name}
     ax.plot(shown["estimate"], places[known], look.marker, gid="estimate", **marks)
     for place in places[~known][:MOST_LINES]:
         words: Keywords = {
@@ -124,8 +143,6 @@ def _draw(ax: Axes, table: pd.DataFrame, places: Floats, look: Style, name: str)
 def _name_lines(ax: Axes, names: list[str], count: int | None = None) -> None:
     count = count or len(names)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-    room = 72 * ax.bbox.height / ax.figure.dpi / count
-    size: Keywords = {"fontsize": max(0.85 * room, 4)} if room < 12 else {}
-    ax.set_yticks(range(len(names)), [literal(name, 32) for name in names], usetex=False, **size)
+    canvas.name_lines(ax, names)
     margin = max(0.6, 0.02 * count)
     ax.set_ylim(count - 1 + margin, -margin)

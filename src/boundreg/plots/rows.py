@@ -5,10 +5,11 @@ from matplotlib.axes import Axes
 
 from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.analysis.prediction.scenarios import in_declared_units
-from boundreg.analysis.prediction.sweeps import Axis
 from boundreg.arrays import Floats, Ints
 from boundreg.fitting.fitted import Fitted
-from boundreg.plots.canvas import ALERT, GREY, Keywords, dots, literal, style
+from boundreg.plots import canvas
+from boundreg.plots.canvas import ALERT, GREY, Keywords, dots, style
+from boundreg.plots.lettering import font_size, literal, text_width
 
 _MOST_RANGES = 1_000
 _MOST_NAMED = 6
@@ -35,19 +36,35 @@ def mark_unusual(ax: Axes, fit: Fitted, x: Floats, y: Floats) -> None:
 
 
 def name_rows(ax: Axes, fit: Fitted, rows: Ints, x: Floats, y: Floats) -> None:
-    for row in rows:
-        name = literal(fit.model.design.frame.index[row], 16)
+    """Rows whose names would overprint share one label. Call it once the scales are set."""
+    ax.autoscale_view()
+    spots = (ax.transScale + ax.transLimits).transform(np.column_stack([x[rows], y[rows]]))
+    size, (width, height) = font_size("x-small"), canvas.room(ax)
+    names = [literal(name, 16) for name in fit.model.design.frame.index[rows]]
+    labels: list[list[int]] = []
+
+    def reach(members: list[int]) -> float:
+        return (text_width(", ".join(names[k] for k in members), size) + 10) / width
+
+    for k in np.argsort(spots[:, 0]):
+        for members in labels:
+            across, up = np.abs(spots[k] - spots[members[0]])
+            if across < reach([*members, k]) and up * height < 1.5 * size:
+                members.append(k)
+                break
+        else:
+            labels.append([k])
+    for members in labels:
+        row, side = rows[members[0]], 1 if spots[members[0], 0] + reach(members) < 1 else -1
         ax.annotate(
-            name, (x[row], y[row]), (6, 3), textcoords="offset points", size="x-small", usetex=False
+            ", ".join(names[k] for k in members),
+            (x[row], y[row]),
+            (6 * side, 3),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            size=size,
+            usetex=False,
         )
-
-
-def jittered(axis: Axis, width: float) -> Floats:
-    """Rows of one level are spread sideways, evenly and the same way every time."""
-    if axis.levels is None:
-        return axis.places
-    golden = (np.arange(len(axis.places)) * 0.6180339887) % 1
-    return axis.places + width * (golden - 0.5)
 
 
 def draw_rows(ax: Axes, fit: Fitted, x: Floats, series: Ints | None = None) -> list[str]:
@@ -63,6 +80,9 @@ def draw_rows(ax: Axes, fit: Fitted, x: Floats, series: Ints | None = None) -> l
         colour, _, marker = (GREY, "", "o") if code < 0 else style(code)
         exact, some = (codes == code) & ~wide, ranges[::step][codes[ranges[::step]] == code]
         look: Keywords = dots(fit.rows) | {"color": colour, "marker": marker, "zorder": 1}
+        if code >= 0:
+            # Paler than the fitted means, which have the same colour and shape.
+            look["alpha"] *= 0.6
         ax.plot(x[exact], y[exact], gid="data", **look)
         if some.size:
             look = {"color": colour, "alpha": dots(len(ranges) // step)["alpha"] * 0.7, "zorder": 1}

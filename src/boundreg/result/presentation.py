@@ -1,8 +1,8 @@
-"""A fit's summary, plots, report and files."""
+"""A fit's summary, plots and report."""
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from boundreg.fitting.fitted import Fitted
 from boundreg.memory import explaining_shortages
@@ -15,41 +15,69 @@ if TYPE_CHECKING:
 @explaining_shortages
 class FitPresentation(Fitted):
     def summary(self, level: float = 0.95) -> "Summary":
-        """The model, its tables and what to know about them: text, and HTML in a notebook."""
+        """The model, its tables of estimates, and what to know about them, on one page.
+
+        Args:
+            level: The intervals' probability.
+
+        Returns:
+            An object that prints as text and shows as HTML in a notebook. `words in summary`
+            tells whether it says them.
+
+        Examples:
+            >>> rowers = br.datasets.load("rowers")
+            >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), method="ml")
+            >>> summary = fit.summary()
+            >>> summary.title
+            'Robust beta regression'
+            >>> "rows 15, 29" in summary
+            True
+        """
         from boundreg.report.summary import summarise
 
         return summarise(self, level)
 
     @property
     def plot(self) -> "Plots":
-        """`fit.plot.curve()`, `.residuals()`, `.check()`, ...: each takes and returns axes."""
+        """The plots: `fit.plot.curve()`, `.means()`, `.residuals()`, `.check()` and others.
+
+        Returns:
+            An object whose methods each take `ax=` and return matplotlib axes.
+
+        Examples:
+            >>> rowers = br.datasets.load("rowers")
+            >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), method="ml")
+            >>> fit.plot.curve("LBM").get_xlabel()
+            'LBM'
+        """
         from boundreg.plots import Plots
 
         return Plots(self)
 
     def report(self, path: str | PathLike[str]) -> Path:
-        """Write one self-contained HTML file: findings in plain words, then tables and plots."""
+        """Write findings in plain words, then tables, plots and a methods paragraph, as HTML.
+
+        The file needs no network and no JavaScript. Its plots show the data, so share it as you
+        would the data.
+
+        Args:
+            path: Where to write. A file that is there is replaced, once the report is whole.
+
+        Returns:
+            The path.
+
+        Examples:
+            >>> import tempfile
+            >>> rowers = br.datasets.load("rowers")
+            >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), method="ml")
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     page = fit.report(f"{folder}/rowers.html").read_text(encoding="utf-8")
+            >>> "Does the model fit?" in page
+            True
+        """
         from boundreg.report.page import write_report
 
         return write_report(self, path)
-
-    def to_arviz(self, *, log_likelihood: bool = True) -> Any:
-        """The draws for ArviZ, which needs the `arviz` extra."""
-        from boundreg.io.arviz import to_arviz
-
-        return to_arviz(self, log_likelihood=log_likelihood)
-
-    def save(self, path: str | PathLike[str]) -> Path:
-        """Write the whole fit, with the rows that it used, to one file for `boundreg.load`."""
-        from boundreg.io.saved import save
-
-        return save(self, path)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles and copies go through the saved form, as families hold functions."""
-        from boundreg.io.saved import from_bytes, to_bytes
-
-        return from_bytes, (to_bytes(self),)
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
