@@ -115,7 +115,7 @@ def fit(
     cautions += rounding_warnings(model, draws_made)
     estimation = replace(estimation, warnings=(*cautions, *estimation.warnings))
     result = Fit(model, estimation)
-    for message in (*model.design.warnings, *model.observed.warnings, *estimation.warnings):
+    for message in result.warnings[len(estimation.unconverged) :]:
         warn(message)
     for message in estimation.unconverged:
         warn(message, ConvergenceWarning)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from boundreg.estimates import Estimation, PointEstimate, Posterior
+from boundreg.fitting.repeats import merged
 from boundreg.model.model import Model
 
 
@@ -45,4 +46,5 @@ class Fitted:
     def warnings(self) -> tuple[str, ...]:
         """Every warning that fitting gave."""
         data = (*self.model.design.warnings, *self.model.observed.warnings)
-        return (*self.estimation.unconverged, *data, *self.estimation.warnings)
+        cautions = merged((*data, *self.estimation.warnings), self.model.family.names)
+        return (*self.estimation.unconverged, *cautions)
