@@ -92,7 +92,7 @@ class FrozenDistribution:
             seed = whole_number("seed", seed, 0)
         inputs = self._inputs | {"size": np.broadcast_to(0.0, shape or (1,))}
         drawn = self._distribution.draw(np.random.default_rng(seed), inputs).reshape(shape)
-        return drawn.astype(np.int64 if self._support.is_discrete else np.float64)[()]
+        return drawn.astype(self._support.dtype)[()]
 
     def mean(self) -> Floats:
         """E[Y], with outliers and boundary masses."""
@@ -115,27 +115,58 @@ class FrozenDistribution:
 
 
 def names() -> list[str]:
-    """The families."""
+    """The families that are distributions of a single response.
+
+    Returns:
+        Their names.
+
+    Examples:
+        >>> br.distributions.names()[:2]
+        ['beta', 'robust_beta']
+    """
     return list(FAMILIES)
 
 
-def parameter_names(family: str) -> list[str]:
-    """A family's parameters. `rho`, which is 1 / (1 + phi), may stand for `phi`."""
-    found = FAMILIES[one_of("family", family, FAMILIES)]
+def parameter_names(family: str | Family) -> list[str]:
+    """A family's parameters. `rho`, which is 1 / (1 + phi), may stand for `phi`.
+
+    Args:
+        family: Its name, or one from `define_family`.
+
+    Returns:
+        The keywords that its distributions take.
+
+    Examples:
+        >>> br.distributions.parameter_names("beta_binomial")
+        ['mean', 'phi', 'trials']
+    """
+    found = _found(family)
     own = ["phi" if c.kind == "precision" else c.name for c in found.components]
     return [*own, *found.support.inputs]
 
 
-def get(family: str) -> Callable[..., FrozenDistribution]:
-    """The function that makes the named family's distributions, from parameters by keyword."""
-    signature = f"{family}({', '.join(f'{name}=' for name in parameter_names(family))})"
+def get(family: str | Family) -> Callable[..., FrozenDistribution]:
+    """The function that makes a family's distributions.
+
+    Args:
+        family: Its name, or one from `define_family`.
+
+    Returns:
+        A function of the parameters, by keyword.
+
+    Examples:
+        >>> print(br.distributions.get("beta")(mean=0.3, phi=20).cdf(0.4).round(3))
+        0.837
+    """
+    found = _found(family)
+    signature = f"{found.name}({', '.join(f'{name}=' for name in parameter_names(found))})"
 
     def make(*unnamed: Any, **parameters: ArrayLike) -> FrozenDistribution:
         if unnamed:
             raise InputError(f"Give the parameters by name: {signature}.")
-        return FrozenDistribution(FAMILIES[family], **parameters)
+        return FrozenDistribution(found, **parameters)
 
-    make.__name__, make.__doc__ = family, f"{signature}: see `FrozenDistribution`."
+    make.__name__, make.__doc__ = found.name, f"{signature}: see `FrozenDistribution`."
     return make
 
 
@@ -147,6 +178,10 @@ def __getattr__(name: str) -> Callable[..., FrozenDistribution]:
 
 def __dir__() -> list[str]:
     return ["FrozenDistribution", "get", "names", "parameter_names", *FAMILIES]
+
+
+def _found(family: str | Family) -> Family:
+    return family if isinstance(family, Family) else FAMILIES[one_of("family", family, FAMILIES)]
 
 
 def _numbers(name: str, value: Any) -> Floats:
@@ -170,7 +205,7 @@ def _require(name: str, values: Floats, valid: Flags, rule: str) -> None:
 
 
 def _checked(family: Family, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-    wanted = parameter_names(family.name)
+    wanted = parameter_names(family)
     if "rho" in given and "phi" not in given:
         wanted = ["rho" if name == "phi" else name for name in wanted]
     for name in given:
@@ -179,17 +214,17 @@ def _checked(family: Family, given: Mapping[str, ArrayLike]) -> dict[str, Floats
         raise InputError(f"{family.name} also needs {', '.join(missing)}.")
     found = {name: _numbers(name, given[name]) for name in wanted}
     _broadcast(found)
-    cutpoints = [c.name for c in family.components if c.kind == "cutpoint"]
+    kinds = {c.name: c.kind for c in family.components}
     for name, x in found.items():
         require = partial(_require, name, x)
         if name == "trials":
             require((x >= 0) & (x <= MOST_TRIALS) & (x == np.floor(x)), "a whole number, 0 or more")
-        elif name == "phi":
+        elif name == "phi" or kinds.get(name) == "positive":
             require(x > 0, "above 0")
-        elif name in cutpoints:
+        elif kinds.get(name) in ("cutpoint", "real"):
             require(~np.isnan(x), "a number")
-        elif name == "mean" and not family.support.is_discrete:
-            require((x > 0) & (x < 1), "strictly between 0 and 1")
+        elif name == "mean":
+            require(*family.support.valid_means(x))
         else:
             require((x >= 0) & (x <= 1), "from 0 to 1")
     return found

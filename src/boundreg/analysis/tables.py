@@ -140,8 +140,11 @@ def natural_parameters(model: Model, points: Points) -> Iterator[tuple[str, Floa
 
 def scale_of(model: Model, name: str) -> Scale:
     """The scale for the interval of one of the distribution's named values."""
-    if any(c.name == name and c.kind == "cutpoint" for c in model.family.components):
+    kind = next((c.kind for c in model.family.components if c.name == name), None)
+    if kind in ("cutpoint", "real"):
         return LINEAR
+    if kind == "positive":
+        return PRECISION
     return PRECISION if name == "phi" else SHARE
 
 

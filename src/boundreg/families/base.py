@@ -18,7 +18,7 @@ class Component:
 
     name: str
     # A cutpoint is a plain number, and takes no formula.
-    kind: Literal["share", "precision", "cutpoint", "log_ratio"] = "share"
+    kind: Literal["share", "precision", "cutpoint", "log_ratio", "positive", "real"] = "share"
     links: Mapping[str, Link] = field(default_factory=lambda: {"logit": LOGIT})
     # The default Beta prior on the share (on ρ, for a precision) where the predictors are at their
     # means. None stands for a Student-t prior on its logit.
@@ -42,7 +42,7 @@ class Component:
             return {}
         if self.kind == "precision":
             return {"phi": value, "rho": 1 / (1 + value)}
-        if self.kind == "cutpoint":
+        if self.kind != "share":
             return {self.name: value}
         return {"mu" if self.name == "mean" else self.name: value.value}
 
@@ -60,6 +60,8 @@ def cutpoint(name: str, start: float, bound: float) -> Component:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Family:
+    """A distribution of responses, with its components. `define_family` makes one."""
+
     name: str
     components: tuple[Component, ...]
     # From each component's value, by keyword, to the distribution.

@@ -20,6 +20,7 @@ from boundreg.numerics.expression import ONE, ZERO, Expression, lift, variable
 from boundreg.numerics.links import Share
 from boundreg.numerics.special import (
     HALF_LOG_TWO_PI,
+    log_beta,
     log_beta_fraction,
     log_rising,
     stirling_error,
@@ -59,6 +60,10 @@ class Elementary:
     def log_interval(self, low: Expression, high: Expression) -> Expression:
         """log P(low < Y < high), for continuous atoms."""
         raise NotImplementedError
+
+    def log_power_integral(self, power: Expression, *, logit_scale: bool) -> Expression | None:
+        """log ∫ f^power, with f the density of y or of its logit, where a divergence is defined."""
+        return None
 
     def cdf(self, y: Floats, *values: Floats) -> Floats:
         raise NotImplementedError
@@ -167,6 +172,13 @@ class BetaDistribution(Elementary):
         inner = f.where(above, second, first) - outer
         rest = -f.expm1(f.at_most(inner, 0)) - f.exp(f.where(across, second, -np.inf))
         return f.where(narrow, by_nodes, outer + f.log(f.at_least(rest, 1e-30)))
+
+    def log_power_integral(self, power: Expression, *, logit_scale: bool) -> Expression | None:
+        """On the response's scale it is NaN unless both shapes exceed 1 − 1 / power."""
+        if self.support.is_discrete:
+            return None
+        raised = [power * shape - (0 if logit_scale else power - 1) for shape in self.shapes]
+        return log_beta(*raised) - power * log_beta(*self.shapes)
 
     def _log_narrow_interval(self, low: Expression, high: Expression) -> tuple[Expression, ...]:
         """Whether the density of logit(y) changes so little that Gauss-Legendre is exact to 1e-9,

@@ -40,6 +40,7 @@ FAMILIES: dict[str, Family] = {
 }
 COMPOSITIONS: dict[str, Family] = {}
 _FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL} | COMPOSITIONS
+NAMES = tuple(_FITTED)
 
 
 def find_family(

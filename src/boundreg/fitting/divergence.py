@@ -79,7 +79,7 @@ def minimise_divergence(model: Model) -> Estimation:
 
 def _solve(model: Model, layout: Layout, tuning: float, starts: list[Floats]) -> _Solution:
     formula = model.log_density
-    if tuning and model.specification.method == "mdpde":
+    if tuning and model.specification.method is Method.MDPDE and beta_shapes(model.distribution):
         _require_defined(model, layout, tuning, starts)
     if tuning:
         formula = closeness(

@@ -1,37 +1,45 @@
-"""The beta family's covariance from expectations under the model, in closed form.
+"""The covariance from expectations under the model: for the beta family, in closed form.
 
 With u the score and f the density, the bread is ∫u uᵀ f^(1+α) and the meat is
 ∫u uᵀ f^(1+2α) − ξ ξᵀ, where ξ = ∫u f^(1+α). At α = 0 both are the expected information.
 """
 
+from functools import partial
+
 import numpy as np
 
 from boundreg.arrays import Floats, summed
-from boundreg.families.divergence import beta_shapes
+from boundreg.families.custom_distributions import CustomDistribution
+from boundreg.families.divergence import beta_shapes, log_compared_density
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
+from boundreg.model.points import Points
+from boundreg.numerics.derivatives import up_to
+from boundreg.numerics.evaluate import evaluate
 
 
 def expected_sandwich(model: Model, layout: Layout, x: Floats, tuning: float) -> Floats:
     """NaN where an integral diverges."""
-    formulas = beta_shapes(model.distribution)
-    assert formulas is not None
-    found = np.array(
-        [row_objective(model, layout.linear, shape).by_row(x, 1) for shape in formulas]
-    )
-    shapes, jacobian = found[:, 0], found[:, 1:]
+    logit_scale = model.specification.method.on_logit_scale
+    if formulas := beta_shapes(model.distribution):
+        found = np.array([row_objective(model, layout.linear, s).by_row(x, 1) for s in formulas])
+        moments = partial(_beta_moments, found[:, 0], logit_scale=logit_scale)
+        jacobian = found[:, 1:]
+    else:
+        moments = partial(_moments_by_nodes, model, Points(layout.to_user(x[:, None])))
+        jacobian = np.eye(len(model.family.names))[:, :, None]
     linear, weights = layout.linear, model.observed.weights
-    # (shapes, coefficients, rows)
+    # (shapes or predictors, coefficients, rows)
     chain = jacobian[:, linear.owners] * linear.design[:, : model.rows]
 
     def total(by_shapes: Floats) -> Floats:
         return summed(
-            (chain[i] * (by_shapes[i, j] * weights)) @ chain[j].T for i in (0, 1) for j in (0, 1)
+            (chain[i] * (by_shapes[i, j] * weights)) @ chain[j].T
+            for i, j in np.ndindex(by_shapes.shape[:2])
         )
 
-    logit_scale = model.specification.method.on_logit_scale
-    mean, bread = _weighted_moments(shapes, tuning, logit_scale)
-    meat = _weighted_moments(shapes, 2 * tuning, logit_scale)[1] - mean[:, None] * mean
+    mean, bread = moments(tuning)
+    meat = moments(2 * tuning)[1] - mean[:, None] * mean
     bread, meat = total(bread), total(meat)
     if not (np.isfinite(bread).all() and np.isfinite(meat).all()):
         return np.full_like(meat, np.nan)
@@ -39,7 +47,25 @@ def expected_sandwich(model: Model, layout: Layout, x: Floats, tuning: float) ->
     return inverse @ meat @ inverse
 
 
-def _weighted_moments(shapes: Floats, power: float, logit_scale: bool) -> tuple[Floats, Floats]:
+def _moments_by_nodes(model: Model, point: Points, power: float) -> tuple[Floats, Floats]:
+    """The same integrals as below, with u the score of the linear predictors."""
+    distribution, inputs = model.distribution, point.inputs(model, slice(None))
+    (part,) = distribution.parts
+    assert isinstance(part.elementary, CustomDistribution)
+    ys, lengths = (
+        evaluate(side, inputs)[..., 0].T for side in zip(*part.elementary.nodes, strict=True)
+    )
+    compared = log_compared_density(
+        distribution, logit_scale=model.specification.method.on_logit_scale
+    )
+    formulas = [compared, *up_to(distribution.log_density(), model.family.names, 1)]
+    found = evaluate(formulas, inputs | {"response": ys})
+    masses = np.exp(power * found[0] + found[1] + lengths)
+    scores = np.where(masses > 0, found[2:], 0)
+    return (scores * masses).sum(axis=2), np.einsum("irn,jrn->ijr", scores * masses, scores)
+
+
+def _beta_moments(shapes: Floats, power: float, logit_scale: bool) -> tuple[Floats, Floats]:
     """∫u f^(1+power) and ∫u uᵀ f^(1+power), with u the score of the shapes."""
     from scipy.special import betaln, digamma, polygamma
 

@@ -15,7 +15,7 @@ from boundreg.design.responses import categories_of
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import Family, find_family
 from boundreg.families.asymptotes import with_asymptotes
-from boundreg.families.divergence import beta_shapes
+from boundreg.families.divergence import has_divergence
 from boundreg.families.fractional import no_distribution
 from boundreg.families.supports import Support
 from boundreg.model.methods import Method
@@ -179,9 +179,9 @@ def _check_method(method: Method, family: Family, given: dict[str, Any]) -> None
             f"method={method!r} takes responses as exact. Leave out resolution, or use "
             "the default method and family, which also resist outliers."
         )
-    if method.is_divergence and beta_shapes(family.distribution()) is None:
+    if method.is_divergence and not has_divergence(family.distribution()):
         raise InputError(
-            f"method={method!r} is defined for the family 'beta' only. "
+            f"method={method!r} is defined for the family 'beta' only, and for your own. "
             f"Fit {family.name!r} with method='bayes' or 'ml'."
         )
 
@@ -198,7 +198,7 @@ def _check_covariance(method: Method, family: Family, given: dict[str, Any]) -> 
         )
     if covariance == "observed" and method.is_divergence:
         raise InputError("A divergence estimator needs covariance='sandwich' or 'expected'.")
-    if covariance == "expected" and beta_shapes(family.distribution()) is None:
+    if covariance == "expected" and not has_divergence(family.distribution()):
         raise InputError("covariance='expected' is for the family 'beta'. Use 'observed'.")
 
 

@@ -33,6 +33,8 @@ log1p = Operation("log1p", lambda _, x: (1 / (1 + x),))
 log1p_quotient = Operation("log1p_quotient", lambda _, a, b: (1 / (a + b), -(a / b) / (a + b)))
 erfc = Operation("erfc", lambda _, x: (-2 / math.sqrt(math.pi) * exp(-x * x),))
 atan2 = Operation("atan2", lambda _, y, x: (x / (x * x + y * y), -y / (x * x + y * y)))
+# A value that the result does not depend on, or only by jumps. It has no derivative.
+held = Operation("held", _no_partials, lambda x: x)
 # exp(−|x|), for formulas that have their own derivatives.
 _decay = Operation("decay")
 

@@ -89,6 +89,7 @@ def _by_name(*links: Link) -> dict[str, Link]:
 
 LOGIT = Link("logit", logistic, lambda share: np.log(share) - np.log1p(-share))
 IDENTITY = Link("identity", lambda eta: eta, lambda value: value)
+LOG = Link("log", lambda eta: _log_precision(-eta), np.log)
 
 SHARE_LINKS = _by_name(
     LOGIT,

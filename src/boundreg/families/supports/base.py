@@ -106,6 +106,7 @@ class Support:
     # The kinds of prediction of a new response, and whether each is divided by `top`.
     observations: ClassVar[Mapping[str, bool]] = {"observation": True}
     is_discrete: ClassVar[bool] = False
+    dtype: ClassVar[type] = np.float64
     # One over the number of trials: what sampling adds to a share's variance, over μ (1 − μ).
     sampling: ClassVar[Expression] = ZERO
 
@@ -147,6 +148,10 @@ class Support:
     def contains(self, columns: Columns, masses: Sequence[float]) -> Flags:
         """Which responses a family with these masses can produce."""
         raise NotImplementedError
+
+    def valid_means(self, shares: Floats) -> tuple[Flags, str]:
+        """Which means a distribution can have, and the rule in words."""
+        return (shares > 0) & (shares < 1), "strictly between 0 and 1"
 
     def examples(self, rng: np.random.Generator, rows: int) -> dict[str, Floats]:
         """Ordinary columns, on which to compare densities."""

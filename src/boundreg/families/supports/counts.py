@@ -22,6 +22,7 @@ class Counts(Support):
     placeholders: ClassVar[Mapping[str, float]] = {"response": 0.0, "trials": 1.0}
     observations: ClassVar[Mapping[str, bool]] = {"observation": True, "count": False}
     is_discrete = True
+    dtype = np.int64
     sampling = 1 / TRIALS
 
     def declared(
@@ -63,6 +64,9 @@ class Counts(Support):
     def contains(self, columns: Columns, masses: Sequence[float]) -> Flags:
         y = columns["response"]
         return (y >= 0) & (y <= columns["trials"]) & (y == np.floor(y))
+
+    def valid_means(self, shares: Floats) -> tuple[Flags, str]:
+        return (shares >= 0) & (shares <= 1), "from 0 to 1"
 
     def examples(self, rng: np.random.Generator, rows: int) -> dict[str, Floats]:
         return {"response": np.arange(float(rows)), "trials": np.full(rows, rows - 1.0)}
