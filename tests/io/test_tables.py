@@ -14,7 +14,7 @@ CLEAN = "group,n,größe\na,10,1.5\nb,1200,-0.25\na,7,12.5\n"
 FRAME = pd.DataFrame({"group": ["a", "b", "a"], "n": [10, 1200, 7], "größe": [1.5, -0.25, 12.5]})
 HEADER, BODY = CLEAN.split("\n", 1)
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
-LONG = 2000  # rows enough to take the path of large files
+LONG = 2000  # more rows than are searched for the header
 
 
 @pytest.fixture
@@ -68,6 +68,7 @@ SAVED = {
     "title with commas": (f"Rats, mice, voles\n\n{HEADER}\n", BODY),
     "comments": (f"# by: me, you, them\n# Year: 2020\n{HEADER}\n", BODY),
     "keys and values": (f"Year:,2020\nSite:,North\n{HEADER}\n", BODY),
+    "long preamble": ("# Logger 7, set up by us\n" * 30 + f"{HEADER}\n", BODY),
     "empty rows": (f"\n\n{HEADER}\n\n", BODY.replace("\n", "\n,,\n", 1) + "\n"),
     "rows of spaces": (HEADER + "\n", BODY + "  \n"),
     "empty columns": (",group,,n,größe,\n", ",a,,10,1.5,\n,b,,1200,-0.25,\n,a,,7,12.5,\n"),
@@ -206,6 +207,11 @@ def test_ambiguous_numbers_need_the_decimal_mark(column):
 def test_quoted_cells_keep_separators_quotes_and_line_ends(read, repeats):
     frame = read("note,y,n\n" + '"a, b",1,2\n"say ""hi""",2,3\n"two\nlines",3,4\n' * repeats)
     assert frame["note"].tolist() == ["a, b", 'say "hi"', "two\nlines"] * repeats
+
+
+def test_spaces_before_a_quote_go_and_those_inside_it_stay(read):
+    frame = read('y, note\n1, "a, b"\n2, "say, ""hi"""\n3,5" nail\n')
+    assert frame["note"].tolist() == ["a, b", 'say, "hi"', '5" nail']
 
 
 @pytest.mark.parametrize("repeats", [1, LONG])

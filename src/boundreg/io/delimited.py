@@ -1,30 +1,25 @@
 """Split a text file into a grid of cells."""
 
 import codecs
-import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from io import BytesIO, TextIOWrapper
-from itertools import chain, islice, takewhile
+from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from boundreg.errors import InputError, plural, some, warn
 from boundreg.io import layout
 from boundreg.io.layout import Grid, Row
 from boundreg.io.numerals import looks_like_number
+from boundreg.io.splitting import Split
 
-# In order of trust. Tables have too few words to tell Windows-1252 from its many relatives.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_GARBLED = 0.2  # the disorder past which charset-normalizer doubts a reading
+_GARBLED = re.compile(rb"[\x80-\xff]{4}")  # No Western word has four accents in a row.
 _SEPARATORS = [",", ";", "\t", "|"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=\n)', re.IGNORECASE)
 _SAMPLE_BYTES = 16_384
 _GIVE_ENCODING = "give its encoding with encoding= (--encoding)"
 _GIVE_SEPARATOR = "give the character between columns with separator= (--separator)"
@@ -33,32 +28,45 @@ _GIVE_SEPARATOR = "give the character between columns with separator= (--separat
 def read_delimited(
     content: bytes, encoding: str | None, separator: str | None, header_row: int | None
 ) -> Grid:
-    """The cells of a CSV or TSV file."""
+    """The cells of a CSV or TSV file. Lines that are passed over stay, empty, for the numbering."""
     text = _as_utf8(content, encoding)
     if declared := _SEPARATOR_LINE.match(text):
-        text = text[declared.end() :]  # the line end stays, so that rows keep their numbers
-        separator = separator or declared[1].decode()
+        text, separator = text[declared.end() :], separator or declared[1].decode()
+    if header_row:
+        *above, rest = text.split(b"\n", min(header_row - 1, len(text)))
+        if len(above) < header_row - 1 or not rest.strip():
+            raise InputError(f"It ends before row {header_row}: {layout.GIVE_HEADER_ROW}.")
+        text = b"\n" * len(above) + rest
     given = separator is not None
-    separator = _find_separator(text, header_row) if separator is None else _checked(separator)
-    rows = _rows(text, separator, first_line=header_row or 1)
-    head = list(islice(rows, layout.ROWS_SEARCHED))
-    if not head and header_row:
-        raise InputError(f"It ends before row {header_row}: {layout.GIVE_HEADER_ROW}.")
+    separator = _find_separator(text) if separator is None else _checked(separator)
+    text = _without_leading_spaces(text, separator)
+    head = Split(_first_lines(text, layout.ROWS_SEARCHED), separator, width=1).rows()
     header = layout.find_header(head, header_row)
     body = head[head.index(header) + 1 :]
-    if not given:
+    if body and not given:
         _refuse_unsplit_rows(header, body, separator)
     names = _names_over(body, header, separator, quoted=text.startswith(b'"'))
-    if grid := _read_rectangle(text, separator, header, names):
-        return grid
-    data = layout.without_footer([*body, *rows], header)
+    table = Split(text, separator, len(names))
+    _refuse_open_quotes(table, text, separator)
+    table.keep_data(header.number)
+    if not table.others and not any(map(layout.is_note, table.rows(slice(-1, None)))):
+        return layout.grid_of_columns(names, table.columns, table.numbers, separator)
+    data = layout.without_footer(table.rows(), header)
     _refuse_ragged_rows(data, names, header)
     return layout.grid_of_rows(names, data, separator)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    found = None if encoding else _find_encoding(content)
-    text = content if found == "utf_8" else _recode(content, encoding or found)
+    """With \\n at the ends of lines."""
+    try:
+        if encoding:
+            text = content.decode(encoding).encode()
+        else:
+            text = content if content.isascii() else _decoded(content)
+    except (LookupError, TypeError):
+        raise InputError(f"Unknown encoding {encoding!r}. Try 'cp1250' or 'shift_jis'.") from None
+    except ValueError:
+        text = None
     if text is None or b"\0" in text:
         raise InputError(
             "It is not an Excel or Parquet file, nor plain text in "
@@ -66,35 +74,33 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
             f"{'NUL bytes' if text else 'bytes that are not characters'}. "
             f"If it is text, {_GIVE_ENCODING}."
         )
-    return text.removeprefix(codecs.BOM_UTF8)
+    text = text.removeprefix(codecs.BOM_UTF8)
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _find_encoding(content: bytes) -> str | None:
+def _decoded(content: bytes) -> bytes | None:
     from charset_normalizer import from_bytes
 
-    sample = content[:_SAMPLE_BYTES] if content.isascii() else content
-    # The library's ranking is for prose, and would garble a UTF-8 table full of symbols.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match and match.encoding == "cp1252" and match.chaos > _GARBLED and b"\0" not in sample:
+    # With one byte to judge as prose, which a table is not, it takes the first that decodes.
+    match = from_bytes(
+        content, 1, 1, math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match and match.encoding == "cp1252" and _GARBLED.search(content) and b"\0" not in content:
         warn(f"The file is read as Windows-1252. If its text looks garbled, {_GIVE_ENCODING}.")
-    return match.encoding if match else None
+    return match.output() if match else None
 
 
-def _recode(content: bytes, encoding: str | None) -> bytes | None:
-    try:
-        return content.decode(encoding).encode() if encoding else None
-    except (LookupError, TypeError):
-        raise InputError(f"Unknown encoding {encoding!r}. Try 'cp1250' or 'shift_jis'.") from None
-    except ValueError:
-        return None
+def _first_lines(text: bytes, count: int) -> bytes:
+    """Empty ones do not count."""
+    return next(re.finditer(rb"(?:\n*+[^\n]++){,%d}" % count, text))[0]
 
 
-def _find_separator(text: bytes, header_row: int | None) -> str:
+def _find_separator(text: bytes) -> str:
     from clevercsv import Detector
 
-    lines = islice(_lines(text), min(header_row or 1, len(text) + 1) - 1, None)
-    sample = "".join(line[:_SAMPLE_BYTES] for line in islice(lines, 50))[:_SAMPLE_BYTES]
+    # It is slow, so it sees the top, and some lines that are likely to lie under any title.
+    lines = _first_lines(text, 60).lstrip(b"\n").splitlines(keepends=True)
+    sample = b"".join(lines[:10] + lines[10:][-12:])[:_SAMPLE_BYTES].decode(errors="ignore")
     dialect = Detector().detect(sample, delimiters=_SEPARATORS) if sample.strip() else None
     if dialect is None and sample.strip():
         raise InputError(f"Its columns cannot be told apart: {_GIVE_SEPARATOR}.")
@@ -112,52 +118,40 @@ def _checked(separator: str) -> str:
     return character
 
 
-def _lines(text: bytes) -> Iterator[str]:
-    return TextIOWrapper(BytesIO(text), encoding="utf-8")
+def _without_leading_spaces(text: bytes, separator: str) -> bytes:
+    """The reader takes a quote after a space for text, and each space for a separator."""
+    if separator != " " and (b'"' not in text or b' "' not in text):
+        return text
+    start = rb"(?<![^\n%b])" % re.escape(separator).encode()
+    return re.sub(start + rb' *("(?:[^"]|"")*+")?', rb"\1", text)
 
 
-def _rows(text: bytes, separator: str, first_line: int) -> Iterator[Row]:
-    """The rows that are not empty, from `first_line` on."""
-    end_mark = "\0"  # an unclosed quote swallows it
-    skipped = min(first_line - 1, len(text))
-    lines = chain(islice(_lines(text), skipped, None), [end_mark])
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    last_line = skipped
-    try:
-        for cells in reader:
-            if cells == [end_mark]:
-                return
-            row = Row(last_line + 1, skipped + reader.line_num, [cell.strip() for cell in cells])
-            if row.last_line > row.number and _swallows_rows(cells, separator):
-                break
-            if cells and cells[-1].endswith(end_mark):
-                break
-            last_line = row.last_line
-            if any(row.cells):
-                yield row
-    except csv.Error:  # a cell of absurd length
-        pass
-    raise InputError(
-        f'A cell in row {last_line + 1} runs on, as when a quote (") is opened and not closed. '
-        "Close or remove the quote."
-    )
-
-
-def _swallows_rows(cells: list[str], separator: str) -> bool:
-    """Whether a row of several lines is really several rows, joined by two stray quotes."""
-    counts = {line.count(separator) for line in separator.join(cells).split("\n") if line}
-    return len(cells) > 1 and counts == {len(cells) - 1}
+def _refuse_open_quotes(table: Split, text: bytes, separator: str) -> None:
+    """A cell of several lines may be the rest of the file, or the rows between two stray quotes."""
+    last = len(table.numbers) + len(table.others)
+    if b'"' not in text or text.count(b"\n") < last + text.endswith(b"\n"):
+        return
+    spanning = np.any([pc.match_substring(cells, "\n") for cells in table.columns], axis=0)
+    for number, cells in sorted(table.cells(spanning).items()):
+        lines = separator.join(cells).split("\n")
+        unclosed = number == last and "\n" in cells[-1] and not text.rstrip().endswith(b'"')
+        alike = {line.count(separator) for line in lines if line} == {len(cells) - 1}
+        if unclosed or (alike and len(lines) > 1 and len(cells) > 1):
+            raise InputError(
+                f'A cell in row {number} runs on, as when a quote (") is opened and not closed. '
+                "Close or remove the quote."
+            )
 
 
 def _refuse_unsplit_rows(header: Row, body: Sequence[Row], separator: str) -> None:
-    """Refuse a split that leaves another separator in the header and in every row."""
+    """The message for 'a, mg;b, kg' over '1,5;2,5', which splits at commas as well."""
     rows = ["".join(row.cells) for row in (header, *body)]
     left = [other for other in ";\t" if other != separator and all(other in row for row in rows)]
     if len(header.cells) == 1:
         left += [other for other in ",|" if all(other in row for row in rows)]
         if all(" " in row and any(map(looks_like_number, row.split())) for row in rows[1:]):
             left += ["space"] * (" " in rows[0])
-    if left and body:
+    if left:
         raise InputError(f"Its separator may be {left[0]!r}, as in {body[0]}: {_GIVE_SEPARATOR}.")
 
 
@@ -177,49 +171,6 @@ def _names_over(body: Sequence[Row], header: Row, separator: str, quoted: bool) 
     if extra == 1 and distinct and (quoted or separator != ","):
         return ["", *header.cells]
     return header.cells
-
-
-def _read_rectangle(text: bytes, separator: str, header: Row, names: list[str]) -> Grid | None:
-    """Read the usual file quickly: every line under the header is one whole row. Otherwise None."""
-    if separator == " " or len(text) < _SAMPLE_BYTES:
-        return None
-    keys = [str(position) for position in range(len(names))]
-    end = len(text) - sum(1 for _ in takewhile(b"\r\n".__contains__, reversed(text)))
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.py_buffer(text)[:end],
-            pyarrow.csv.ReadOptions(skip_rows=header.last_line, column_names=keys),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
-            ),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
-    if b'"' in text and any(map(_has_doubtful_quoting, columns)):
-        return None
-    rows = np.arange(len(columns[0])) + header.last_line + 1
-    if len(rows) and len(columns) > 1 and sum(bool(c[-1].as_py().strip()) for c in columns) < 2:
-        return None  # it may end in notes
-    if (empty := _empty_rows(columns)).any():
-        columns, rows = [cells.filter(~empty) for cells in columns], rows[~empty]
-    return layout.grid_of_columns(names, columns, rows, separator)
-
-
-def _has_doubtful_quoting(cells: pa.ChunkedArray) -> bool:
-    """Whether a cell spans lines, or has a space before its opening quote."""
-    characters = (chunk.buffers()[2].to_pybytes() for chunk in cells.chunks)
-    if not any(b'"' in part or b"\n" in part or b"\r" in part for part in characters):
-        return False
-    return bool(pc.any(pc.match_substring_regex(cells, '^ +"|[\r\n]')).as_py())
-
-
-def _empty_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for cells in columns:
-        if empty.any():
-            empty &= layout.is_blank(cells)
-    return empty
 
 
 def _refuse_ragged_rows(rows: Sequence[Row], names: Sequence[str], header: Row) -> None:

@@ -23,10 +23,9 @@ class StoredNumber(str):
 
 
 class Row(NamedTuple):
-    """A row's trimmed cells, and the lines that it starts and ends on, counted from 1."""
+    """A row's trimmed cells, and its number as a spreadsheet shows it."""
 
     number: int
-    last_line: int
     cells: list[str]
 
     def filled(self) -> list[int]:
@@ -98,7 +97,7 @@ def _is_remark(row: Row) -> bool:
 
 def _is_set_apart(row: Row, below: Row) -> bool:
     """Whether a row is a comment, a 'key:' and its value, or has a gap under it."""
-    return _is_remark(row) or below.number > row.last_line + 1
+    return _is_remark(row) or below.number > row.number + 1
 
 
 def _names_at_or_above(row: Row, rows: Sequence[Row]) -> Row:
@@ -123,7 +122,7 @@ def _names_at_or_above(row: Row, rows: Sequence[Row]) -> Row:
 def without_footer(rows: Sequence[Row], header: Row) -> Sequence[Row]:
     """The rows of data, without the notes under them. Warns of what it leaves out."""
     end = len(rows)
-    while end and len(header.filled()) > 1 and _is_note(rows[end - 1]):
+    while end and len(header.filled()) > 1 and is_note(rows[end - 1]):
         end -= 1
     # With nothing to set it apart, a lone label is a row whose other cells are missing.
     while 0 < end < len(rows) and _continues(rows[end], rows[end - 1]):
@@ -134,13 +133,14 @@ def without_footer(rows: Sequence[Row], header: Row) -> Sequence[Row]:
     return rows[:end]
 
 
-def _is_note(row: Row) -> bool:
+def is_note(row: Row) -> bool:
+    """Whether a row at the end would be a note under the table."""
     return len(row.filled()) == 1 and not row.numbers()
 
 
 def _continues(row: Row, above: Row) -> bool:
     marked = row.cells[0].startswith(("#", "*")) or ": " in row.cells[0]
-    return not marked and row.number == above.last_line + 1 and len(row.cells) == len(above.cells)
+    return not marked and row.number == above.number + 1 and len(row.cells) == len(above.cells)
 
 
 def grid_of_rows(names: Sequence[str], rows: Sequence[Row], separator: str | None) -> Grid:

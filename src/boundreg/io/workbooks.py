@@ -66,7 +66,7 @@ def _rows(book: Any, name: str) -> list[Row]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     first = sheet.start[0] + 1 if sheet.start else 1
     rows = (
-        Row(number, number, [_as_text(value) for value in values])
+        Row(number, [_as_text(value) for value in values])
         for number, values in enumerate(sheet.to_python(preserve_errors=True), first)
     )
     return [row for row in rows if any(row.cells)]
