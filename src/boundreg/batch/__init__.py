@@ -1,7 +1,7 @@
 """One design fitted to many responses."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -11,8 +11,9 @@ from boundreg.batch.job import TermName, prepare
 from boundreg.batch.rounding import rounding_warnings_of_many
 from boundreg.batch.table import ResultColumns
 from boundreg.errors import InputError, warn
-from boundreg.families import find_family
+from boundreg.families import Family
 from boundreg.memory import explaining_shortage
+from boundreg.model.methods import Method
 from boundreg.priors import Prior
 from boundreg.progress import progress_bar
 
@@ -26,27 +27,27 @@ def fit_many(
     responses: Any,
     *,
     trials: Any = None,
-    family: str | None = None,
-    method: str = "ml",
+    family: str | Family | None = None,
+    method: Literal["ml", "bayes", "mdpde", "lmdpde"] = "ml",
     test: TermName | Sequence[TermName] | None = None,
-    p_values: str = "small_sample",
+    p_values: Literal["small_sample", "likelihood_ratio", "wald"] = "small_sample",
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
     resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
     priors: str | Prior | Mapping[Any, Any] | None = None,
-    sampler: str | None = None,
+    sampler: Literal["auto", "metropolis", "nuts"] | None = None,
     chains: int | None = None,
     draws: int | None = None,
     tuning: float | None = None,
-    integration: str | None = None,
+    integration: Literal["quadrature", "laplace"] | None = None,
     seed: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
     weights: None = None,
 ) -> pd.DataFrame:
-    """Fit one design to every column of `responses`. Other arguments are those of `fit`.
+    """Fit one design to every column of `responses`, as `fit` would to each alone.
 
     Args:
         formula: Without a left side: `"~ group + age"`, or `"~ group | group"`.
@@ -56,14 +57,29 @@ def fit_many(
             label their rows, in an index or a column, the labels must agree.
         trials: For counts: a table or array like `responses`, the name of a column of `data`, or
             one n for all.
-        family: By default `"beta"` or, with `trials`, `"beta_binomial"`.
+        family: By default `"beta"` or, with `trials`, `"beta_binomial"`. Any name or family
+            object that `fit` takes, apart from those of compositions.
+        method: Maximum likelihood is the quickest by far, and the one with likelihood-ratio tests.
         test: A term whose coefficients are tested jointly, by likelihood ratio, in a row named
             after it. Also a (component, term) pair, or a list of terms and pairs.
         p_values: `"small_sample"`, a likelihood-ratio test that holds its level with few rows;
             `"likelihood_ratio"`, the same uncorrected; or `"wald"`, as in `Fit.coefficients()`.
+        bounds: The responses' scale, such as `(0, 100)`. By default `(0, 1)`.
+        squeeze: Move each response inward, to `(y (n - 1) + 0.5) / n`, to clear the bounds.
+        resolution: The step to which the responses were rounded, in their units.
+        submodels: Formulas of other components, such as `{"zero": "group"}`.
+        links: Such as `{"mean": "probit"}`.
+        priors: For `method="bayes"`, as in `fit`.
+        sampler: For `method="bayes"`, as in `fit`.
+        chains: For `method="bayes"`; four by default.
+        draws: For each chain. By default, enough to converge.
+        tuning: The α of a divergence estimator. By default it is chosen for each feature.
+        integration: How `method="ml"` integrates random effects out.
         seed: Feature number i, from 0, is fitted with `seed + i`.
         executor: `"threads"`, `"dask"` or a `distributed.Client`. By default threads, or Dask
             for a Dask array.
+        progress: Whether a long run shows a progress bar. By default, where a person is watching.
+        weights: Refused. The n of a count or a proportion goes in `trials`.
 
     Returns:
         A row for each feature and coefficient: `feature`, `component`, `term`, `estimate`, `se`,
@@ -72,19 +88,47 @@ def fit_many(
 
     Raises:
         InputError: The arguments or the predictors cannot be used, whatever the feature.
+
+    Examples:
+        Methylated reads out of 20, at three sites of six samples:
+
+        >>> samples = {"group": ["a", "a", "a", "b", "b", "b"]}
+        >>> reads = {"p": [2, 5, 3, 15, 12, 18], "q": [9, 4, 12, 8, 13, 6], "r": [0] * 6}
+        >>> table = br.fit_many("~ group", samples, reads, trials=20)
+        >>> effects = table[table.term == "group[T.b]"]
+        >>> print(effects[["feature", "estimate", "q_value"]].round(3).to_string(index=False))
+        feature  estimate  q_value
+              p     2.706    0.015
+              q     0.145    0.830
+        >>> print(table.status.iloc[-1])
+        not fitted: all zero (every response is at the lower bound)
     """
     if weights is not None:
         raise InputError(
             "fit_many has no weights. For the n of a count or a proportion, use trials=; for "
             "frequency_weights= or sampling_weights=, use fit."
         )
-    if trials is None and family is not None and find_family(family).support.inputs:
-        if len(find_family(family).components) > 1:
-            raise InputError(f"The family {family!r} is for counts out of n. Give n with trials=.")
-        trials = 1  # yes or no
-    arguments = dict(locals())
-    del arguments["weights"], arguments["responses"], arguments["executor"], arguments["progress"]
-    job = prepare(**arguments)
+    job = prepare(
+        formula,
+        data,
+        family=family,
+        trials=trials,
+        method=method,
+        test=test,
+        p_values=p_values,
+        bounds=bounds,
+        squeeze=squeeze,
+        resolution=resolution,
+        submodels=submodels,
+        links=links,
+        priors=priors,
+        sampler=sampler,
+        chains=chains,
+        draws=draws,
+        tuning=tuning,
+        integration=integration,
+        seed=seed,
+    )
     features = read_features(data, responses, None if isinstance(trials, str) else trials)
     table = ResultColumns(job.labels, features.names)
     with progress_bar(progress) as report:
@@ -96,6 +140,6 @@ def fit_many(
     ):
         warn(message)
     frame = table.frame()
-    if method == "bayes":
+    if job.specification.method is Method.BAYES:
         frame.attrs["seed"] = job.specification.seed
     return frame

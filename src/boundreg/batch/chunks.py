@@ -10,14 +10,15 @@ from boundreg.batch.features import as_numbers
 from boundreg.batch.general import fit_one
 from boundreg.batch.job import Job
 from boundreg.batch.results import Results
-from boundreg.batch.screening import may_be_censored, screen
+from boundreg.batch.screening import screen
 from boundreg.batch.significance import judge
 from boundreg.design.precision import onto_bounds
 from boundreg.design.responses import are_shares
+from boundreg.families.supports import Observed
 from boundreg.numerics.threads import slices
 
 # Enough to spread Python's overhead thin, and few enough to stay in cache.
-_CELLS_IN_A_CHUNK = 50_000
+_CELLS_IN_A_CHUNK = 100_000
 _FEATURES_IN_A_SLOW_CHUNK = 4
 
 
@@ -46,22 +47,20 @@ class Fitter:
         if job.specification.bounds is not None:
             responses = onto_bounds(responses, job.specification.bounds)
         results = Results.blank(len(responses), len(job.lines))
-        cells, faults = screen(job, responses, trials)
-        for reason, features in faults.items():
+        given = {"response": responses} | ({} if trials is None else {"trials": trials})
+        observed, faults = screen(job, given)
+        for reason, features in faults:
             results.fail(features & ~results.failed, reason)
         pending = ~results.failed
-        if (
-            self._compiled
-            and (plain := np.flatnonzero(pending & ~may_be_censored(job, cells))).size
-        ):
-            evidence, sound = self._compiled.fit(cells.take(plain))
+        censored = job.model.support.may_be_censored(observed.columns).any(axis=1)
+        if self._compiled and (plain := np.flatnonzero(pending & ~censored)).size:
+            columns = {name: values[plain] for name, values in observed.columns.items()}
+            evidence, sound = self._compiled.fit(Observed(columns, observed.frequencies[plain]))
             results.put(plain, judge(job, evidence))
             pending[plain[sound]] = False
         for i in np.flatnonzero(pending).tolist():
-            own = None if trials is None else trials[i]
-            results.put(
-                slice(i, i + 1), fit_one(job, first + i, responses[i], own, cells.present[i])
-            )
+            own, used = None if trials is None else trials[i], observed.frequencies[i] > 0
+            results.put(slice(i, i + 1), fit_one(job, first + i, responses[i], own, used))
         return results
 
 

@@ -5,25 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.batch.job import Job, placeholders
+from boundreg.batch.job import Job
 from boundreg.batch.maximising import Modes, maximise_all
 from boundreg.batch.references import p_values
-from boundreg.batch.regression import regress, widened
-from boundreg.batch.screening import Cells
 from boundreg.batch.significance import Statistics
-from boundreg.batch.stacks import analyse_curvatures, times
-from boundreg.batch.starts import Starts
+from boundreg.estimates import unless_drifting
+from boundreg.families.supports import Observed
+from boundreg.fitting.collapse import may_have_vanished
+from boundreg.fitting.covariance import analyse_curvatures
 from boundreg.fitting.hypotheses import Hypothesis
+from boundreg.fitting.small_sample.variances import cross_products
 from boundreg.model.layout import Layout, lay_out, row_objective
-from boundreg.numerics.evaluate import evaluate_one
+from boundreg.model.regression_starts import LinkScale, usable_rows
+from boundreg.numerics.machine import padded
 from boundreg.target.objective import Density, Objective, pad
 
 _TOLERANCE, _CONVERGED = 1e-10, 1e-6
 # Under a hypothesis only the height matters, and the gain that the next step promises is added.
 # That promise is good to about 1e-4 even from the looser tolerance, where the mode is a parabola.
 _TOLERANCE_OF_HEIGHT, _TOLERANCE_ON_A_PARABOLA = 1e-6, 3e-3
-# Past this precision a continuous density may have collapsed, which a fit of its own decides.
-_SUSPECT_PRECISION = 1e11
+# The rows say nothing of a direction in which the design has less than this mean square.
+_ALIASED = 1e-10
 
 
 class CompiledFitter:
@@ -60,53 +62,53 @@ class CompiledFitter:
             ]
         )
 
-    def fit(self, cells: Cells) -> tuple[Statistics, Flags]:
+    def fit(self, observed: Observed) -> tuple[Statistics, Flags]:
         """The evidence, and the features for which it holds. The others need a wider search."""
-        model, layout, lines = self._model, self._layout, self._job.lines
-        weights, starts = widened(cells.present), Starts(model, cells)
-        chunk = self._data_columns(cells, weights), weights
-        tolerances = np.full(len(weights), _TOLERANCE)
-        modes = maximise_all(self._densities[layout], *chunk, starts.of(layout), tolerances)
-        sound = (modes.remaining < _CONVERGED) & np.isfinite(modes.hessians).all(axis=(1, 2))
-        sound &= ~self._may_have_collapsed(modes.x)
-        modes.hessians[~sound] = -np.eye(layout.coefficients)
-        curvatures = analyse_curvatures(model, layout, modes.x, modes.hessians)
-        sound &= curvatures.is_maximum
-        is_sharp = sound & ~curvatures.flat.any(axis=(1, 2))
-        is_sharp &= np.abs(curvatures.root).max(axis=(1, 2)) < 1
-        ratios = np.full((len(weights), len(lines)), np.nan)
+        model, layout = replace(self._model, observed=observed), self._layout
+        lines, chunk = self._job.lines, self._chunk(observed)
+        responses = LinkScale.of(model, slice(None), usable_rows(model))
+        starts = responses.plain_start(layout)
+        tolerances = np.full(len(starts), _TOLERANCE)
+        modes = maximise_all(self._densities[layout], *chunk, starts, tolerances)
+        curvature, sound = analyse_curvatures(model, layout, modes.x, modes.hessians)
+        predictors = self._predictors(modes.x)
+        sound &= modes.remaining < _CONVERGED
+        if "dispersion" in predictors:
+            sound &= ~may_have_vanished(model, predictors["dispersion"])
+        is_sharp = sound & ~curvature.flat.any(axis=(1, 2))
+        is_sharp &= np.abs(curvature.root).max(axis=(1, 2)) < 1
+        ratios = np.full((len(starts), len(lines)), np.nan)
         for null in self._job.refits:
-            ratio = self._ratio(null, chunk, starts, modes, is_sharp)
+            ratio = self._ratio(null, chunk, responses, modes, is_sharp)
             ratios[:, [line.hypothesis == null for line in lines]] = ratio[:, None]
             sound &= ratio > -1e-3
-        estimate = times(self._to_lines, modes.x[:, :, None])[:, :, 0]
-        se, removed = curvatures.standard_errors(self._to_lines), self._removed(weights)
+        estimate = (self._to_lines @ modes.x[:, :, None])[:, :, 0]
+        se = np.linalg.norm(self._to_lines @ curvature.root, axis=2)
+        se = unless_drifting(se, self._to_lines @ curvature.flat)
+        rank, removed = self._ranks(observed.weights)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             statistics = np.where([line.refitted for line in lines], ratios, (estimate / se) ** 2)
-            found = p_values(self._job, layout, cells, modes.x, statistics, removed)
+            found = p_values(model, layout, lines, predictors, rank, statistics, removed)
         return Statistics(estimate, se, found, removed), sound
 
     def _ratio(
         self,
         null: Hypothesis,
         chunk: tuple[Floats, Floats],
-        starts: Starts,
+        responses: LinkScale,
         modes: Modes,
         is_sharp: Flags,
     ) -> Floats:
-        """Twice the log-likelihood that the hypothesis costs; NaN if its maximise failed."""
-        layout, embedding, sharp = (
-            self._nulls[null],
-            self._embeddings[null],
-            np.flatnonzero(is_sharp),
-        )
+        """Twice the log-likelihood that the hypothesis costs; NaN if it has no maximum."""
+        layout, embedding = self._nulls[null], self._embeddings[null]
         # The top of the mode's parabola under the hypothesis is the best start, if it is close by.
-        tilted, x = times(embedding.T, modes.hessians[sharp]), modes.x[sharp, :, None]
+        tilted, x = embedding.T @ modes.hessians[is_sharp], modes.x[is_sharp, :, None]
         top = np.asarray(np.linalg.solve(tilted @ embedding, tilted @ x), np.float64)
-        close = np.abs(times(embedding, top) - x).max(axis=(1, 2)) < 0.5
-        first, tolerances = starts.of(layout), np.full(len(is_sharp), _TOLERANCE_OF_HEIGHT)
-        first[sharp[close]] = top[close, :, 0]
-        tolerances[sharp[close]] = _TOLERANCE_ON_A_PARABOLA
+        first, close = np.empty((len(is_sharp), layout.coefficients)), is_sharp.copy()
+        first[is_sharp] = top[:, :, 0]
+        close[is_sharp] = np.abs(embedding @ top - x).max(axis=(1, 2)) < 0.5
+        first[~close] = responses.take(~close).plain_start(layout)
+        tolerances = np.where(close, _TOLERANCE_ON_A_PARABOLA, _TOLERANCE_OF_HEIGHT)
         held = maximise_all(self._densities[layout], *chunk, first, tolerances)
         with np.errstate(invalid="ignore"):
             ratio = 2 * (modes.values - held.values) - held.remaining
@@ -120,37 +122,52 @@ class CompiledFitter:
         coefficients[null.component] = np.insert(coefficients[null.component], gaps, 0, axis=0)
         return self._layout.from_user(coefficients)
 
-    def _data_columns(self, cells: Cells, weights: Floats) -> Floats:
-        """The parts of the likelihood that depend on data alone, for the features end to end."""
-        objective = self._densities[self._layout].likelihood
-        fillers = placeholders(self._job.family, ())
+    def _chunk(self, observed: Observed) -> tuple[Floats, Floats]:
+        """The likelihood's parts that depend on data alone, for the features end to end; and the
+        weights, features × padded rows."""
+        objective, weights = self._densities[self._layout].likelihood, _widened(observed.weights, 0)
         columns = {
-            name: widened(cells.columns[name], float(fillers[name])).ravel()
-            if name in cells.columns
-            else np.tile(pad(shared), len(weights))
-            for name, shared in objective.columns.items()
+            name: _widened(observed.columns[name], placeholders[0]).ravel()
+            if name in observed.columns
+            else np.tile(pad(placeholders), len(weights))
+            for name, placeholders in objective.columns.items()
         }
-        return replace(objective, columns=columns, weights=weights.ravel()).term(2).columns
+        return replace(objective, columns=columns, weights=weights.ravel()).term(2).columns, weights
 
-    def _may_have_collapsed(self, x: Floats) -> Flags:
-        if self._job.family.support.is_discrete:
-            return np.zeros(len(x), bool)
-        at = self._layout.places["dispersion"]
-        reach = (np.abs(x[:, at]) * np.abs(self._layout.linear.design[at]).max(axis=1)).sum(axis=1)
-        most = evaluate_one(self._model.distribution.values["phi"], {"dispersion": -reach})
-        return ~(most < _SUSPECT_PRECISION)
+    def _predictors(self, x: Floats) -> dict[str, Floats]:
+        """Features × rows, with their offsets."""
+        found = self._layout.linear.predictors(x, self._model.rows)
+        for name, predictor in self._model.design.predictors.items():
+            if predictor.offset is not None:
+                found[name] = found[name] + predictor.offset
+        return found
 
-    def _removed(self, weights: Floats) -> Floats:
-        """How many coefficients each line's hypothesis removes, on each feature's rows."""
-        nulls = [line.hypothesis for line in self._job.lines]
+    def _ranks(self, weights: Floats) -> tuple[Ints, Floats]:
+        """On each feature's rows: the mean's rank, and how much each line's hypothesis removes."""
+        nulls, partial = [line.hypothesis for line in self._job.lines], weights.min(axis=1) == 0
         removed = np.tile([float(len(null.columns)) for null in nulls], (len(weights), 1))
-        partial = np.flatnonzero(~weights[:, : self._model.rows].all(axis=1))
-        weights = weights[partial]
 
-        def rank(layout: Layout, name: str) -> Ints:
-            return regress(layout.linear.design[layout.places[name]], weights, weights).ranks
+        def rank(layout: Layout, name: str, features: Flags) -> Ints:
+            design = layout.linear.design[layout.places[name], : self._model.rows]
+            if not len(design):
+                return np.zeros(features.sum(), np.int64)
+            squares = np.linalg.eigvalsh(cross_products(design, weights[features]))
+            return (squares > _ALIASED * self._model.rows).sum(axis=1)
 
-        whole = {name: rank(self._layout, name) for name in self._layout.places}
-        for j, null in enumerate(nulls):
-            removed[partial, j] = whole[null.component] - rank(self._nulls[null], null.component)
-        return removed
+        ranks = {}
+        for name, at in self._layout.places.items():
+            ranks[name] = np.full(len(weights), at.stop - at.start)
+            ranks[name][partial] = rank(self._layout, name, partial)
+            short = ranks[name] < at.stop - at.start
+            for j, null in enumerate(nulls):
+                if null.component == name and short.any():
+                    removed[short, j] = ranks[name][short] - rank(self._nulls[null], name, short)
+        return ranks["mean"], removed
+
+
+def _widened(values: Floats, filler: float) -> Floats:
+    """Features × rows, padded to whole vectors."""
+    count, rows = values.shape
+    result = np.empty((count, padded(rows)))
+    result[:, :rows], result[:, rows:] = values, filler
+    return result

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundreg.arrays import Floats
 from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
@@ -19,6 +18,7 @@ from boundreg.families.supports.counts import trials_faults
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.likelihood import identified_layout
 from boundreg.model.layout import lay_out
+from boundreg.model.methods import Method
 from boundreg.model.model import Model
 from boundreg.model.points import Label
 from boundreg.model.posterior import bayesian_model
@@ -62,8 +62,9 @@ class Job:
     @cached_property
     def model(self) -> Model:
         """With a placeholder for the response."""
-        observed = Observed(placeholders(self.family, self.rows), np.ones(self.rows))
-        return Model(self.specification, self.design, observed)
+        placeholders = self.specification.support.placeholders
+        columns = {name: np.full(self.rows, value) for name, value in placeholders.items()}
+        return Model(self.specification, self.design, Observed(columns, np.ones(self.rows)))
 
     @property
     def is_compiled(self) -> bool:
@@ -71,27 +72,28 @@ class Job:
         simple = not self.family.is_mixture and not self.model.has_blocks
         exact = self.family.has_distribution and not self.specification.resolution
         simple &= not asymptotes_of(self.family) and not self.design.predictors["mean"].limits
-        return simple and exact and self.specification.method == "ml"
-
-
-def placeholders(family: Family, shape: int | tuple[int, ...]) -> dict[str, Floats]:
-    """Valid cells, for rows that have no weight."""
-    return {name: np.full(shape, value) for name, value in family.support.placeholders.items()}
+        return simple and exact and self.specification.method is Method.ML
 
 
 def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **given: Any) -> Job:
     """Check all that does not depend on the responses."""
-    numbers = {"trials": trials} if isinstance(trials, str) else {}
     family = find_family(given["family"], has_trials=trials is not None, plain=True)
-    given |= {"family": family, "method": given["method"] or "ml"}
-    column = None if trials is None else numbers.get("trials", "trials")
+    column = trials if trials is None or isinstance(trials, str) else "trials"
+    given |= {"family": family, "method": given["method"] or Method.ML}
     specification = specify(formula, trials=column, **given)
+    family, support = specification.family, specification.support
+    # What all features share. An input that is left out is 1, as the trials of a yes or no are.
+    numbers: dict[str, str | int] = dict.fromkeys(support.inputs if trials is None else (), 1)
+    if numbers and len(family.components) > 1:
+        raise InputError(f"The family {family.name!r} is for counts out of n. Give n with trials=.")
+    if isinstance(trials, str):
+        numbers["trials"] = trials
     one_of("p_values", p_values, P_VALUES)
     sides = specification.formulas(response=False)[1]
     design = build_design(data, None, sides, numbers=numbers, skip_zero=tuple(numbers))
-    if numbers:
+    if isinstance(trials, str):
         refuse(trials_faults(responses_of(specification, design), family))
-    has_likelihood = specification.method == "ml" and family.has_distribution
+    has_likelihood = specification.method is Method.ML and family.has_distribution
     if not has_likelihood and (test is not None or p_values == "likelihood_ratio"):
         if not family.has_distribution:
             raise no_distribution("a likelihood-ratio test", "Leave out test and p_values.")
@@ -108,10 +110,10 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
         lines |= {line.label: line for line in tests}
     # What encodes new rows is of no use to a worker.
     design = replace(design, _components={}, _learnt={})
-    if specification.method != "bayes":
+    if specification.method is not Method.BAYES:
         specification = replace(specification, p_values=p_values)
     job = Job(specification, design, tuple(lines.values()))
-    if specification.method == "bayes":
+    if specification.method is Method.BAYES:
         bayesian_model(job.model, lay_out(design, job.model.observed.weights))
     else:
         identified_layout(job.model)

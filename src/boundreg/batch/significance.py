@@ -43,7 +43,10 @@ def judge(job: Job, evidence: Statistics) -> Results:
 
 
 def q_values(p_values: Floats) -> Floats:
-    """Benjamini and Hochberg's, among the p-values that are not missing."""
+    """Benjamini and Hochberg's, among the p-values that are not missing.
+
+    SciPy has it in `stats`, which takes longer to import than 20,000 features take to fit.
+    """
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     scaled = p_values[order] * order.size / np.arange(1, order.size + 1)
     found = np.full(p_values.size, np.nan)

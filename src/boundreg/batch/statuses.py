@@ -17,6 +17,15 @@ ON_A_BOUND = (
     "family, 'ordered_beta' or, if the values are rounded, resolution="
 )
 NO_SPREAD = "not fitted: fewer than two distinct values between the bounds"
+# By the kinds of a support's faults.
+OF_FAULTS = {
+    "not counts": NOT_COUNTS,
+    "above trials": ABOVE_TRIALS,
+    "single trials": SINGLE_TRIALS,
+    "outside bounds": OUTSIDE_BOUNDS,
+    "on a bound": ON_A_BOUND,
+    "no spread": NO_SPREAD,
+}
 
 # Of one row.
 SEPARATION = "separation: the estimate runs off to infinity and has no standard error"

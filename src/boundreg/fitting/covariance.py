@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError
 from boundreg.fitting.expectations import expected_sandwich
 from boundreg.model.layout import Layout, row_objective
@@ -26,27 +26,41 @@ class Curvature:
 
 
 def analyse_curvature(model: Model, layout: Layout, x: Floats, hessian: Floats) -> Curvature | None:
-    """None at a point that is not a maximum. Parameters past the coefficients have unit scale."""
-    if not np.isfinite(hessian).all():
-        return None
-    units = np.ones(x.size)
+    """None at a point that is not a maximum."""
+    found, is_maximum = analyse_curvatures(model, layout, x[None], hessian[None])
+    root, flat = (axes[0][:, axes[0].any(axis=0)] for axes in (found.root, found.flat))
+    return Curvature(root, flat) if is_maximum[0] else None
+
+
+def analyse_curvatures(
+    model: Model, layout: Layout, x: Floats, hessians: Floats
+) -> tuple[Curvature, Flags]:
+    """For a stack of points: square matrices with zeros in unused columns, and which points are
+    maxima. Parameters past the coefficients have unit scale."""
+    units, is_finite = np.ones_like(x), np.isfinite(hessians).all(axis=(1, 2))
     for component in model.family.components:
         if component.kind == "precision" and model.links[component.name].name != "log":
             at = layout.places[component.name]
-            units[at] = np.abs(x[at]).max(initial=1)
-    curvatures, axes = np.linalg.eigh(-hessian * np.outer(units, units))
+            units[:, at] = np.abs(x[:, at]).max(axis=1, initial=1, keepdims=True)
+    information = -hessians * units[:, None] * units[:, :, None]
+    information[~is_finite] = np.eye(x.shape[1])
+    curvatures, axes = np.linalg.eigh(information)
     # A rare level's column is tall, so a small curvature alone does not tell: what counts is the
     # curvature for a unit move of the predictors. Rounding sets a floor under what can be told.
-    noise = 1e-13 * np.abs(curvatures).max()
-    reach = np.ones(x.size)
-    for j in np.flatnonzero(curvatures < FLAT * model.rows + noise):
-        moves = layout.linear.predictors(axes[:, j], model.rows).values()
-        reach[j] = max(np.abs(np.concatenate([*moves, axes[layout.coefficients :, j]])).max(), 1e-3)
-    flat = np.abs(curvatures) < FLAT * reach**2 + noise
-    if (curvatures[~flat] < 0).any():
-        return None
-    axes = axes * units[:, None]
-    return Curvature(axes[:, ~flat] / np.sqrt(curvatures[~flat]), axes[:, flat] / reach[flat])
+    noise = 1e-13 * np.abs(curvatures).max(axis=1, keepdims=True)
+    reach = np.ones_like(x)
+    points, weak = np.nonzero(curvatures < FLAT * model.rows + noise)
+    for part in slices(weak.size, _ROWS_AT_ONCE // model.rows):
+        along = axes[points[part], :, weak[part]]
+        moves = [*layout.linear.predictors(along, model.rows).values()]
+        moves.append(along[:, layout.coefficients :])
+        reach[points[part], weak[part]] = np.abs(np.hstack(moves)).max(axis=1, initial=1e-3)
+    is_flat = np.abs(curvatures) < FLAT * reach**2 + noise
+    is_curved = ~is_flat & (curvatures > 0)
+    axes *= units[:, :, None]
+    root = axes / np.sqrt(np.where(is_curved, curvatures, np.inf))[:, None]
+    is_maximum = is_finite & (is_flat | is_curved).all(axis=1)
+    return Curvature(root, axes * (is_flat / reach)[:, None]), is_maximum
 
 
 def covariance_kind(model: Model) -> str:
