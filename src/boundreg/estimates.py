@@ -208,8 +208,13 @@ class PointEstimate:
 
     def _standard_error(self, values: Floats, *, flat: bool = True) -> Floats:
         se = np.sqrt(np.square(self.slopes(values)).sum(axis=1))
-        drift = np.abs(values[:, 1 + 2 * self.axes :] - values[:, :1]).max(axis=1, initial=0) / STEP
-        return np.where(flat & ~(drift <= 1e-2 * se), np.nan, se)
+        drifts = (values[:, 1 + 2 * self.axes :] - values[:, :1]) / STEP
+        return unless_drifting(se, drifts) if flat else se
+
+
+def unless_drifting(se: Floats, drifts: Floats) -> Floats:
+    """NaN for what moves along a flat direction. `drifts` has those on a further axis."""
+    return np.where(np.abs(drifts).max(axis=-1, initial=0) <= 1e-2 * se, se, np.nan)
 
 
 @saved_as("estimation")

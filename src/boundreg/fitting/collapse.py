@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 
+from boundreg.arrays import Flags, Floats
 from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
@@ -47,12 +48,20 @@ def collapse_message(model: Model) -> str:
     )
 
 
+def may_have_vanished(model: Model, dispersion: Floats) -> Flags:
+    """From the dispersion's linear predictor. Many responses have an axis before its rows."""
+    least = {"dispersion": dispersion.min(axis=-1)}
+    sharp = ~(evaluate([model.distribution.values["phi"]], least)[0] < _SHARPEST)
+    if not sharp.any():
+        return sharp
+    return sharp & ~model.support.has_probability(model.observed.columns).all(axis=-1)
+
+
 def _has_vanished(model: Model, draws: Points) -> bool:
     distribution, spread = model.distribution, model.design.predictors["dispersion"]
     if not spread.blocks:
         eta = draws.fixed_part("dispersion", spread)
-        (phi,) = evaluate([distribution.values["phi"]], {"dispersion": eta.min()})
-        if phi.max() < _SHARPEST:
+        if not may_have_vanished(model, eta.min(keepdims=True)):
             return False
     # A probability, of an interval or of a count, has no spike.
     exact = np.flatnonzero(

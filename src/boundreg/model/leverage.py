@@ -12,7 +12,7 @@ import numpy as np
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.regression_starts import on_link_scale
+from boundreg.model.regression_starts import LinkScale
 from boundreg.numerics.threads import slices
 
 # That of a level with up to five rows, and that of a level with one.
@@ -34,7 +34,7 @@ class Leverage:
         if not rows.size:
             return []
         model, at = self.model, self.layout.places["mean"]
-        misses = on_link_scale(model, np.arange(model.rows))[0] - x[at] @ self._design
+        misses = LinkScale.of(model, slice(None)).values - x[at] @ self._design
         sizes = np.abs(misses[rows]) / (np.median(np.abs(misses)) + 1e-300)
         worst = np.argsort(-sizes)[: min(int((sizes > _FAR).sum()), _MOST_RIVALS)]
         return [x + misses[rows[i]] * _among_all(moves[i], at, x.size) for i in worst]

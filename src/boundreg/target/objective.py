@@ -60,13 +60,15 @@ class Linear:
         return slice(*np.searchsorted(self.owners, [predictor, predictor + 1]))
 
     def predictors(self, x: Floats, rows: int) -> dict[str, Floats]:
-        """Each linear predictor. A constant one has a single element."""
+        """Each linear predictor, for each leading index of `x`. A constant one has one element."""
         found = {}
         for k, name in enumerate(self.names):
             own, width = self.rows_of(k), 1 if name in self.constant else rows
-            found[name] = x[self.positions[own]] @ self.design[own, :width]
+            # A product for each vector, so that their number cannot affect rounding.
+            vectors = x.take(self.positions[own], -1)[..., None, :]
+            found[name] = (vectors @ self.design[own, :width])[..., 0, :]
             for j in np.flatnonzero(self.group_owners == k):
-                found[name] += self.group_values[j, :rows] * x[self.group_positions[j, :rows]]
+                found[name] += self.group_values[j, :rows] * x[..., self.group_positions[j, :rows]]
         return found
 
     def transposed(self, by_predictor: Sequence[Floats] | Floats, size: int) -> Floats:
