@@ -1,5 +1,7 @@
 """Ranking fits, and likelihood-ratio tests."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,3 +190,28 @@ def test_nesting_is_judged_by_what_the_models_can_express(data):
     ]:
         with pytest.raises(br.InputError, match=message):
             br.likelihood_ratio_test(small, large)
+
+
+def test_compare_families_fits_those_that_suit_and_hands_each_its_own_submodels():
+    arguments = {"trials": "N", "method": "ml", "submodels": {"dispersion": "hb"}}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", br.FitWarning)
+        found = br.compare_families("R ~ hb", table("litters"), **arguments)
+        without_zeros = br.compare_families("R ~ hb", table("litters").query("R > 0"), **arguments)
+    plain = {"binomial", "beta_binomial", "flexible_beta_binomial"}
+    assert {*without_zeros.fits, *without_zeros.failures} == plain
+    inflated = {"zero_inflated_binomial", "zero_inflated_beta_binomial"}
+    assert {*found.fits, *found.failures} == plain | inflated
+    assert list(found.fits) == list(found.ranking.index)
+    alone = br.fit("R ~ hb | hb", table("litters"), trials="N", method="ml", family="beta_binomial")
+    assert found.ranking.value["beta_binomial"] == pytest.approx(alone.aic)
+    assert found.seed is None
+
+
+def test_a_family_that_cannot_be_scored_is_named_and_the_rest_are_ranked():
+    arguments = {"families": ["fractional", "beta"], "method": "ml"}
+    with pytest.warns(br.FitWarning, match="fractional is not ranked"):
+        found = br.compare_families("share ~ temp", table("gasoline"), **arguments)
+    assert (list(found.fits), list(found.failures)) == (["beta"], ["fractional"])
+    with pytest.raises(br.InputError, match="None of fractional, beta could be ranked"):
+        br.compare_families("share ~ temp", table("gasoline"), criterion="waic", **arguments)

@@ -49,17 +49,15 @@ def compare(
 ) -> None:
     """Fit every family that suits the data, and rank them."""
     flags = dict(locals())
-    from boundreg.cli.contest import hold_contest
-
     arguments = model_arguments(flags)
     data = br.read_table(file, **reading_arguments(flags))
     arguments["trials"] = trials_in(data, trials)
-    ranking, failures, used_seed = hold_contest(formula, data, families, criterion, arguments)
+    found = br.compare_families(formula, data, families, criterion=criterion, **arguments)
     if json:
-        failed = [{"family": name, "reason": reason} for name, reason in failures.items()]
-        emit_json({"ranking": records(ranking), "failed": failed, "seed": used_seed})
+        failed = [{"family": name, "reason": reason} for name, reason in found.failures.items()]
+        emit_json({"ranking": records(found.ranking), "failed": failed, "seed": found.seed})
     else:
-        print(_as_text(ranking, list(failures), used_seed))
+        print(_as_text(found.ranking, list(found.failures), found.seed))
 
 
 def _as_text(ranking: "pd.DataFrame", failed: list[str], seed: int | None) -> str:
