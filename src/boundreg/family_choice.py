@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from boundreg.analysis.comparison.ranking import CRITERIA, CriterionName, rank
+from boundreg.arrays import TableLike
 from boundreg.design import split_formula
 from boundreg.errors import FitWarning, InputError, one_of, warn
 from boundreg.families import FAMILIES, Family, find_family
@@ -44,7 +45,7 @@ class FamilyRanking:
 
 def compare_families(
     formula: str,
-    data: Any,
+    data: TableLike,
     families: Iterable[str | Family] | None = None,
     *,
     criterion: CriterionName | None = None,
@@ -98,7 +99,7 @@ def compare_families(
     return FamilyRanking(ranking, fits, failures, arguments["seed"] if is_random else None)
 
 
-def _suitable(formula: str, data: Any, arguments: Mapping[str, Any]) -> list[Family]:
+def _suitable(formula: str, data: TableLike, arguments: Mapping[str, Any]) -> list[Family]:
     """Each family reads the responses for itself. The default goes first, and speaks for all."""
     reading = {name: arguments.get(name) for name in (*_OF_THE_RESPONSE, *_OF_THE_ROWS)}
     specify(formula, **reading)
@@ -126,7 +127,7 @@ def _needs_its_masses(model: Model) -> bool:
 
 
 def _fit_each(
-    formula: str, data: Any, families: list[Family], arguments: Mapping[str, Any]
+    formula: str, data: TableLike, families: list[Family], arguments: Mapping[str, Any]
 ) -> tuple[dict[str, Fit], dict[str, str]]:
     """The fits and the failures. A warning that several fits share is given once."""
     components = {name for family in families for name in family.names}
