@@ -25,19 +25,19 @@ class Table:
         rows = []
         for name, values in zip(self.frame.index, self.frame.to_numpy(), strict=True):
             row = dict(zip(self.frame.columns, values, strict=True))
-            decimals = _decimals(row)
-            rows.append([str(name), *(_cell(*item, decimals) for item in row.items())])
+            decimals = supported_decimals(row)
+            rows.append([str(name), *(cell_text(*item, decimals) for item in row.items())])
         return rows
 
 
-def _decimals(row: dict[str, float]) -> int:
+def supported_decimals(row: dict[str, float]) -> int:
     """Enough for two or three digits of the standard error."""
     sizes = (min(row["se"], (row["upper"] - row["lower"]) / 2), abs(row["estimate"]), 1.0)
     size = next(size for size in sizes if 0 < size < math.inf)
     return max(0, 1 - math.floor(math.log10(size / 3)))
 
 
-def _cell(column: str, value: float, decimals: int) -> str:
+def cell_text(column: str, value: float, decimals: int) -> str:
     if math.isnan(value):
         return _MISSING
     if column == "ess":

@@ -116,9 +116,14 @@ def _groups(model: Model) -> str:
     return ", ".join(f"{label} ({plural(size, 'level')})" for label, size in sizes.items())
 
 
+def method_in_words(model: Model) -> str:
+    has_distribution = model.family.has_distribution
+    return _METHODS[model.specification.method] if has_distribution else _QUASI_LIKELIHOOD
+
+
 def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
     given = model.specification
-    method = _METHODS[given.method] if model.family.has_distribution else _QUASI_LIKELIHOOD
+    method = method_in_words(model)
     if not isinstance(estimate, PointEstimate) and not model.has_parameters:
         yield Fact("Method", method)
         return

@@ -66,14 +66,14 @@ def _as_text(summary: Summary) -> str:
     return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from files, and must not steer the terminal."""
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
 def _wrap(text: str, first: str, others: str) -> list[str]:
     return textwrap.wrap(
-        _printable(text),
+        printable(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=others,
@@ -91,7 +91,7 @@ def _facts(facts: Sequence[Fact], indent: str) -> list[str]:
     width, lines = _name_width((fact.label for fact in facts), _LONGEST_LABEL), []
     margin = indent + " " * (width + 2)
     for label, text in facts:
-        start = indent + _printable(label)
+        start = indent + printable(label)
         if len(label) > width:
             lines.append(start)
             start = ""
@@ -112,7 +112,7 @@ def _text_tables(summary: Summary) -> Iterator[list[str]]:
         for name, column, tail in zip(longest, columns, tails, strict=True)
     ]
     room = _TABLE_WIDTH - 2 - sum(width + 2 for width in widths)
-    name_width = _name_width((_printable(row[0]) for row in rows), room)
+    name_width = _name_width((printable(row[0]) for row in rows), room)
 
     def line(name: str, cells: Iterable[str]) -> str:
         aligned = (cell.rjust(width) for cell, width in zip(cells, widths, strict=False))
@@ -121,7 +121,7 @@ def _text_tables(summary: Summary) -> Iterator[list[str]]:
     for table, header, body in zip(summary.tables, headers, bodies, strict=True):
         lines = [table.title, line("", header)]
         for name, *cells in body:
-            name = _printable(name)
+            name = printable(name)
             if len(name) > name_width:
                 lines.append(f"  {name}")
                 name = ""

@@ -31,13 +31,15 @@ def _tables(model: Model, coefficients: pd.DataFrame, parameters: pd.DataFrame) 
     for name in components.unique():
         # A constant share is easier to read on its own scale, in the last table.
         if name == "mean" or name not in parameters.index:
-            yield Table(_heading(model, name), coefficients[components == name].droplevel(0))
+            yield Table(
+                component_heading(model, name), coefficients[components == name].droplevel(0)
+            )
     if len(parameters):
         shown = parameters.drop(columns="p_value", errors="ignore")
         yield Table("Constants, on their natural scale", shown)
 
 
-def _heading(model: Model, name: str) -> str:
+def component_heading(model: Model, name: str) -> str:
     link = model.links[name].name
     if name == "dispersion":
         return f"Dispersion: {'-phi' if link == 'identity' else f'-{link}(phi)'}"
