@@ -55,7 +55,12 @@ def coefficients(
                 model, estimate, list(labelled), level
             )
     table = pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
-    return _with_aliased(model, table, "index")
+    return _with_level(_with_aliased(model, table, "index"), estimate, level)
+
+
+def _with_level(table: pd.DataFrame, estimate: Estimate, level: float) -> pd.DataFrame:
+    table.attrs.update(level=level, bayesian=isinstance(estimate, Posterior))
+    return table
 
 
 def _as_asked(estimate: Estimate, interval: str | None) -> Estimate:
@@ -96,7 +101,7 @@ def parameters(
         np.concatenate(estimate.summarise(v[None], level, scale, hdi=hdi)) for _, v, scale in found
     ]
     index = pd.Index([name for name, _, _ in found], name="parameter", dtype=object)
-    table = pd.DataFrame(np.reshape(rows, (-1, 4)), index=index, columns=_COLUMNS)
+    table = _with_level(pd.DataFrame(np.reshape(rows, (-1, 4)), index, _COLUMNS), estimate, level)
     if isinstance(estimate, PointEstimate):
         if "wald" not in (interval, model.specification.p_values):
             _reach_zero(table, estimate, [(n, v) for n, v, s in found if s is POSITIVE], level)
@@ -153,12 +158,15 @@ def draws(model: Model, estimate: Estimate) -> pd.DataFrame:
         estimate, "draws()", "This fit has coefficients() and covariance()."
     )
     labelled = posterior.points.labelled(model)
+    labels = pd.MultiIndex.from_tuples(labelled, names=_LEVELS)
+    return draws_table(posterior, labels, posterior.points.stacked(labelled))
+
+
+def draws_table(posterior: Posterior, labels: pd.Index, values: Floats) -> pd.DataFrame:
+    """By chain and draw, with a column for each row of `values`."""
     lengths = range(posterior.chains), range(len(posterior.points) // posterior.chains)
-    return pd.DataFrame(
-        posterior.points.stacked(labelled).T,
-        index=pd.MultiIndex.from_product(lengths, names=["chain", "draw"]),
-        columns=pd.MultiIndex.from_tuples(labelled, names=_LEVELS),
-    )
+    index = pd.MultiIndex.from_product(lengths, names=["chain", "draw"])
+    return pd.DataFrame(values.T, index, labels)
 
 
 def covariance(model: Model, estimate: Estimate) -> pd.DataFrame:

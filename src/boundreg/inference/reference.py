@@ -55,7 +55,7 @@ def of_least_squares(rows: np.ndarray, coefficients: np.ndarray | int) -> Refere
     return Reference(rows / freedom, freedom, np.ones_like(freedom))
 
 
-def plain_p_value(statistic: Floats | float, removed: Floats | int) -> Floats:
+def plain_p_value(statistic: Floats | float, removed: Floats | float) -> Floats:
     """Of a likelihood ratio or a squared Wald statistic, from χ²."""
     from scipy.special import chdtrc, erfc
 

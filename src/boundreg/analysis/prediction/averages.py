@@ -1,6 +1,6 @@
 """Weighted averages over rows, of what the model predicts when some variables are set."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,14 +25,20 @@ _RUNS = 16
 _CELLS = 4_000_000
 
 
+def sum_over_rows(rows: int, width: int, work: Callable[[slice], Floats]) -> Floats:
+    """The sum of `work` on pieces of the rows. It holds `width` values for each row."""
+    pieces = slices(rows, PIECE // width)
+
+    def run(first: int) -> Floats:
+        return summed(map(work, pieces[first::_RUNS]))
+
+    return summed(in_parallel(run, range(min(_RUNS, len(pieces)))))
+
+
 def average_over_rows(weights: Floats, points: int, work: Callable[[slice], Floats]) -> Floats:
     """The weighted average of `work`'s arrays, (..., rows, points), over all the rows."""
-    pieces = slices(len(weights), PIECE // points)
-
-    def run(first: int) -> Any:
-        return sum(weights[rows] @ work(rows) for rows in pieces[first::_RUNS])
-
-    return sum(in_parallel(run, range(min(_RUNS, len(pieces))))) / weights.sum()
+    total = sum_over_rows(len(weights), points, lambda rows: weights[rows] @ work(rows))
+    return total / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -67,16 +73,25 @@ class Cohort:
             frame[name] = value
         return replace(self, frame=frame)
 
-    def distinct(self, apart_from: str | None = None) -> "Cohort":
-        """The same averages from fewer rows, where the variable left out is about to be set."""
+    def alike_in(self, names: Collection[str]) -> Ints:
+        """A number for each row, which it shares with the rows that have the same such values."""
         # Columns, since a name could also be that of a level of the index.
-        keys = [column for name, column in self.frame.items() if name != apart_from]
-        codes = np.zeros(len(self), np.int64)
-        if keys:
-            codes = self.frame.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
+        keys = [column for name, column in self.frame.items() if name in names]
+        if not keys:
+            return np.zeros(len(self), np.int64)
+        return self.frame.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
+
+    def distinct(self, *apart_from: str | None) -> "Cohort":
+        """The same averages from fewer rows, where the variables left out are about to be set."""
+        codes = self.alike_in([name for name in self.frame if name not in apart_from])
         first = np.unique(codes, return_index=True)[1]
         weights = np.bincount(codes, self.weights).astype(np.float64)
         return replace(self, frame=self.frame.iloc[first], weights=weights)
+
+    def crossed(self, cells: pd.DataFrame) -> "Cohort":
+        """Each row once for every row of `cells`, with its values."""
+        rows, places = np.divmod(np.arange(len(self) * len(cells)), len(cells))
+        return self.take(rows).setting({name: own.array[places] for name, own in cells.items()})
 
     def scenario(self) -> Scenario:
         predictors = self.model.design.encode(self.frame, self.components)
@@ -153,12 +168,12 @@ def compared_levels(
     return None
 
 
-def samples(
-    model: Model, data: Any, by: str | None, replaced: str | None
-) -> Iterator[tuple[Any, Cohort]]:
-    """For the mean: each level of `by` with its rows, from `data` or the rows used.
+def cohorts(
+    model: Model, data: Any, by: Sequence[str], replaced: Collection[str]
+) -> Iterator[tuple[tuple[Any, ...], Cohort]]:
+    """For the mean: each combination of `by` with its rows, from `data` or the rows used.
 
-    `replaced` is a variable that will be set in every row, so that `data` need not hold it.
+    `replaced` are variables that will be set in every row, so that `data` need not hold them.
     """
     components = model.distribution.regular_mean.inputs
     if data is None:
@@ -167,29 +182,40 @@ def samples(
     else:
         table = new_table(model, data)
         whole, complete = _new_rows(model, table, components, replaced)
-    codes, levels = np.zeros(len(table), np.int64), [None]
-    if by is not None:
-        column = model.design.column(by) if data is None else _any_column(model, table, by)
-        codes, levels = level_numbers(column)
-        limits.enforce(f"levels of {by!r}", len(levels), limits.FACTOR_LEVELS, "Bin it first.")
-    complete &= codes >= 0
+    codes, labels = np.zeros(len(table), np.int64), []
+    for name in by:
+        column = model.design.column(name) if data is None else _any_column(model, table, name)
+        own, levels = level_numbers(column)
+        complete &= own >= 0
+        codes, found = pd.factorize(codes * (len(levels) + 1) + own + 1, sort=True)
+        what = f"levels of {' and '.join(map(repr, by))}"
+        limits.enforce(what, len(found), limits.FACTOR_LEVELS, "Bin it first.")
+        labels.append((own, levels))
     kept = complete & (whole.weights > 0)
     if not kept.any():
         raise InputError("The data have no complete row with a weight above 0 to average over.")
     if not complete.all():
         warn(f"Left out of the average for missing values: {name_rows(table.index, ~complete)}.")
     for code in np.unique(codes[kept]):
-        yield levels[code], whole.take(np.flatnonzero(kept & (codes == code))).distinct(replaced)
+        rows = np.flatnonzero(kept & (codes == code))
+        group = tuple(levels[own[rows[0]]] for own, levels in labels)
+        yield group, whole.take(rows).distinct(*replaced)
+
+
+def samples(model: Model, data: Any, by: str | None, replaced: str) -> Iterator[tuple[Any, Cohort]]:
+    """`cohorts`, for at most one column of `by`."""
+    for group, cohort in cohorts(model, data, [] if by is None else [by], [replaced]):
+        yield next(iter(group), None), cohort
 
 
 def _new_rows(
-    model: Model, table: pd.DataFrame, components: Collection[str], replaced: str | None
+    model: Model, table: pd.DataFrame, components: Collection[str], replaced: Collection[str]
 ) -> tuple[Cohort, Flags]:
     """The table as a sample, and which of its rows have every value that it needs."""
-    weights, frame = _weights(model, table), pd.DataFrame(index=table.index)
+    weights, frame = row_weights(model, table), pd.DataFrame(index=table.index)
     complete = ~np.isnan(weights)
     for name in predictors(model, components):
-        if name != replaced:
+        if name not in replaced:
             frame[name] = (column := find_column(table, name)).array
             as_labels = isinstance(model.design.frame[name].dtype, pd.CategoricalDtype)
             missing = read_column(column, "labels" if as_labels else "numbers").missing
@@ -210,7 +236,7 @@ def level_numbers(series: pd.Series) -> tuple[Ints, list[Any]]:
     return codes, levels
 
 
-def _weights(model: Model, table: pd.DataFrame) -> Floats:
+def row_weights(model: Model, table: pd.DataFrame) -> Floats:
     """New rows are weighted by the model's weight columns, where they have them."""
     weights, given = np.ones(len(table)), model.specification
     for name in (given.frequency_weights, given.sampling_weights):

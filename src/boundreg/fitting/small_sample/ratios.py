@@ -102,12 +102,16 @@ def corrected_ratio_test(
     working = WorkingModel(large, estimate)
     if working.variances is None:
         return None
-    inner, contrasts = WorkingModel(small, estimate), {}
+    if (found := ratio_test(working, lost_contrasts(working, small), ratio, removed)) is None:
+        return None
+    return found[0], f"F({removed}, {found[1]:,.1f}), corrected for the small sample"
+
+
+def lost_contrasts(working: WorkingModel, small: Model) -> dict[str, Floats]:
+    """By component, the directions of a design that a smaller model's cannot follow."""
+    inner, contrasts = WorkingModel(small, working.estimate), {}
     for name in small.family.names:
-        # The larger design's directions that the smaller one cannot follow.
         outer, kept = working.design(name), inner.design(name)
         within = np.linalg.lstsq(outer.T, kept.T)[0]
         contrasts[name] = np.linalg.svd(within)[0][:, len(kept) :].T
-    if (found := ratio_test(working, contrasts, ratio, removed)) is None:
-        return None
-    return found[0], f"F({removed}, {found[1]:,.1f}), corrected for the small sample"
+    return contrasts
