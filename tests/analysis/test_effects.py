@@ -71,7 +71,7 @@ def test_effects_match_the_delta_method_by_hand(data, shift):
         "y ~ f + x", data.assign(x=data.x + shift, y=100 * data.y), bounds=(0, 100), p_values="wald"
     )
     wanted = 100 * np.array([slope, se, slope - Z * se, slope + Z * se])
-    np.testing.assert_allclose(fit.effects("x").loc["x", "slope"], wanted, rtol=1e-4)
+    np.testing.assert_allclose(fit.effects("x").loc["x", "slope"][:4], wanted, rtol=1e-4)
 
     def at(level):
         rows = design * [1, 0, 0, 1] + [0, level == "b", level == "c", 0]
@@ -175,7 +175,7 @@ def test_averages_are_the_same_from_a_design_built_in_parts(data, monkeypatch):
 
 def test_steps_have_no_slope_and_dispersion_moves_no_mean(data):
     fit = ml("y ~ I(x > 0) | n", data)
-    assert fit.effects("n").iloc[0].tolist() == [0, 0, 0, 0]
+    assert fit.effects("n").iloc[0, :4].tolist() == [0, 0, 0, 0]
     with pytest.raises(br.InputError, match="only in steps"):
         fit.effects("x")
     with pytest.raises(br.InputError, match="only in steps"):
@@ -286,7 +286,7 @@ def test_only_the_effects_that_need_an_empty_cell_are_unknown(method):
     assert fit.effects("a", by="b").estimate.tolist() == close([0.3, 0.4, 0.5, np.nan])
     table = fit.effects("b", by="a")
     assert table.estimate.tolist() == close([0.1, 0.3, np.nan])
-    assert table.isna().sum(axis=1).tolist() == [0, 0, 4]
+    assert table.isna().mean(axis=1).tolist() == [0, 0, 1]
     assert fit.effects("b", scale="odds_ratio").isna().all(axis=None)
 
 
@@ -296,7 +296,7 @@ def test_a_level_seen_at_one_value_has_no_slope_and_no_dose(data, method):
     with pytest.warns(br.FitWarning, match="cannot be estimated"):
         fit = br.fit("y ~ year * f", rows, family="beta", method=method, seed=1)
     for table in (fit.effects("year", by="f"), fit.effective_dose("year", 0.5, by="f")):
-        assert table.isna().sum(axis=1).tolist() == [0, 0, 4]
+        assert table.isna().mean(axis=1).tolist() == [0, 0, 1]
     assert fit.effects("year").isna().all(axis=None)
 
 

@@ -19,6 +19,7 @@ from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials
 from boundreg.design.rows import Rows, any_missing, rows_of
 from boundreg.design.tables import as_frame, find_column, respelt
+from boundreg.design.terms import RightSide, Smooth
 from boundreg.errors import InputError, some
 
 _COPIED_CELLS = 200_000
@@ -70,6 +71,15 @@ class Design:
         """The columns whose zeros are controls, since the mean takes their logarithm."""
         mean = self._components.get("mean")
         return logged_columns(mean.side.fixed) if mean else frozenset()
+
+    @property
+    def sides(self) -> dict[str, RightSide]:
+        """Each component's terms, as they were written."""
+        return {name: component.side for name, component in self._components.items()}
+
+    def smooths_of(self, component: str) -> dict[str, Smooth]:
+        """By the labels that `Predictor.terms` gives them."""
+        return {own.label: own.smooth for own in self._components[component].smooths}
 
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""

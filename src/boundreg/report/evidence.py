@@ -16,7 +16,7 @@ from boundreg.analysis.prediction.averages import compared_levels, predictors
 from boundreg.analysis.prediction.effects import effects
 from boundreg.analysis.streams import within_budget
 from boundreg.errors import FitWarning, InputError, some
-from boundreg.estimates import PointEstimate
+from boundreg.estimates import Estimation, PointEstimate
 from boundreg.fitting.fitted import Fitted
 from boundreg.report.rendering import Summary
 
@@ -70,7 +70,7 @@ class Evidence:
             )
 
         def effect(name: str) -> pd.DataFrame:
-            return effects(model, few, name, None, "reference", "response", None, 0.95)
+            return effects(Fitted(model, Estimation(few)), name).iloc[:, :4]
 
         found = {n: self.attempt(f"the effect of {n}", partial(effect, n)) for n in names}
         return {name: table.droplevel(0) for name, table in found.items() if table is not None}
