@@ -21,6 +21,8 @@ from boundreg.numerics.expression import Expression
 # Stands for an infinite linear predictor, since ∞ × 0 and ∞ − ∞ are undefined.
 _INFINITE = 1e200
 
+Seed = int | np.random.Generator | None
+
 
 class FrozenDistribution:
     """A family at given parameters, which broadcast. Get one from `br.distributions.<family>`.
@@ -43,7 +45,18 @@ class FrozenDistribution:
         return f"{self.family}({', '.join(shown)})"
 
     def logpdf(self, y: ArrayLike) -> Floats:
-        """The log density or, for a count or a bound that has mass, the log probability."""
+        """The log density or, for a count or a bound that has mass, the log probability.
+
+        Args:
+            y: Responses, which broadcast with the parameters.
+
+        Returns:
+            A value for each; −∞ outside the support.
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).logpdf(0.5).round(3))
+            0.405
+        """
         y = self._argument("y", y)
         possible = self._support.contains(
             self._inputs | {"response": y}, [*self._distribution.masses]
@@ -56,23 +69,67 @@ class FrozenDistribution:
         return np.where(np.isnan(y), np.nan, found)[()]
 
     def pdf(self, y: ArrayLike) -> Floats:
-        """The density or, for a count or a bound that has mass, the probability."""
+        """The density or, for a count or a bound that has mass, the probability.
+
+        Args:
+            y: Responses, which broadcast with the parameters.
+
+        Returns:
+            A value for each.
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).pdf(0.5).round(3))
+            1.5
+        """
         return np.exp(self.logpdf(y))
 
     logpmf, pmf = logpdf, pdf
 
     def cdf(self, y: ArrayLike) -> Floats:
-        """P(Y ≤ y)."""
+        """The distribution function.
+
+        Args:
+            y: Responses, which broadcast with the parameters.
+
+        Returns:
+            P(Y ≤ y).
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).cdf(0.2).round(3))
+            0.104
+        """
         y, top = self._argument("y", y), self._support.top(self._inputs)
         found = self._distribution.cdf(np.clip(np.nan_to_num(y), -1, top), self._inputs)
         return np.where(np.isnan(y), np.nan, np.where(y >= top, 1, found))[()]
 
     def sf(self, y: ArrayLike) -> Floats:
-        """P(Y > y), as 1 − cdf."""
+        """The survival function, as 1 − cdf.
+
+        Args:
+            y: Responses, which broadcast with the parameters.
+
+        Returns:
+            P(Y > y).
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).sf(0.2).round(3))
+            0.896
+        """
         return 1 - self.cdf(y)
 
     def ppf(self, q: ArrayLike) -> Floats:
-        """The least value whose CDF reaches `q`; NaN unless `q` is from 0 to 1."""
+        """Quantiles.
+
+        Args:
+            q: Levels, which broadcast with the parameters.
+
+        Returns:
+            The least value whose CDF reaches each; NaN unless it is from 0 to 1.
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).ppf(0.104).round(3))
+            0.2
+        """
         q = self._argument("q", q)
         found = np.select([q == 0, q == 1], [0, self._support.top(self._inputs)], np.nan)
         if (inside := (q > 0) & (q < 1)).any():
@@ -81,8 +138,22 @@ class FrozenDistribution:
             found[inside] = Mixture(self._distribution, cases, np.ones(1)).quantile(q[inside])
         return found[()]
 
-    def rvs(self, size: Any = None, seed: Any = None, *, random_state: Any = None) -> Any:
-        """Random draws. `seed`, or SciPy's `random_state`, is a number or a NumPy generator."""
+    def rvs(
+        self, size: ArrayLike | None = None, seed: Seed = None, *, random_state: Seed = None
+    ) -> np.ndarray:
+        """Random draws.
+
+        Args:
+            size: Their shape. By default, the parameters'.
+            seed, random_state: Either one: a number, or a NumPy generator.
+
+        Returns:
+            Whole numbers for counts, and otherwise shares.
+
+        Examples:
+            >>> br.distributions.beta(mean=0.5, phi=4).rvs(3, seed=1).shape
+            (3,)
+        """
         lengths = self.shape if size is None else np.atleast_1d(size).tolist()
         shape = tuple(whole_number("size", length, 0) for length in lengths)
         if _broadcast(self.parameters | {"size": np.broadcast_to(0.0, shape)}) != shape:
@@ -95,13 +166,39 @@ class FrozenDistribution:
         return drawn.astype(self._support.dtype)[()]
 
     def mean(self) -> Floats:
-        """E[Y], with outliers and boundary masses."""
+        """The mean, with outliers and boundary masses.
+
+        Returns:
+            E[Y].
+
+        Examples:
+            >>> print(br.distributions.binomial(mean=0.5, trials=10).mean())
+            5.0
+        """
         return self._moment(self._distribution.mean, 1)
 
     def var(self) -> Floats:
+        """The variance, with outliers and boundary masses.
+
+        Returns:
+            Var[Y].
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).var().round(3))
+            0.05
+        """
         return self._moment(self._distribution.variance, 2)
 
     def std(self) -> Floats:
+        """The standard deviation.
+
+        Returns:
+            The root of `var`.
+
+        Examples:
+            >>> print(br.distributions.beta(mean=0.5, phi=4).std().round(3))
+            0.224
+        """
         return np.sqrt(self.var())
 
     def _moment(self, of_share: Expression, power: int) -> Floats:

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from boundreg.families import Family
+from boundreg.priors import Priors
+
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils import check_array, check_consistent_length, check_random_state
@@ -37,20 +40,28 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         bounds: The target's scale, by default `(0, 1)`. It is never taken from the data.
         trials: The column of X that holds each row's n, or one n for all. The column is not a
             predictor, and y is then the share of successes. Trials can also be passed to `fit`.
+        squeeze, resolution, submodels, links, priors: As in `boundreg.fit`.
+        sampler, chains, draws, tuning, integration, p_values: Likewise.
         random_state: The seed of a Bayesian fit.
-
-    The other arguments are those of `boundreg.fit`.
 
     Attributes:
         fit_: The `boundreg.Fit`, for summaries, intervals and effects.
         coef_, intercept_: The mean's coefficients, on the scale of its link.
+
+    Examples:
+        >>> from boundreg.sklearn import BoundedRegressor
+        >>> gasoline = br.datasets.load("gasoline")
+        >>> X, y = gasoline[["temp"]], gasoline["share"]
+        >>> model = BoundedRegressor(family="beta", method="ml")
+        >>> round(model.fit(X, y).score(X, y), 1)
+        0.5
     """
 
     def __init__(
         self,
         formula: str | None = None,
         *,
-        family: str | None = None,
+        family: str | Family | None = None,
         bounds: tuple[float, float] | None = None,
         trials: str | int | None = None,
         method: str = "bayes",
@@ -58,14 +69,14 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         resolution: float | None = None,
         submodels: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
-        priors: Any = None,
+        priors: Priors | None = None,
         sampler: str | None = None,
         chains: int | None = None,
         draws: int | None = None,
         tuning: float | None = None,
         integration: str | None = None,
         p_values: str | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.formula = formula
         self.family = family
@@ -88,10 +99,25 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: Any = None, trials: ArrayLike | None = None
     ) -> Self:
-        """With trials, `y` is successes ÷ trials, so that it is on the scale of the predictions.
+        """Fit the model.
 
-        A whole-number `sample_weight` counts repeated rows. Other weights are sampling weights,
-        which need a method other than `"bayes"`.
+        Args:
+            X: A frame, whose text and categories are factors, or an array.
+            y: The target. With trials it is successes ÷ trials, on the scale of the predictions.
+            sample_weight: Whole numbers count repeated rows. Other weights are sampling weights,
+                which need a method other than `"bayes"`.
+            trials: Each row's n, where it is not a column of X.
+
+        Returns:
+            The regressor.
+
+        Examples:
+            >>> from boundreg.sklearn import BoundedRegressor
+            >>> gasoline = br.datasets.load("gasoline")
+            >>> X, y = gasoline[["temp"]], gasoline["share"]
+            >>> model = BoundedRegressor(family="beta", method="ml")
+            >>> model.fit(X, y).coef_.shape
+            (1,)
         """
         table = self._table(X, reset=True)
         if y is None:
@@ -119,12 +145,44 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The mean, on the scale of `bounds`; with trials, the expected share."""
+        """Predict the mean.
+
+        Args:
+            X: With the columns that `fit` had.
+
+        Returns:
+            On the scale of `bounds`; with trials, the expected share.
+
+        Examples:
+            >>> from boundreg.sklearn import BoundedRegressor
+            >>> gasoline = br.datasets.load("gasoline")
+            >>> X, y = gasoline[["temp"]], gasoline["share"]
+            >>> model = BoundedRegressor(family="beta", method="ml")
+            >>> model.fit(X, y).predict(X).shape
+            (32,)
+        """
         check_is_fitted(self, "fit_")
         return self.fit_.predict(self._table(X, reset=False))["estimate"].to_numpy(copy=True)
 
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Floats:
-        """A lower and an upper column: for the mean or, with `kind="observation"`, a new target."""
+        """Predict intervals.
+
+        Args:
+            X: With the columns that `fit` had.
+            level: Of the intervals.
+            kind: `"mean"`, or `"observation"` for a new target.
+
+        Returns:
+            A lower and an upper column.
+
+        Examples:
+            >>> from boundreg.sklearn import BoundedRegressor
+            >>> gasoline = br.datasets.load("gasoline")
+            >>> X, y = gasoline[["temp"]], gasoline["share"]
+            >>> model = BoundedRegressor(family="beta", method="ml")
+            >>> model.fit(X, y).predict_interval(X).shape
+            (32, 2)
+        """
         check_is_fitted(self, "fit_")
         found = self.fit_.predict(self._table(X, reset=False), kind, level=level)
         return found[["lower", "upper"]].to_numpy(copy=True)

@@ -37,3 +37,18 @@ def test_a_damaged_file_is_compiled_again(damage, tmp_path, monkeypatch):
     file.write_bytes(damage(file.read_bytes()))
     assert was_compiled()
     assert not was_compiled()
+
+
+def test_a_change_to_a_called_kernel_is_compiled_again(tmp_path, monkeypatch):
+    package = tmp_path / "package"
+    (package / "numerics").mkdir(parents=True)
+    monkeypatch.setattr(compiling, "_PACKAGE", package)
+    monkeypatch.setattr(compiling, "_cache_folder", compiling._cache_folder.__wrapped__)
+    monkeypatch.setenv("BOUNDREG_CACHE_DIR", str(tmp_path / "cache"))
+    callee, other = (package / "numerics" / name for name in ("callee.py", "other.py"))
+    callee.write_text("@inner\ndef half(x): return x / 2")
+    assert was_compiled()
+    other.write_text("HOLDS_NO_KERNEL = True")
+    assert not was_compiled()
+    callee.write_text("@inner\ndef half(x): return x * 0.5")
+    assert was_compiled()

@@ -60,7 +60,13 @@ def cutpoint(name: str, start: float, bound: float) -> Component:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Family:
-    """A distribution of responses, with its components. `define_family` makes one."""
+    """A distribution of responses, with its components. `define_family` makes one.
+
+    Examples:
+        >>> import numpy as np
+        >>> br.define_family("power", lambda y, mu: np.log(mu / (1 - mu) * y ** (1 / (1 - mu) - 2)))
+        <Family 'power'>
+    """
 
     name: str
     components: tuple[Component, ...]

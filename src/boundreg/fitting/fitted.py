@@ -23,14 +23,17 @@ class Fitted:
 
     @property
     def formula(self) -> str:
+        """As it was given."""
         return self.model.specification.formula
 
     @property
     def family(self) -> str:
+        """The family's name."""
         return self.model.family.name
 
     @property
     def method(self) -> str:
+        """`"bayes"`, `"ml"`, `"mdpde"` or `"lmdpde"`."""
         return self.model.specification.method.value
 
     @property
@@ -40,6 +43,7 @@ class Fitted:
 
     @property
     def converged(self) -> bool:
+        """Whether the draws can be trusted. Other methods raise an error rather than fail."""
         return not self.estimation.unconverged
 
     @property

@@ -23,7 +23,12 @@ class Fit(
     FitFiles,
     FitPresentation,
 ):
-    """A fitted model. Get one from `boundreg.fit` or `boundreg.load`."""
+    """A fitted model, which never changes. Get one from `boundreg.fit` or `boundreg.load`.
+
+    Examples:
+        >>> br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta", method="ml")
+        <Fit 'share ~ temp': beta, ml, 32 rows>
+    """
 
     def __repr__(self) -> str:
         return f"<Fit {self.formula!r}: {self.family}, {self.method}, {self.rows:,} rows>"

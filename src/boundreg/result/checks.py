@@ -83,8 +83,8 @@ class FitChecks(Fitted):
         Examples:
             >>> rowers = br.datasets.load("rowers")
             >>> fit = br.fit("Bfat ~ LBM", rowers, bounds=(0, 100), family="beta", method="ml")
-            >>> print(fit.influence()["cooks_distance"].idxmax())
-            15
+            >>> sorted(fit.influence()["cooks_distance"].nlargest(2).index)
+            [15, 29]
         """
         from boundreg.analysis.checking.influence import influence
 

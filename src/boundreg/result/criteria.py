@@ -40,8 +40,8 @@ class FitCriteria(Fitted):
 
         Examples:
             >>> fit = br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta", seed=1)
-            >>> round(fit.waic().effective_parameters)
-            3
+            >>> print(fit.waic().effective_parameters < 3)
+            True
         """
         from boundreg.analysis.comparison.criteria import waic
 

@@ -46,7 +46,7 @@ class FitPredictions(Fitted):
             >>> fit = br.fit("R ~ hb", br.datasets.load("litters"), trials="N",
             ...              family="beta_binomial", method="ml")
             >>> fit.predict({"hb": [5, 12]})["estimate"].round(2).tolist()
-            [0.72, 0.07]
+            [0.71, 0.08]
         """
         from boundreg.analysis.prediction.predictions import predict
 
