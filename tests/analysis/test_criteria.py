@@ -14,7 +14,7 @@ from support import by_name, reference, table
 
 import boundreg as br
 from boundreg.analysis import refits
-from boundreg.analysis.comparison.importance import held_out_log_densities, held_out_weights
+from boundreg.analysis.importance import held_out_log_densities, held_out_weights
 from boundreg.families import FAMILIES
 
 ROWERS = {"formula": "Bfat ~ LBM", "bounds": (0, 100), "family": "beta", "seed": 1}

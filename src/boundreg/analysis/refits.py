@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from boundreg.analysis.comparison.criteria import log_mean_exp
 from boundreg.analysis.pieces import Estimate, over_rows
+from boundreg.analysis.pointwise import log_mean_exp
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.errors import InputError, plural, some, warn
 from boundreg.estimates import Estimation

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.comparison.criteria import over_log_densities
-from boundreg.analysis.comparison.importance import held_out_weights, largest_reliable_k, tail_size
+from boundreg.analysis.importance import held_out_weights, largest_reliable_k, tail_size
 from boundreg.analysis.pieces import Estimate, over_rows
+from boundreg.analysis.pointwise import over_log_densities
 from boundreg.analysis.refits import refit, respecified, warn_of_unreliable, without_worst_rows
 from boundreg.arrays import Floats
 from boundreg.errors import whole_number

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.comparison.criteria import by_row
 from boundreg.analysis.pieces import Estimate, over_rows
+from boundreg.analysis.pointwise import by_row
 from boundreg.analysis.streams import generator
 from boundreg.arrays import Floats
 from boundreg.errors import one_of

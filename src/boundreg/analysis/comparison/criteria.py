@@ -1,23 +1,19 @@
 """Estimates of how well a fit predicts, row by row: their common form, and WAIC."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows, require_posterior
+from boundreg.analysis.pieces import Estimate, NotApplicable, require_posterior
+from boundreg.analysis.pointwise import by_row, log_mean_exp, over_log_densities
 from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats
 from boundreg.errors import plural
 from boundreg.estimates import PointEstimate
-from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
-from boundreg.model.points import Points
 from boundreg.model.row_averages import row_averages
-from boundreg.numerics.evaluate import evaluate
-from boundreg.numerics.expression import hoist
 
 WITHOUT_DRAWS = "This fit has kfold() and, by maximum likelihood, aic."
 
@@ -83,33 +79,6 @@ def from_rows(model: Model, name: str, elpd: Floats, effective_parameters: float
     scores = Scores(-2 * elpd, model.observed.frequencies)
     pointwise = by_row(model, scores.values * scores.repeats, name.lower())
     return Criterion(name, pointwise, scores, float(effective_parameters))
-
-
-def by_row(model: Model, values: Floats, name: str) -> pd.Series:
-    return pd.Series(values, index=model.design.frame.index, name=name)
-
-
-def over_log_densities(model: Model, points: Points, work: Callable[[Floats], Floats]) -> Floats:
-    """`work` takes the log-likelihoods of some rows, (rows, points), to (quantities, rows)."""
-    varying = [name for name, p in model.design.predictors.items() if not p.is_constant]
-    # What all rows share, such as the log-gamma of a constant precision, is computed once.
-    (formula,), parts = hoist([model.log_density], (*varying, *model.observed.columns))
-    shared = dict(
-        zip(parts, evaluate([*parts.values()], points.inputs(model, slice(1))), strict=True)
-    )
-
-    def piece(rows: slice) -> Floats:
-        return work(evaluate_rows([formula], points.inputs(model, rows) | shared)[0])
-
-    return np.concatenate(over_rows(model.rows, len(points), piece), axis=1)
-
-
-def log_mean_exp(values: Floats) -> Floats:
-    """Along the last axis."""
-    largest = np.maximum(values.max(axis=-1, keepdims=True), np.finfo(float).min)
-    scaled = values - largest
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(scaled, out=scaled).mean(axis=-1)) + largest[..., 0]
 
 
 def splits_by_row(model: Model, estimate: Estimate) -> bool:

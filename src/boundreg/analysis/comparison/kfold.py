@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundreg.analysis.comparison.criteria import Criterion, Scores, by_row, splits_by_row
+from boundreg.analysis.comparison.criteria import Criterion, Scores, splits_by_row
 from boundreg.analysis.pieces import Estimate
+from boundreg.analysis.pointwise import by_row
 from boundreg.analysis.refits import predictive_log_densities, refit
 from boundreg.analysis.streams import generator
 from boundreg.analysis.tables import require_distribution

@@ -4,20 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from boundreg.analysis.comparison.criteria import (
-    WITHOUT_DRAWS,
-    Criterion,
-    by_row,
-    from_rows,
-    log_mean_exp,
-    over_log_densities,
-)
-from boundreg.analysis.comparison.importance import (
+from boundreg.analysis.comparison.criteria import WITHOUT_DRAWS, Criterion, from_rows
+from boundreg.analysis.importance import (
     held_out_log_densities,
     largest_reliable_k,
     tail_size,
 )
 from boundreg.analysis.pieces import Estimate, require_posterior
+from boundreg.analysis.pointwise import by_row, log_mean_exp, over_log_densities
 from boundreg.analysis.refits import (
     predictive_log_densities,
     warn_of_unreliable,
