@@ -48,10 +48,10 @@ def _fill(sheet: Any, grid: Grid, style: Callable[..., Any]) -> None:
         write(row, first, Cell(text), **properties)
 
     sides = ["left" if left else "right" for left in grid.flush_left]
-    widths = [max(width, _NARROWEST) + 2 for width in grid.widths()]
+    widths = [max(width, _NARROWEST) + 3 for width in grid.widths()]
     for column, width in enumerate(widths):
         sheet.set_column(column, column, width)
-    row = 0
+    row, indent = 0, int(grid.has_sections)
     if grid.caption:
         write(row, 0, Cell(grid.caption), bold=True)
         row += 1
@@ -66,7 +66,7 @@ def _fill(sheet: Any, grid: Grid, style: Callable[..., Any]) -> None:
             write(row := row + 1, 0, Cell(heading), italic=True)
         row += 1
         for column, cell in enumerate(cells):
-            write(row, column, cell, align=sides[column])
+            write(row, column, cell, align=sides[column], indent=0 if column else indent)
     across(row + 1, 0, len(widths), grid.footnote, text_wrap=True, valign="top", top=1)
     sheet.set_row(row + 1, _LINE_HEIGHT * (1 + math.floor(1.1 * len(grid.footnote) / sum(widths))))
     sheet.fit_to_pages(1, 0)

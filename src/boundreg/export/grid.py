@@ -66,6 +66,11 @@ class Grid:
         return [printable(text) for text in (*self.stubs, *(c.heading for c in self.columns))]
 
     @property
+    def has_sections(self) -> bool:
+        """If so, rows are indented under their headings."""
+        return any(row.section for row in self.rows)
+
+    @property
     def flush_left(self) -> list[bool]:
         return [True] * len(self.stubs) + [column.is_text for column in self.columns]
 

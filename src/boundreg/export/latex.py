@@ -12,7 +12,7 @@ from boundreg.export.grid import Grid
 # More rows than this do not fit on a page.
 _ROWS_OF_A_PAGE = 40
 # Latin, Greek, punctuation and the commonest signs, whose commands need no package.
-_SPELT = re.compile("[ -\u017f\u0391-\u03c9\u2010-\u2026€→−∞≈≠≤≥]+")
+_SPELT = re.compile("[ -\u0148\u014a-\u017e\u0391-\u03c9–—‘’“”•…€→−∞≈≠≤≥]+")
 # The library leaves these to the font, which may join them or draw another sign.
 _LEFT_TO_THE_FONT = {"|": r"\textbar{}", "`": r"\textasciigrave{}", "--": "-{}-"}
 
@@ -25,7 +25,7 @@ def document(grids: Sequence[Grid]) -> bytes:
             "XeLaTeX with a font that has them, or replace them with labels=."
         )
     packages = "booktabs, graphicx" + ", longtable" * (r"\begin{longtable}" in body)
-    return f"% Needs \\usepackage{{{packages}}}\n{body}\n".encode()
+    return f"% Needs \\usepackage[T1]{{fontenc}} \\usepackage{{{packages}}}\n{body}\n".encode()
 
 
 def _table(grid: Grid) -> list[str]:
@@ -63,11 +63,11 @@ def _head(grid: Grid) -> Iterator[str]:
 
 
 def _body(grid: Grid) -> Iterator[str]:
-    flush_left = grid.flush_left
+    flush_left, indent = grid.flush_left, r"\quad " if grid.has_sections else ""
     for heading, cells in grid.lines():
         if heading:
             yield _row([rf"\multicolumn{{{len(cells)}}}{{l}}{{\emph{{{_escaped(heading)}}}}}"])
-        yield _row(
+        yield indent + _row(
             [
                 _escaped(cell.text) if left else _escaped(cell.text).replace("-", "$-$")
                 for cell, left in zip(cells, flush_left, strict=True)

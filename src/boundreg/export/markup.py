@@ -25,6 +25,8 @@ def as_html(grid: Grid) -> str:
         at = first + count
     header = [_cell("th", text, side) for text, side in zip(grid.header, sides, strict=True)]
     body = []
+    if grid.has_sections:
+        sides[0] += ";padding-left:1.6em"
     for heading, cells in grid.lines():
         if heading:
             body.append([_cell("th", heading, "left;font-style:italic", len(sides))])

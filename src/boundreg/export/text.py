@@ -12,7 +12,7 @@ _GAP = "  "
 
 
 def as_text(grid: Grid) -> str:
-    indent = _GAP if any(row.section for row in grid.rows) else ""
+    indent = _GAP if grid.has_sections else ""
     widths, flush_left = grid.widths(), grid.flush_left
 
     def aligned(texts: Iterable[str]) -> str:

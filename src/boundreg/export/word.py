@@ -17,6 +17,7 @@ from boundreg.export.grid import Grid
 _FONT, _SIZE, _SMALLEST = "Times New Roman", 10, 7
 # The width of an average character in font sizes, and of a cell's margins in points.
 _CHARACTER, _PADDING = 0.53, 12
+_ROWS_OF_A_PAGE = 25
 _SHORT_SIDE, _LONG_SIDE, _MARGIN = Inches(8.5), Inches(11), Inches(1)
 _LEFT, _CENTRE, _RIGHT = (
     WD_ALIGN_PARAGRAPH.LEFT,
@@ -76,6 +77,7 @@ def _add(file: Any, grid: Grid, room: int) -> None:
         paragraph = cell.paragraphs[0]
         paragraph.alignment, run = side, paragraph.add_run(text)
         run.font.size = Pt(size)
+        paragraph.paragraph_format.keep_with_next = len(grid.rows) <= _ROWS_OF_A_PAGE
         return run
 
     def add_row(texts: Sequence[str] = ()) -> Any:
@@ -100,6 +102,8 @@ def _add(file: Any, grid: Grid, room: int) -> None:
             write(merged := cells[0].merge(cells[-1]), heading, _LEFT).italic = True
             merged.paragraphs[0].paragraph_format.keep_with_next = True
         cells = add_row([value.text for value in values])
+        if grid.has_sections:
+            cells[0].paragraphs[0].paragraph_format.left_indent = Pt(_PADDING / 2)
     _rule(cells, "bottom")
     note = file.add_paragraph()
     note.add_run(grid.footnote).font.size = Pt(min(size, _SIZE - 1))
