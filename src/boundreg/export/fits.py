@@ -87,6 +87,8 @@ def _grid(
         )
         columns[0] = replace(first, cells={**first.cells, **facts}, ends=ends)
     notes = list(_notes(fit, coefficients, headings, wording))
+    if frame["se"].isna().any():
+        notes.append("The data do not determine an estimate that is blank or has no interval.")
     if not with_likelihood and hasattr(fit, "aic"):
         notes.append("Likelihoods are left out, as the fits differ in their rows or responses.")
     response = ", ".join(map(wording.word, model.design.response_names))
@@ -132,5 +134,3 @@ def _notes(
     ]
     if references:
         yield f"Reference {'levels' if len(references) > 1 else 'level'}: {'; '.join(references)}."
-    if coefficients["estimate"].isna().any():
-        yield "The data cannot estimate the coefficients that are left blank."

@@ -35,7 +35,7 @@ _SCORES = {
     "r_squared": "R²",
     "coverage": "Coverage",
 }
-_OWN_LEVELS = "term parameter variable contrast category target range name family bin mean"
+_OWN_LEVELS = "term parameter variable contrast category target range name family bin"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def grid_of_results(results: pd.DataFrame | pd.Series, style: Style) -> Grid:
         for section, key in zip(sections, keys, strict=True)
     ]
     require_distinct(rows)
-    title = _TITLES.get(facts.get("kind"), "").format(wording.word(facts.get("response", "")))
+    title = _TITLES.get(facts.get("kind"), "").format(wording.contrast(facts.get("response", "")))
     return Grid(
         "Comparison of models" if "criterion" in facts else title,
         tuple(_stub(level, wording) for level in levels),
@@ -122,7 +122,7 @@ def _name(level: Any, value: Any, wording: Wording) -> str:
 
 
 def _stub(level: Any, wording: Wording) -> str:
-    if level is None:
+    if level in (None, "mean"):
         return ""
     is_ours = level in _OWN_LEVELS.split() and level not in wording.given
     return wording.word(sentence_case(level) if is_ours else level)
