@@ -45,7 +45,7 @@ def _maximise_all(
         many = density.likelihood.rows > _ROWS_WORTH_SHARING
         return (maximise_on_threads if many else maximise)(density, start, tolerance, steps)
 
-    if density.likelihood.rows < _ROWS_WORTH_THREADS:
+    if density.likelihood.rows < _ROWS_WORTH_THREADS or density.has_pools:
         return [one(start) for start in starts]
     density.terms(2)  # built once, before the threads all ask for it
     return in_parallel(one, starts)

@@ -41,6 +41,8 @@ def maximise(
     density: Density, start: Floats, tolerance: float = 1e-10, most_steps: int = 300
 ) -> Mode:
     """The mode above `start`, or the point at which the search gave up."""
+    if density.has_pools:
+        return _maximise_by_pools(density, start, tolerance, most_steps)
     terms, x = density.terms(2), np.array(start, dtype=np.float64)
     vectors, matrices = newton_room(x.size)
     cost = density.likelihood.rows * (1 + x.size**2 // 200) + x.size**3 // 200
@@ -65,6 +67,27 @@ def maximise_on_threads(density: Density, start: Floats, tolerance: float, most_
             break
         x, value = x + step, reached
     return maximise(density, x, tolerance, most_steps)
+
+
+def _maximise_by_pools(density: Density, x: Floats, tolerance: float, steps: int) -> Mode:
+    """`ascend`, for a Hessian that comes from matrix products, which kernels cannot call."""
+    value, gradient, hessian = density.second_order(x)
+    step, factor = np.zeros(x.size), np.zeros(hessian.shape)
+    remaining, damping, idle = np.inf, 0.0, 0
+    for left in range(steps if value > -np.inf else -1, -1, -1):
+        previous = remaining
+        remaining, damping = damped_step(x.copy(), gradient, hessian, damping, factor, step)
+        idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
+        if not (tolerance <= remaining < np.inf and idle < 3 and left):
+            break
+        for length in 0.4 ** np.arange(_HALVINGS):
+            reached = density.second_order(x + length * step)
+            if reached[0] >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
+                break
+        else:
+            break
+        x, (value, gradient, hessian) = x + length * step, reached
+    return Mode(x, value, hessian, remaining)
 
 
 def step_up(x: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:

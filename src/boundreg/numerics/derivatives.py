@@ -11,16 +11,16 @@ _MINUS_ONE = lift(-1)
 
 def gradient(root: Expression, names: Sequence[str]) -> list[Expression]:
     """The derivatives of `root` with respect to the named inputs."""
-    pulls = {root: ONE}
+    pulls, wanted = {root: ONE}, frozenset(names)
     for node in reversed(in_order([root])):
-        if node not in pulls or not node.arguments or node.inputs.isdisjoint(names):
+        if node not in pulls or not node.arguments or node.inputs.isdisjoint(wanted):
             continue
         if node.operation.partials is None:
             raise NotImplementedError(f"{node.operation.name} has no derivative")
         pull = pulls[node]
         partials = node.operation.partials(node, *node.arguments)
         for argument, partial in zip(node.arguments, partials, strict=True):
-            if partial is None or argument.inputs.isdisjoint(names):
+            if partial is None or argument.inputs.isdisjoint(wanted):
                 continue
             so_far, factor = pulls.get(argument, ZERO), lift(partial)
             if node.operation is where:

@@ -18,6 +18,8 @@ class Operation:
     # (result, *arguments) -> the derivative with respect to each argument; None where it has none.
     partials: Callable[..., Sequence["Operand | None"]] | None = None
     expand: Callable[..., "Expression"] | None = None
+    # For a kink: (softness, *arguments) -> a smooth formula that tends to it as softness goes to 0.
+    rounded: Callable[..., "Expression"] | None = None
 
     def __call__(self, *arguments: Operand) -> "Expression":
         return _node(self, tuple(map(lift, arguments)), None)
@@ -33,8 +35,12 @@ class Expression:
         self.operation = operation
         self.arguments = arguments
         self.value = value
-        names = [[value]] if operation is INPUT else [argument.inputs for argument in arguments]
-        self.inputs: frozenset[str] = frozenset().union(*names)
+        inputs = frozenset[str]([value] if operation is INPUT else ())
+        # Nodes share one set where they can: a composition's have hundreds of inputs each.
+        for own in (argument.inputs for argument in arguments):
+            if own is not inputs and not own <= inputs:
+                inputs = own if inputs <= own else inputs | own
+        self.inputs: frozenset[str] = inputs
 
     def __add__(self, other: Operand) -> "Expression":
         other = lift(other)
@@ -160,6 +166,7 @@ def hoist(
     Returns the new graphs, and the formula of each new input, which is computed once.
     """
     fixed: dict[Expression, Expression] = {}
+    changing = frozenset(changing)
 
     def stand_in(node: Expression) -> Expression:
         if not node.inputs or not node.inputs.isdisjoint(changing):

@@ -43,8 +43,13 @@ _decay = Operation("decay")
 at_least = Operation("at_least", lambda _, x, bound: (1, None), maximum)
 at_most = Operation("at_most", lambda _, x, bound: (1, None), minimum)
 
+
+def _soft_minimum(softness: Expression, a: Expression, b: Expression) -> Expression:
+    return 2 * a * b / (a + b + sqrt((a - b) * (a - b) + softness * softness))
+
+
 # The smaller of two positive values, where an optimum may sit on the kink: see `round_kinks`.
-kink = Operation("kink", minimum.partials, minimum)
+kink = Operation("kink", minimum.partials, minimum, _soft_minimum)
 
 
 def _log1p_decay(x: Expression) -> Expression:
@@ -99,12 +104,10 @@ def log_one_minus_exp(x: Expression) -> Expression:
 
 
 def round_kinks(root: Expression, softness: Expression) -> Expression:
-    """Replace each `kink` with a smooth function that tends to it as `softness` goes to 0."""
+    """Replace each kink with a smooth function that tends to it as `softness` goes to 0."""
 
     def smooth(node: Expression) -> Expression:
-        if node.operation is not kink:
-            return node
-        a, b = node.arguments
-        return 2 * a * b / (a + b + sqrt((a - b) * (a - b) + softness * softness))
+        rounded = node.operation.rounded
+        return node if rounded is None else rounded(softness, *node.arguments)
 
     return rewrite([root], smooth)[0]

@@ -1,24 +1,26 @@
 """Sums of a formula over rows, as functions of a parameter vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import compress
 
 import numpy as np
 
 from boundreg.arrays import Floats, Ints, summed
-from boundreg.numerics import derivatives
+from boundreg.numerics import derivatives, low_rank
 from boundreg.numerics.assembler import assemble
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import ZERO, Expression, hoist, variable
 from boundreg.numerics.functions import round_kinks, where
 from boundreg.numerics.machine import padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
+from boundreg.target.low_rank import summed_derivatives
 from boundreg.target.term import RowSum, RowSums, second_order
 
 _ROWS_IN_A_LOOK = 2_000
-_ROWS_IN_A_PIECE = 12_500
+_ROWS_IN_A_PIECE, _MOST_PIECES = 12_500, 16
+_ROWS_IN_A_PRODUCT = 2_560
 # Merging pays where it leaves less than this share of the rows.
 _MERGED_SHARE = 0.9
 
@@ -213,6 +215,32 @@ class Objective:
             rows = self.by_row(x, 1) * self.weights
             return float(rows[0].sum()), self.linear.transposed(rows[1:], x.size)
 
+    @np.errstate(invalid="ignore", over="ignore")
+    def second_order_by_pools(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """The value, gradient and Hessian, without each row's own matrix, which grows with the
+        square of the predictors. It leaves out group effects' derivatives."""
+        gradient, hessian = np.zeros(x.size), np.zeros((x.size, x.size))
+        if not self.rows:
+            return 0.0, gradient, hessian
+        linear, shape = self.linear, low_rank.second_order(self._split[0], self.linear.names)
+        inputs = linear.predictors(x, self.rows) | self.fixed_inputs
+
+        @np.errstate(invalid="ignore", over="ignore")
+        def part(rows: slice) -> tuple[float, Floats, Floats]:
+            own = {name: v[rows] if v.size > 1 else v for name, v in inputs.items()}
+            design = linear.design[:, rows], linear.owners, self.weights[rows]
+            found = evaluate(shape.formulas, own | {"": self.weights[rows]})
+            return summed_derivatives(shape, found, *design)
+
+        first, *others = slices(self.rows, _ROWS_IN_A_PRODUCT)
+        shares = [others[i::_MOST_PIECES] for i in range(min(_MOST_PIECES, len(others)))]
+        # The first goes alone, so that the program is built once.
+        parts = [part(first), *in_parallel(lambda pieces: _added(map(part, pieces)), shares)]
+        value, slopes, curvatures = _added(parts)
+        np.add.at(gradient, linear.positions, slopes)
+        np.add.at(hessian, np.ix_(linear.positions, linear.positions), curvatures)
+        return value, gradient, hessian
+
     @property
     def _split(self) -> tuple[Expression, dict[str, Expression]]:
         return _hoisted(self.formula, self.linear.names)
@@ -240,6 +268,11 @@ class Density:
     # False for a caller that writes other data into the likelihood's term.
     by_branch: bool = True
 
+    @property
+    def has_pools(self) -> bool:
+        """Whether second derivatives are to come from `second_order`, and not from `terms`."""
+        return low_rank.has_pools(self.likelihood.formula)
+
     def terms(self, order: int) -> RowSums:
         """What the kernels need. Each thread needs its own."""
         whole = self.likelihood
@@ -249,6 +282,10 @@ class Density:
 
     def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The value, gradient and Hessian, with the rows shared among threads."""
+        if self.has_pools:
+            parts = [part.second_order_by_pools(x) for part in (self.likelihood, self.prior)]
+            value, gradient, hessian = _added(parts)
+            return value if value < np.inf else -np.inf, gradient, hessian
 
         def part(rows: slice) -> tuple[float, Floats, Floats]:
             terms = self.terms(2)
@@ -262,9 +299,8 @@ class Density:
 
         self.terms(2)  # built once, before the threads all ask for it
         rows = padded(self.likelihood.rows)
-        pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // 16)))
-        values, gradients, hessians = zip(*in_parallel(part, pieces), strict=True)
-        return sum(values), summed(gradients), summed(hessians)
+        pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // _MOST_PIECES)))
+        return _added(in_parallel(part, pieces))
 
     def rounded(self, softness: float) -> "Density":
         """A smooth density that tends to this one as `softness` goes to 0."""
@@ -286,6 +322,10 @@ class Density:
         marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
         rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
         return replace(self, likelihood=whole.take(rows, stretch * counts))
+
+
+def _added(parts: Iterable[tuple[float, Floats, Floats]]) -> tuple[float, Floats, Floats]:
+    return reduce(lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), parts)
 
 
 def _with_room(term: RowSum) -> tuple[RowSum, Floats]:
