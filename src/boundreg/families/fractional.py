@@ -18,9 +18,9 @@ from boundreg.numerics.links import Share
 
 def no_distribution(what: str, instead: str = "") -> InputError:
     return InputError(
-        f"The family 'fractional' models only the mean, so it has no distribution or likelihood "
-        f"for {what}. {instead}{' ' if instead else ''}For a full model, fit a family such as "
-        "'ordered_beta'."
+        "A fractional family models only the mean, so it has no distribution or likelihood for "
+        f"{what}. {instead}{' ' if instead else ''}For a full model, fit a family such as "
+        "'ordered_beta' or, for counts in several categories, 'dirichlet_multinomial'."
     )
 
 

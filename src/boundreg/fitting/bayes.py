@@ -51,10 +51,7 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
 
     rng = np.random.default_rng(given.seed)
     plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
-    directions = np.empty((0, log_posterior.shared))
-    if model.family.is_mixture:
-        directions = leverage.lookout_directions(log_posterior.shared)
-    found = sample(log_posterior, modes, directions, plan)
+    found = sample(log_posterior, modes, leverage.lookout_directions(log_posterior.shared), plan)
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     if layout.collinearity:
         warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")

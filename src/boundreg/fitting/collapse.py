@@ -64,9 +64,11 @@ def _has_vanished(model: Model, draws: Points) -> bool:
         if not may_have_vanished(model, eta.min(keepdims=True)):
             return False
     # A probability, of an interval or of a count, has no spike.
-    exact = np.flatnonzero(
-        np.equal(*model.observed.ends()) & ~model.support.has_probability(model.observed.columns)
-    )
+    if (bounded := model.support.has_probability(model.observed.columns)).all():
+        return False
+    if model.margins:
+        return any(_has_vanished(margin, draws) for margin in model.margins.values())
+    exact = np.flatnonzero(np.equal(*model.observed.ends()) & ~bounded)
     mean = distribution.values["mu"]
     (sharpness,) = evaluate(
         [distribution.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact)
@@ -76,7 +78,8 @@ def _has_vanished(model: Model, draws: Points) -> bool:
 
 def _rests_on_few(model: Model, draws: Points) -> bool:
     distribution = model.distribution
-    if not model.family.is_mixture or distribution.spread_parts[0].unusual:
+    has_regular_part = not (model.family.categories or distribution.spread_parts[0].unusual)
+    if not (model.family.is_mixture and has_regular_part):
         return False
     memberships = dict(zip(distribution.parts, model.membership, strict=True))
     regular, look = (

@@ -26,7 +26,8 @@ def identified_layout(model: Model) -> Layout:
     """The layout, if the data can tell the coefficients apart without priors."""
     layout = lay_out(model.design, model.observed.weights)
     rows = int(model.observed.frequencies.sum())
-    if rows < layout.coefficients:
+    # A row of a composition holds a number for each category but one.
+    if rows * max(len(model.family.categories) - 1, 1) < layout.coefficients:
         raise InputError(
             f"The model has {layout.coefficients} parameters, but there are only {rows} rows. "
             "Simplify the formula or the family, or use method='bayes'."

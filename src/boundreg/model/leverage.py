@@ -30,9 +30,9 @@ class Leverage:
 
     def rival_starts(self, x: Floats) -> list[Floats]:
         """`x`, moved to pass through each row that it misses and that could hold a mode."""
-        rows, moves, _ = self._levers
-        if not rows.size:
+        if not self._sets_rows_aside or not self._levers[0].size:
             return []
+        rows, moves, _ = self._levers
         model, at = self.model, self.layout.places["mean"]
         misses = LinkScale.of(model, slice(None)).values - x[at] @ self._design
         sizes = np.abs(misses[rows]) / (np.median(np.abs(misses)) + 1e-300)
@@ -42,12 +42,19 @@ class Leverage:
     def lookout_directions(self, size: int) -> Floats:
         """Each of the mean's coefficients, and each row that a direction has to itself, as a
         reference level may: working vectors, (directions, size)."""
+        if not self._sets_rows_aside:
+            return np.empty((0, size))
         _, moves, leverages = self._levers
         axes = np.linalg.inv(self.layout.scalings["mean"].to_user).T
         lone = moves[leverages > _WHOLE]
         units = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (axes, lone)]
         new = np.abs(units[1] @ units[0].T).max(axis=1, initial=0) < 1 - 1e-6
         return _among_all(np.vstack([axes, lone[new]]), self.layout.places["mean"], size)
+
+    @property
+    def _sets_rows_aside(self) -> bool:
+        """The parts of a composition all follow the mean, and none is there for stray rows."""
+        return self.model.family.is_mixture and not self.model.family.categories
 
     @property
     def _design(self) -> Floats:

@@ -1,7 +1,8 @@
 """Decides which prior each parameter has, from the named set and the user's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from boundreg.model.model import Model
 from boundreg.model.points import Label
 from boundreg.priors import (
     Beta,
+    Cauchy,
     HierarchicalT,
     InverseGamma,
     Normal,
@@ -47,18 +49,18 @@ def choose_priors(model: Model) -> PriorChoices:
     given = model.specification.priors
     own: dict[Any, Any] = {}
     if isinstance(given, Prior):
-        own = {name: given for name in _MAIN_COMPONENTS if name in model.family.names}
+        own = {c.role: given for c in model.family.components if c.role in _MAIN_COMPONENTS}
     elif isinstance(given, Mapping):
         own = dict(given)
     named = given if isinstance(given, str) else own.pop("others", "default")
     own = {_full_key(model, key): prior for key, prior in own.items()}
     coefficients = {}
     for component in model.family.components:
-        predictor = model.design.predictors[component.name]
+        predictor, names = model.design.predictors[component.name], (component.name, component.role)
         for j, term in enumerate(predictor.names):
             label, intercept = (component.name, term), j in predictor.intercepts
-            prior = own.get(label) or own.get((component.name, predictor.terms[j]))
-            shared = own.get(component.name)
+            prior = _first(own, product(names, (term, predictor.terms[j])))
+            shared = _first(own, names)
             if prior is None and (intercept or not isinstance(shared, Beta | Uniform)):
                 prior = shared
             choice = (
@@ -70,12 +72,29 @@ def choose_priors(model: Model) -> PriorChoices:
                 choice = replace(choice, step=_step(predictor, j))
             coefficients[label] = choice
     sds = {}
+    roles = {component.name: component.role for component in model.family.components}
     for (name, _), block in model.blocks():
         for sd in block.sd_names:
-            prior = own.get((name, sd)) or own.get((name, "sd")) or own.get("sd")
+            prior = _first(own, [*product((name, roles[name]), (sd, "sd")), "sd"])
             choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
             sds[name, sd] = choice
     return PriorChoices(coefficients, sds)
+
+
+def is_shared(model: Model, component: Component, choice: Choice) -> bool:
+    """Whether the categories that have this prior for a term have it jointly, in such a way that
+    the log ratio of any two of them has it too. No category is then special as the reference."""
+    prior = choice.prior
+    if component.kind != "log_ratio" or len(model.family.categories) == 2:
+        return False
+    if isinstance(prior, Beta):
+        return prior.a == prior.b
+    centre = getattr(prior, "mean", getattr(prior, "location", None))
+    return prior == Uniform() or (isinstance(prior, Normal | StudentT | Cauchy) and centre == 0)
+
+
+def _first(priors: Mapping[Any, Prior], keys: Iterable[Any]) -> Prior | None:
+    return next((priors[key] for key in keys if key in priors), None)
 
 
 def _step(predictor: Predictor, j: int) -> float | None:
@@ -94,26 +113,31 @@ def _full_key(model: Model, key: Any) -> str | Label:
     """A component, "sd", or (component, term). A bare term belongs to the mean."""
     if key == "rho" and "dispersion" in model.family.names:
         return "dispersion"
-    if key in model.family.names or (key == "sd" and model.has_blocks):
+    # A role stands for all of its components, and has the terms of the first.
+    known: dict[str, str] = {}
+    for component in model.family.components:
+        known |= {component.role: known.get(component.role, component.name)}
+        known[component.name] = component.name
+    if key in known or (key == "sd" and model.has_blocks):
         return str(key)
     name, term = key if isinstance(key, tuple) and len(key) == 2 else ("mean", key)
-    if name not in model.family.names:
-        raise unknown("component in priors", name, model.family.names)
-    predictor = model.design.predictors[name]
+    if name not in known:
+        raise unknown("component in priors", name, known)
+    predictor = model.design.predictors[known[name]]
     valid = [*predictor.names, *predictor.terms]
     valid += [sd for block in predictor.blocks for sd in ("sd", *block.sd_names)]
     if term not in valid:
-        others = () if isinstance(key, tuple) else model.family.names
+        others = () if isinstance(key, tuple) else known
         raise unknown("name in priors", term, list(dict.fromkeys([*others, *valid])))
     return name, term
 
 
 def _from_set(model: Model, named: str, component: Component, intercept: bool) -> Choice:
-    if named == "hierarchical_t" and component.name in _MAIN_COMPONENTS:
+    if named == "hierarchical_t" and component.role in _MAIN_COMPONENTS:
         return Choice(HierarchicalT(), standard=False)
     if named == "vague":
         constant = model.design.predictors[component.name].is_constant
-        if not constant or component.name == "mean" or component.kind == "cutpoint":
+        if not constant or component.role == "mean" or component.kind == "cutpoint":
             return Choice(Normal(0, 100), standard=False)
         component = replace(component, beta_prior=component.beta_prior or (1, 1))
     if not intercept:

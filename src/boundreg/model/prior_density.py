@@ -1,8 +1,8 @@
 """The priors as one objective: a row for each, which reads a combination of the parameters."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +11,8 @@ from boundreg.arrays import Floats
 from boundreg.families import Component
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.prior_choice import Choice
+from boundreg.model.prior_choice import Choice, is_shared
+from boundreg.model.shared_priors import log_ratio_inputs, shared_log_density
 from boundreg.numerics import functions as f
 from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.expression import Expression, lift, substitute, total, variable
@@ -29,21 +30,38 @@ class PriorRow:
     # Each is a sparse linear combination: a weight for each position in the working vector.
     value: dict[int, float]
     given: dict[int, float]
+    # A prior, and what the rows that have it jointly have in common. `formula` is its margin.
+    shared: tuple[Prior, Hashable] | None = None
 
 
 def prior_objective(rows: Sequence[PriorRow]) -> Objective:
     if not rows:
         return Objective.nothing()
-    formulas = tuple(dict.fromkeys(row.formula for row in rows))
+    terms = [(r.formula, {"value": r.value, "given": r.given}) for r in rows if r.shared is None]
+    for prior, members in shared_rows(rows):
+        own = dict(zip(log_ratio_inputs(len(members)), (r.value for r in members), strict=True))
+        terms.append((shared_log_density(prior, len(members)), own))
+    formulas = tuple(dict.fromkeys(formula for formula, _ in terms))
+    names = tuple(dict.fromkeys(["value", "given", *(name for _, own in terms for name in own)]))
     design, owners, positions = [], [], []
-    for owner, combinations in enumerate(([r.value for r in rows], [r.given for r in rows])):
+    for owner, name in enumerate(names):
+        combinations = [own.get(name, {}) for _, own in terms]
         for position in sorted(set().union(*combinations)):
             design.append([combination.get(position, 0.0) for combination in combinations])
             owners.append(owner)
             positions.append(position)
-    linear = Linear.dense(("value", "given"), frozenset(), pad(np.array(design)), owners, positions)
-    kinds = np.array([formulas.index(row.formula) for row in rows], dtype=float)
-    return Objective(_by_kind(formulas), linear, {"kind": kinds}, np.ones(len(rows)))
+    linear = Linear.dense(names, frozenset(), pad(np.array(design)), owners, positions)
+    kinds = np.array([formulas.index(formula) for formula, _ in terms], dtype=float)
+    return Objective(_by_kind(formulas), linear, {"kind": kinds}, np.ones(len(terms)))
+
+
+def shared_rows(rows: Sequence[PriorRow]) -> list[tuple[Prior, list[PriorRow]]]:
+    """Each prior that rows have jointly, with those rows."""
+    found: dict[tuple[Prior, Hashable], list[PriorRow]] = {}
+    for row in rows:
+        if row.shared is not None:
+            found.setdefault(row.shared, []).append(row)
+    return [(prior, members) for (prior, _), members in found.items()]
 
 
 @lru_cache(maxsize=256)
@@ -52,7 +70,7 @@ def _by_kind(formulas: tuple[Expression, ...]) -> Expression:
     for number, formula in enumerate(formulas):
         chosen = f.equal(variable("kind"), number)
         # Masking the inputs too keeps a formula's NaN in other rows out of the derivatives.
-        masked = {name: f.where(chosen, variable(name), 0) for name in ("value", "given")}
+        masked = {name: f.where(chosen, variable(name), 0) for name in formula.inputs}
         terms.append(f.where(chosen, substitute(formula, masked), 0))
     return total(terms)
 
@@ -65,6 +83,15 @@ def coefficient_row(
     model: Model, layout: Layout, component: Component, j: int, choice: Choice, log_tau: int | None
 ) -> PriorRow:
     """The prior of a component's coefficient j. `log_tau` is where its τ sits, if it has one."""
+    row = _own_row(model, layout, component, j, choice, log_tau)
+    if not is_shared(model, component, choice):
+        return row
+    return replace(row, shared=(choice.prior, (component.role, j, choice)))
+
+
+def _own_row(
+    model: Model, layout: Layout, component: Component, j: int, choice: Choice, log_tau: int | None
+) -> PriorRow:
     name = component.name
     predictor, scaling, link = (
         model.design.predictors[name],

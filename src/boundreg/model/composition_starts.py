@@ -1,0 +1,91 @@
+"""Starts for a composition. As a set they are the same in any order of the categories, so that
+the search ends at the same optimum."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.families.joint import of_category
+from boundreg.model.layout import Layout
+from boundreg.model.model import Model
+from boundreg.numerics.evaluate import evaluate_one
+
+_MOST_ROWS = 2_000
+_CORRECTIONS = 3
+# A mixture's gap, and how many times the plain fit's precision its parts have.
+_GAPS_AND_SHARPENINGS = ((0.5, 2.0), (0.2, 1.3), (0.8, 5.0))
+
+
+def composition_starts(model: Model, layout: Layout) -> list[Floats]:
+    """Working coefficients."""
+    rows = np.flatnonzero(model.observed.weights > 0)
+    rows = rows[:: -(-rows.size // max(_MOST_ROWS, 5 * layout.coefficients))]
+    columns = {name: values[rows] for name, values in model.observed.columns.items()}
+    sampling = np.broadcast_to(evaluate_one(model.support.sampling, columns), rows.size)
+    shares, first = model.observed.shares[:, rows], model.family.means[0]
+    design = layout.linear.design[layout.places[first], rows]
+    coefficients, means = _mean_fit(design, shares, sampling)
+    residuals = (shares - means) / np.sqrt(means)
+    rho = np.square(residuals).sum(axis=0).mean() / (len(shares) - 1) - sampling.mean()
+    precision = 1 / np.clip(rho, 0.1 * sampling.mean() + 1e-12, 0.6) - 1
+    categories = model.design.response_names
+
+    def start(precision: float, levels: dict[str, float]) -> Floats:
+        x = np.zeros(layout.coefficients)
+        for category, own in zip(categories[1:], coefficients[1:], strict=True):
+            x[layout.places[of_category("mean", category)]] = own - coefficients[0]
+        if "dispersion" in model.links:
+            levels["dispersion"] = float(model.links["dispersion"].forward(np.array(precision)))
+        for name in levels.keys() & layout.places.keys():
+            x[layout.places[name]] = _at_level(model, layout, rows, name, levels[name])
+        return x
+
+    if not model.family.is_mixture:
+        return [start(precision, {})]
+    starts = []
+    for weights in _mixing_weights(means, residuals):
+        odds = zip(categories[1:], np.log(weights[1:] / weights[0]), strict=True)
+        mixing = {of_category("mixing", category): own for category, own in odds}
+        for gap, sharpening in _GAPS_AND_SHARPENINGS:
+            gaps = [c.name for c in model.family.components if c.role == "gap"]
+            levels = mixing | dict.fromkeys(gaps, np.log(gap / (1 - gap)))
+            starts.append(start(precision * sharpening, levels))
+    return starts
+
+
+def _mean_fit(design: Floats, shares: Floats, sampling: Floats) -> tuple[Floats, Floats]:
+    """Each category's coefficients, and its fitted shares. Least squares on the logs follows the
+    geometric mean, so a few bounded steps of a log-linear model take it towards the mean."""
+    floor = 0.02 * shares.mean(axis=1, keepdims=True) + 1e-100
+    logs = np.log(np.maximum(shares + 0.5 * sampling, floor))
+    ridge = 1e-6 * np.eye(len(design))
+    coefficients = np.linalg.solve(design @ design.T + ridge, design @ logs.T).T
+    for _ in range(_CORRECTIONS):
+        means = _softmax(coefficients @ design)
+        gram = (means[:, None] * design) @ design.T + ridge
+        steps = np.linalg.solve(gram, ((shares - means) @ design.T)[..., None])[..., 0]
+        reach = np.abs(steps @ design).max(axis=1, keepdims=True)
+        coefficients = coefficients + steps / np.maximum(reach, 1)
+    return coefficients, _softmax(coefficients @ design)
+
+
+def _softmax(logs: Floats) -> Floats:
+    sizes = np.exp(np.maximum(logs - logs.max(axis=0), -200))
+    return sizes / sizes.sum(axis=0)
+
+
+def _mixing_weights(means: Floats, residuals: Floats) -> Iterator[Floats]:
+    """Equal; as often as each category is the one in excess; and as the mean shares are."""
+    yield np.ones(len(means))
+    yield 1.0 + np.bincount(residuals.argmax(axis=0), minlength=len(means))
+    yield means.mean(axis=1)
+
+
+def _at_level(model: Model, layout: Layout, rows: Ints, name: str, level: float) -> Floats:
+    """The coefficients that come nearest to giving a component this linear predictor."""
+    predictor = model.design.predictors[name]
+    if predictor.is_constant:
+        return np.array([level])
+    wanted = np.full(rows.size, level) - (0 if predictor.offset is None else predictor.offset[rows])
+    return np.linalg.lstsq(layout.linear.design[layout.places[name], rows].T, wanted)[0] * 1.0
