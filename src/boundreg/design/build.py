@@ -14,7 +14,6 @@ from boundreg.arrays import Floats
 from boundreg.design import cautions
 from boundreg.design.choices import DECIMALS, NARROW_COLUMNS, Choices
 from boundreg.design.columns import Values, factorize, read_column
-from boundreg.design.components import learn_component
 from boundreg.design.design import Design, factor_levels
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import ColumnExpression
@@ -22,6 +21,7 @@ from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials, evaluate_response, refuse_worded_outcome
 from boundreg.design.rows import Rows, rows_of
 from boundreg.design.selection import select_rows
+from boundreg.design.sharing import learn_components
 from boundreg.design.specification import ParsedFormulas, parse_formulas
 from boundreg.design.tables import as_frame, find_column, respelt
 from boundreg.design.tokens import backtick_hint
@@ -80,9 +80,7 @@ def build_design(
     amounts = {role: np.array(evaluate_numbers(n, rows)) for role, n in model.numbers.items()}
     rows = replace(rows, repeats=_valid_repeats(amounts.get(repeats or "")))
     outcomes, outcome_names = evaluate_response(model.response, rows)
-    components, predictors = {}, {}
-    for name, side in model.sides.items():
-        components[name], predictors[name] = learn_component(name, side, rows)
+    components, predictors = learn_components(model, rows)
     return Design(
         predictors=predictors,
         response=outcomes,
@@ -101,7 +99,7 @@ def build_design(
         warnings=(
             *dropped,
             *_idle_removals(model),
-            *chain(*(component.warnings for component in components.values())),
+            *dict.fromkeys(chain(*(component.warnings for component in components.values()))),
             *cautions.numbers_stored_as_text(columns),
             *cautions.similar_levels(rows),
             *cautions.rounded_labels(rows, (n for n, how in readings.items() if how == "labels")),

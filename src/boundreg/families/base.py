@@ -106,6 +106,11 @@ class Family:
         return tuple(c.name for c in self.components if c.role == "mean")
 
     @cached_property
+    def categories(self) -> tuple[str, ...]:
+        """A composition's. A single response has none."""
+        return getattr(self.distribution(), "categories", ())
+
+    @cached_property
     def support(self) -> Support:
         return self.distribution().support
 

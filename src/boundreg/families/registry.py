@@ -9,6 +9,9 @@ from boundreg.families.beta_binomial import BETA_BINOMIAL
 from boundreg.families.beta_rectangular import BETA_RECTANGULAR
 from boundreg.families.beta_uniform import BETA_UNIFORM
 from boundreg.families.binomial import BINOMIAL
+from boundreg.families.compositions.dirichlet import DIRICHLET, DIRICHLET_MULTINOMIAL
+from boundreg.families.compositions.flexible import FLEXIBLE_COMPOSITIONS
+from boundreg.families.compositions.multinomial import FRACTIONAL_MULTINOMIAL, MULTINOMIAL
 from boundreg.families.flexible import FLEXIBLE_BETA, FLEXIBLE_BETA_BINOMIAL
 from boundreg.families.fractional import FRACTIONAL
 from boundreg.families.inflation import inflated
@@ -38,7 +41,14 @@ FAMILIES: dict[str, Family] = {
         ),
     )
 }
-COMPOSITIONS: dict[str, Family] = {}
+COMPOSITIONS: dict[str, Family] = {
+    family.name: family
+    for family in (
+        *(MULTINOMIAL, DIRICHLET, DIRICHLET_MULTINOMIAL),
+        *FLEXIBLE_COMPOSITIONS,
+        FRACTIONAL_MULTINOMIAL,
+    )
+}
 _FITTED = FAMILIES | {FRACTIONAL.name: FRACTIONAL} | COMPOSITIONS
 NAMES = tuple(_FITTED)
 

@@ -27,7 +27,7 @@ def boundary_warnings(model: Model, estimate: PointEstimate) -> tuple[str, ...]:
 
 def _explanation(model: Model, component: Component, terms: str, first: float) -> str:
     name, shares = component.name, model.observed.shares
-    if name == "mean":
+    if component.role == "mean":
         return (
             f"Separation in the mean: some rows are all at a bound, so the estimates of {terms} "
             "run off to infinity and have no standard errors. A likelihood-ratio test is still "

@@ -11,13 +11,13 @@ from typing import Any
 from boundreg import limits
 from boundreg.design import split_formula, states_trials
 from boundreg.design.columns import plain_level
-from boundreg.design.responses import categories_of
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.families import Family, find_family
 from boundreg.families.asymptotes import with_asymptotes
 from boundreg.families.divergence import has_divergence
 from boundreg.families.fractional import no_distribution
 from boundreg.families.supports import Support
+from boundreg.model.compositions import with_categories
 from boundreg.model.methods import Method
 from boundreg.priors import Prior
 
@@ -129,9 +129,7 @@ def specify(formula: Any, **given: Any) -> Specification:
 
 def _as_stated(family: Family, formula: str, submodels: Any) -> Family:
     """With the components that the formula and the submodels give it."""
-    family = family.source or family
-    if family.for_categories:
-        family = family.for_categories(categories_of(formula, family.name))
+    family = with_categories(family.source or family, formula, submodels)
     return with_asymptotes(family, submodels)
 
 

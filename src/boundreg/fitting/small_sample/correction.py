@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from boundreg.arrays import Floats
+from boundreg.design import Predictor
 from boundreg.estimates import Correction, PointEstimate
-from boundreg.fitting.small_sample import sandwich
-from boundreg.fitting.small_sample.rows import LEAST_WEIGHT, WorkingRows, working_rows
+from boundreg.fitting.small_sample import categories, sandwich
+from boundreg.fitting.small_sample.rows import WorkingRows, working_rows
 from boundreg.fitting.small_sample.variances import (
     Variances,
     cross_products,
@@ -19,8 +20,9 @@ from boundreg.fitting.small_sample.variances import (
 from boundreg.inference.reference import Reference
 from boundreg.model.layout import Layout, lay_out
 from boundreg.model.model import Model
+from boundreg.model.points import Points
 from boundreg.numerics import derivatives
-from boundreg.numerics.evaluate import evaluate, evaluate_one
+from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.threads import one_blas_thread, slices
 
 # With so many rows, and so many more for each coefficient, the correction is under 0.5%.
@@ -61,11 +63,19 @@ class WorkingModel:
     def layout(self) -> Layout:
         return lay_out(self.model.design, self.model.observed.weights)
 
+    @property
+    def mean(self) -> Predictor:
+        """The categories of a composition share it."""
+        return self.model.design.predictors[self.model.family.means[0]]
+
     def design(self, name: str) -> Floats:
+        name = self.model.family.means[0] if name == "mean" else name
         return self.layout.linear.design[self.layout.places.get(name, slice(0)), : self.model.rows]
 
     def slopes(self, name: str) -> Floats:
         """Of a component's coefficients, along the estimate's axes."""
+        if name not in self.model.family.names:
+            return np.vstack([self.slopes(own) for own in self.model.family.means])
         user = self.estimate.slopes(self.estimate.points.coefficients[name])
         return np.linalg.solve(self.layout.scalings[name].to_user, user).astype(np.float64)
 
@@ -76,7 +86,8 @@ class WorkingModel:
 
     @cached_property
     def rows(self) -> WorkingRows:
-        return working_rows(self.model, self.inputs)
+        of_rows = categories.composition_rows if self.model.family.categories else working_rows
+        return of_rows(self.model, self.inputs)
 
     @cached_property
     def estimates_dispersion(self) -> bool:
@@ -85,7 +96,7 @@ class WorkingModel:
         if not (predictor := model.design.predictors.get("dispersion")) or not predictor.names:
             return False
         rows = model.observed.frequencies.sum()
-        if rows < _PLENTY + _PLENTY_EACH * len(model.design.predictors["mean"].names):
+        if rows < _PLENTY + _PLENTY_EACH * len(self.mean.names):
             return True
         if predictor.is_constant:
             return False
@@ -98,18 +109,22 @@ class WorkingModel:
     @cached_property
     def variances(self) -> Variances | None:
         """None where every variance can be taken as known."""
-        if self.model.design.predictors["mean"].blocks:
+        if self.mean.blocks:
             return self._of_groups()
         if not self.estimates_dispersion:
             return None
         designs = self.design("mean"), self.design("dispersion")
         return of_independent_rows(*designs, self.rows, self.model.observed.frequencies)
 
+    @cached_property
+    def typical_groups(self) -> tuple[Layout, Points]:
+        return categories.typical_groups(self.model, self.layout, self.estimate.points)
+
     def _of_groups(self) -> Variances | None:
         from boundreg.fitting.small_sample import groups
 
         model = self.model
-        terms = groups.terms_of(self.layout, self.estimate.points, model.rows)
+        terms = groups.terms_of(*self.typical_groups, model.rows)
         few, many = groups.split_by_size(terms)
         dispersion = self.design("dispersion")
         if many or not self.estimates_dispersion:
@@ -117,8 +132,8 @@ class WorkingModel:
         if not len(dispersion) and not any(term.entries() for term in few):
             return None
         # Effects are weighed against the rows by the likelihood's own slope and curvature.
-        slope, bend = evaluate(derivatives.up_to(model.log_density, ["mean"], 2)[1:], self.inputs)
-        rows = self.rows._replace(weight=np.maximum(-bend, LEAST_WEIGHT))
+        slope, weight = categories.slope_and_weight(model, self.inputs)
+        rows = self.rows._replace(weight=weight)
         repeats = model.observed.frequencies
         return groups.of_grouped_rows(self.design("mean"), dispersion, terms, rows, slope, repeats)
 
@@ -129,14 +144,15 @@ def _of_variances(working: WorkingModel) -> Correction | None:
     model, own = working.model, working.slopes("mean")
     to_contrasts = np.linalg.pinv(own, 1e-7)
     # Shares, such as that of zeros, are no more in doubt for a dispersion that is.
-    names = [name for name in model.family.names if name not in ("mean", "dispersion")]
+    names = [c.name for c in model.family.components if c.role not in ("mean", "dispersion")]
     of_mean, with_shares = (
         _row_space(own),
         _row_space(np.vstack([own, *map(working.slopes, names)])),
     )
 
     def reference(slopes: Floats) -> Reference:
-        change = variances.of_contrasts(slopes @ to_contrasts) * _share_in(slopes, of_mean)[:, None]
+        contrasts = categories.leading(slopes @ to_contrasts, len(working.mean.names))
+        change = variances.of_contrasts(contrasts) * _share_in(slopes, of_mean)[:, None]
         change += np.outer(1 - _share_in(slopes, with_shares), variances.typical)
         return variances.reference(change)
 
@@ -161,14 +177,14 @@ def _shift(working: WorkingModel, variances: Variances) -> Floats:
     if steps.size:
         from boundreg.fitting.small_sample import groups
 
-        for values, move in groups.log_variances(working.layout, estimate.points, steps):
+        for values, move in groups.log_variances(*working.typical_groups, steps):
             slopes.append(estimate.slopes(values[None]))
             moves.append(np.array([move]))
     return np.linalg.pinv(np.vstack(slopes), 1e-7) @ np.concatenate(moves)
 
 
 def _of_sandwich(working: WorkingModel) -> Correction:
-    model, size = working.model, len(working.model.design.predictors["mean"].names)
+    model, size = working.model, len(working.mean.names)
     observed, codes = model.observed, model.design.groups.get("cluster")
     if codes is None:
         units, rows = model.rows, observed.frequencies.sum()
@@ -183,12 +199,14 @@ def _of_sandwich(working: WorkingModel) -> Correction:
         return _without_shift(working, lambda slopes: overall.repeat(len(slopes), axis=1), words)
     design, weights = working.design("mean"), working.rows.weight * observed.weights
     clusters = sandwich.clusters_of(design, weights, observed.frequencies, codes)
-    own = np.linalg.solve(clusters.whitening, working.slopes("mean")).astype(float)
+    by_category = working.slopes("mean").reshape(-1, size, working.estimate.axes)
+    own = np.vstack(np.linalg.solve(clusters.whitening, by_category), dtype=float)
     to_directions, of_mean = np.linalg.pinv(own, 1e-7), _row_space(own)
 
     def moments(slopes: Floats) -> Floats:
         share = _share_in(slopes, of_mean)
-        return share * clusters.scale_and_doubt(slopes @ to_directions) + (1 - share) * overall
+        directions = categories.leading(slopes @ to_directions, size)
+        return share * clusters.scale_and_doubt(directions) + (1 - share) * overall
 
     return _without_shift(working, moments, _BY_CLUSTERS)
 
