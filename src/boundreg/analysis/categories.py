@@ -23,7 +23,7 @@ def by_category(model: Model, work: Callable[[Model], Tabular]) -> Tabular:
 
 def with_categories(tables: Mapping[str, Tabular]) -> Tabular:
     """One table, in which each row of the categories' own is followed by the same of the next."""
-    joined = pd.concat(tables, names=[CATEGORY])
+    joined: Tabular = pd.concat(tables, names=[CATEGORY])
     joined = joined.reorder_levels([*range(1, joined.index.nlevels), 0])
     places = np.concatenate([np.arange(len(table)) for table in tables.values()])
     return joined.iloc[np.argsort(places, kind="stable")]
