@@ -9,8 +9,10 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .export.paper import table as table
 from .families.base import Family as Family
 from .families.custom import define_family as define_family
+from .family_choice import compare_families as compare_families
 from .io.tables import read_table as read_table
 from .loading import load as load
 from .priors import Beta as Beta
