@@ -12,7 +12,7 @@ from boundreg.analysis.comparison.comparable import (
     parameter_count,
 )
 from boundreg.analysis.comparison.nesting import Nesting, nesting
-from boundreg.analysis.tables import log_likelihood
+from boundreg.analysis.tables import log_likelihood, require_distribution
 from boundreg.errors import ConvergenceError, InputError, whole_number
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.fitted import Fitted
@@ -127,7 +127,9 @@ def _check_testable(small: Fitted, large: Fitted) -> None:
         raise InputError(
             "A likelihood-ratio test takes two fits with method='ml'. For others, use compare()."
         )
-    for given in (small.model.specification, large.model.specification):
+    for model in (small.model, large.model):
+        require_distribution(model, "likelihood_ratio_test()", "Use anova().")
+        given = model.specification
         if given.sampling_weights is not None or given.cluster is not None:
             raise InputError(
                 "With sampling weights or clusters the likelihood is a pseudo-likelihood, whose "
