@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundreg.arrays import Floats
+from boundreg.records import saved_as
 
 
+@saved_as("wiggles")
 @dataclass(frozen=True)
 class Wiggles:
     """Natural cubic splines, each held as its values and second derivatives at the knots."""
@@ -54,7 +56,7 @@ def learn_wiggles(x: Floats, weights: Floats, distinct: Floats, count: int) -> W
     _, roughness, directions = np.linalg.svd(penalty_root @ to_heights, full_matrices=False)
     sizes = 1 / roughness[::-1]
     heights = (directions[::-1] @ to_heights.T) * (sizes / np.linalg.norm(sizes))[:, np.newaxis]
-    heights *= _signs(heights)[:, np.newaxis]
+    heights *= signs(heights)[:, np.newaxis]
     return Wiggles(origin, span, knots, heights, heights @ to_curvatures.T)
 
 
@@ -68,7 +70,7 @@ def _curvature_maps(knots: Floats) -> tuple[Floats, Floats]:
     return curvatures, np.linalg.solve(np.linalg.cholesky(overlap), slope_changes)
 
 
-def _signs(heights: Floats) -> Floats:
+def signs(heights: Floats) -> Floats:
     """Signs of singular vectors differ by machine, so make each curve's first large value positive.
 
     The largest would not do: on evenly spaced data it has a mirror image of the same size.
