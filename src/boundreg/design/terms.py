@@ -28,11 +28,6 @@ class Smooth:
     cyclic: bool = False
     period: ColumnExpression | None = None
 
-    @property
-    def variable(self) -> ColumnExpression:
-        (only,) = self.variables
-        return only
-
 
 @saved_as("random term as written")
 @dataclass(frozen=True, eq=False)  # Equal ones stay apart, so that a repeat can be refused.

@@ -175,7 +175,8 @@ def singular_warnings(model: Model, points: Points) -> Iterator[str]:
         labels = [(key[0], name) for name in block.sd_names]
         at_zero = [parameter_name(label) for label in labels if spreads[label][0] == 0]
         cause = block.structure.without_variance
-        for name in at_zero:
+        replaced = any(spreads[key[0], name][0] for name in block.structure.alternatives)
+        for name in () if replaced else at_zero:
             yield (
                 f"{name} is at zero, its boundary, so it has no standard error. {cause}, and the "
                 "fit is that without the term; method='bayes' gives an interval."

@@ -32,6 +32,8 @@ class Structure:
     grouping: Grouping = ONE_GROUP
     # Whether F has entries below its diagonal.
     correlated: bool = False
+    # SDs in the same component, any one of which may carry this term's variation in its place.
+    alternatives: tuple[str, ...] = ()
 
     @classmethod
     def learn(cls, names: tuple[str, ...], rows: Rows, *, correlated: bool) -> tuple[Self, Ints]:

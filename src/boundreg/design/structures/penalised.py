@@ -1,6 +1,7 @@
 """The curved part of a smooth: a single level, whose columns share one SD."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from boundreg.records import saved_as
 class Penalised(Structure):
     has_groups = False
     without_variance = "The smooth has no curved part"
+
+    @classmethod
+    def together(cls, labels: list[str]) -> Self:
+        """For the blocks that add up to one smooth."""
+        return cls(alternatives=tuple(cls().sd_names(label, ())[0] for label in labels))
 
     @property
     def name(self) -> str:
