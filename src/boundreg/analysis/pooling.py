@@ -81,11 +81,11 @@ class Pool:
         flat = [own[:, 1 + 2 * estimate.axes :] - own[:, :1] for estimate, own in pairs]
         return centre + np.hstack([np.zeros_like(centre), steps, -steps, *flat])
 
-    def missing_information(self, slopes: Floats) -> Floats:
-        """The share of the information on each quantity that the missing values took."""
+    def diagnostics(self, slopes: Floats) -> dict[str, Floats]:
+        """Each quantity's degrees of freedom, and the share of its information that is missing."""
         within, between, _ = self.variances(slopes)
         lost, freedom = between / (within + between), self._reference(slopes).freedom
-        return lost + (1 - lost) * 2 / (freedom + 3)
+        return {"df": freedom, "missing_information": lost + (1 - lost) * 2 / (freedom + 3)}
 
     def _reference(self, slopes: Floats) -> Reference:
         within, between, complete = self.variances(slopes)
@@ -124,14 +124,18 @@ def gather(fit: Fitted | Pool, compute: Callable[[Model, Estimate], Labelled]) -
         return compute(fit.model, fit.estimate)
     with once_each():
         found = [compute(own.model, own.estimate) for own in fit.fits]
-    for other in found[1:]:
-        if not other.index.equals(index := found[0].index):
-            raise InputError(
-                "The imputed tables do not all have the same rows or levels "
-                f"({some(index.symmetric_difference(other.index, sort=False))}), so the results "
-                "cannot be pooled. Pass the same rows for all of them as data=."
-            )
+    require_same_labels([own.index for own in found])
     return Labelled(found[0].index, fit.combine([own.values for own in found]))
+
+
+def require_same_labels(each: Sequence[pd.Index]) -> None:
+    for other in each[1:]:
+        if not other.equals(each[0]):
+            odd = some(each[0].symmetric_difference(other, sort=False)) or "in another order"
+            raise InputError(
+                f"The imputed tables do not all have the same rows or levels ({odd}), so the "
+                "results cannot be pooled. Pass the same rows for all of them as data=."
+            )
 
 
 def gather_by_category(
@@ -154,8 +158,9 @@ def described(
     table: pd.DataFrame | pd.Series, fit: Fitted | Pool, kind: str, *notes: str, **facts: object
 ) -> None:
     """Say in the table's `attrs` what it holds, for those who draw it or write it out."""
-    if isinstance(fit, Pool):
-        notes += (f"Pooled over {len(fit.fits)} imputed tables.",)
     bayesian = isinstance(fit.estimate, Posterior)
+    if isinstance(fit, Pool):
+        rule = "by stacking their draws" if bayesian else "by Rubin's rules"
+        notes += (f"Fits to {len(fit.fits)} imputed tables are pooled {rule}.",)
     table.attrs.update(kind=kind, response=response_name(fit.model), bayesian=bayesian)
     table.attrs.update(notes=tuple(filter(None, notes)), **facts)

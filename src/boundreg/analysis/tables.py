@@ -1,7 +1,7 @@
 """The tables of estimates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -95,22 +95,35 @@ def parameters(
 ) -> pd.DataFrame:
     if interval == "profile":
         raise NotApplicable("Profile intervals are for coefficients(). Leave interval out here.")
-    hdi, estimate = _is_hdi(estimate, interval), _as_asked(estimate, interval)
     found = list(natural_parameters(model, estimate.points))
-    rows = [
-        np.concatenate(estimate.summarise(v[None], level, scale, hdi=hdi)) for _, v, scale in found
-    ]
-    index = pd.Index([name for name, _, _ in found], name="parameter", dtype=object)
-    table = _with_level(pd.DataFrame(np.reshape(rows, (-1, 4)), index, _COLUMNS), estimate, level)
+    table = constants(model, estimate, found, level, interval)
     if isinstance(estimate, PointEstimate):
-        if "wald" not in (interval, model.specification.p_values):
-            _reach_zero(table, estimate, [(n, v) for n, v, s in found if s is POSITIVE], level)
         # A test against 0 says nothing about a precision, and is invalid on a boundary.
         return table.assign(p_value=np.nan)
     if not found:
         return table.assign(ess=np.nan, rhat=np.nan)
     convergence = assess(np.array([v.reshape(estimate.chains, -1) for _, v, _ in found]))
     return table.assign(ess=convergence.bulk_ess, rhat=convergence.rhat)
+
+
+def constants(
+    model: Model,
+    estimate: Estimate,
+    found: Sequence[tuple[str, Floats, Scale]],
+    level: float,
+    interval: str | None,
+) -> pd.DataFrame:
+    """The estimates and intervals of `natural_parameters`."""
+    hdi, estimate = _is_hdi(estimate, interval), _as_asked(estimate, interval)
+    rows = [
+        np.concatenate(estimate.summarise(v[None], level, scale, hdi=hdi)) for _, v, scale in found
+    ]
+    index = pd.Index([name for name, _, _ in found], name="parameter", dtype=object)
+    table = pd.DataFrame(np.reshape(rows, (-1, 4)), index, _COLUMNS)
+    wald = "wald" in (interval, model.specification.p_values)
+    if isinstance(estimate, PointEstimate) and not wald:
+        _reach_zero(table, estimate, [(n, v) for n, v, s in found if s is POSITIVE], level)
+    return _with_level(table, estimate, level)
 
 
 def _reach_zero(

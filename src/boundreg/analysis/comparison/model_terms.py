@@ -58,19 +58,29 @@ class ModelTerm:
             found.append(values[self.columns(predictor)])
         return np.vstack(found)
 
-    def curve(self, model: Model, points: Points) -> Floats:
-        """A smooth in coordinates whose sum of squares is that of its values in the rows used."""
+    def curve(self, model: Model, points: Points, basis: Model) -> Floats:
+        """A smooth in coordinates whose sum of squares is that of its values in the rows used.
+
+        Those are the rows and the axes of `basis`: the model itself, or one of another imputation.
+        """
         found = []
         for name in self.names:
-            predictor = model.design.predictors[name]
-            columns = self.columns(predictor)
-            blocks = {k: block for k, block in enumerate(predictor.blocks) if self.owns(block)}
-            basis = np.vstack([predictor.matrix[columns], *(b.values for b in blocks.values())])
-            values = [points.effects[name, k][0] for k in blocks]
-            sizes, axes = np.linalg.eigh((basis * model.observed.weights) @ basis.T)
-            root = (axes * np.sqrt(np.maximum(sizes, 0))).T
-            found.append(root @ np.vstack([points.coefficients[name][columns], *values]))
+            predictor = basis.design.predictors[name]
+            own = shared = self._curve_columns(predictor)
+            if model is not basis:
+                own = self._curve_columns(model.design.encode(basis.design.frame, [name])[name])
+            weighted = shared * basis.observed.weights
+            sizes, axes = np.linalg.eigh(weighted @ shared.T)
+            kept = sizes > 1e-12 * sizes[-1]
+            to_axes = (axes[:, kept] / np.sqrt(sizes[kept])).T @ (weighted @ own.T)
+            blocks = [k for k, block in enumerate(predictor.blocks) if self.owns(block)]
+            line = points.coefficients[name][self.columns(predictor)]
+            found.append(to_axes @ np.vstack([line, *(points.effects[name, k][0] for k in blocks)]))
         return np.vstack(found)
+
+    def _curve_columns(self, predictor: Predictor) -> Floats:
+        wiggles = (block.values for block in predictor.blocks if self.owns(block))
+        return np.vstack([predictor.matrix[self.columns(predictor)], *wiggles])
 
 
 def terms_of(model: Model) -> list[ModelTerm]:

@@ -14,7 +14,6 @@ from boundreg.analysis.comparison.joint_tests import JointTest, curve_test, wald
 from boundreg.analysis.comparison.model_terms import ModelTerm, terms_of, without
 from boundreg.analysis.pieces import Estimate, NotApplicable
 from boundreg.analysis.pooling import Labelled, Pool, described, gather
-from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of, some, warn
 from boundreg.estimates import PointEstimate, Posterior
 from boundreg.fitting import methods
@@ -101,18 +100,19 @@ def _containing(term: ModelTerm, terms: Sequence[ModelTerm]) -> list[ModelTerm]:
 
 
 def _without_refits(fit: Fitted | Pool, term: ModelTerm, larger: list[ModelTerm]) -> JointTest:
-    def values_of(terms: list[ModelTerm]) -> Floats:
-        def compute(model: Model, estimate: Estimate) -> Labelled:
-            parts = (t.curve if t.is_smooth else t.coefficients for t in terms)
-            none = np.empty((0, len(estimate.points)))
-            values = np.vstack([none, *(part(model, estimate.points) for part in parts)])
-            return Labelled(pd.RangeIndex(len(values)), values)
+    def compute(model: Model, estimate: Estimate) -> Labelled:
+        if term.is_smooth:
+            values = term.curve(model, estimate.points, fit.model)
+        else:
+            values = np.vstack(
+                [own.coefficients(model, estimate.points) for own in (term, *larger)]
+            )
+        return Labelled(pd.RangeIndex(len(values)), values)
 
-        return gather(fit, compute).values
-
+    values = gather(fit, compute).values
     if term.is_smooth:
-        return curve_test(fit, values_of([term]))
-    return wald_test(fit, values_of([term]), values_of(larger))
+        return curve_test(fit, values)
+    return wald_test(fit, *np.split(values, term.size(fit.model)[:1]))
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def predict(
         raise InputError("kind='quantile' and its level, such as quantile=0.9, go together.")
     if kind in model.support.observations:
         scenario = scenario_of(model, data, distribution_reads(model), groups)
-        return _observations(
+        return observations(
             scenario, estimate, level, seed, as_share=model.support.observations[kind]
         )
     quantity = named.get(kind) or quantile_at(model, fraction("quantile", quantile))
@@ -69,7 +69,7 @@ def _summaries(
 ) -> pd.DataFrame:
     if isinstance(estimate, Posterior) and quantity.most_draws:
         estimate = replace(estimate, points=estimate.points.thinned(quantity.most_draws))
-    points, usable, new = estimate.points, _usable(scenario), scenario.has_new_groups()
+    points, usable, new = estimate.points, usable_rows(scenario), scenario.has_new_groups()
     drawn = isinstance(estimate, Posterior)
     count = len(points) if drawn else NEW_GROUPS
     normals = stratified_normals(scenario.model, count, seed if drawn else 0) if new.any() else {}
@@ -91,8 +91,8 @@ def _summaries(
     return pd.DataFrame(quantity.to_declared(table).T, index=scenario.index, columns=_COLUMNS)
 
 
-def _observations(
-    scenario: Scenario, estimate: Estimate, level: float, seed: int, *, as_share: bool
+def observations(
+    scenario: Scenario, estimate: Estimate, level: float, seed: int | None, *, as_share: bool
 ) -> pd.DataFrame:
     """To one new response, a new group and the population are the same thing."""
     model, draws, unknown = scenario.model, estimate.draws, ("new", "population")
@@ -108,18 +108,18 @@ def _observations(
         return expected([model.distribution.regular_mean], part.inputs(draws, unknown)).mean(axis=2)
 
     def ends(part: Scenario) -> Floats:
-        inputs = part.inputs(few, unknown)
         if isinstance(estimate, PointEstimate):
+            inputs = part.inputs(few, unknown)
             if not plug_in:
                 return response_interval(model, estimate, inputs, level)
             return np.array(
                 [population_quantile(model.distribution, q, inputs)[:, 0] for q in levels]
             )
-        members = _shifted(inputs, inputs.spreads, normals).centres
+        members = in_drawn_groups(part, few, normals)
         mixture = Mixture(model.distribution, members, np.full(len(few), 1 / len(few)))
         return np.array([mixture.quantile(np.full(len(part), q)) for q in levels])
 
-    table, usable = np.full((3, len(scenario)), np.nan), _usable(scenario)
+    table, usable = np.full((3, len(scenario)), np.nan), usable_rows(scenario)
     _fill(table[:1], scenario, usable, draws, len(draws), mean)
     _fill(table[1:], scenario, usable, few, len(few), ends)
     top = 1.0 if scenario.trials is None else scenario.trials
@@ -132,7 +132,7 @@ def _observations(
     return pd.DataFrame(table.T, index=scenario.index, columns=_COLUMNS)
 
 
-def _usable(scenario: Scenario) -> Flags:
+def usable_rows(scenario: Scenario) -> Flags:
     """A share of no trials is undefined."""
     return scenario.complete() & (True if scenario.trials is None else scenario.trials > 0)
 
@@ -154,6 +154,14 @@ def _fill(
         table[:, positions[rows]] = work(part)
 
     over_rows(len(positions), width, piece)
+
+
+def in_drawn_groups(
+    scenario: Scenario, draws: Points, normals: dict[str, Floats]
+) -> dict[str, Floats]:
+    """The rows' inputs, with one of the `normals` for each draw's groups that are not known."""
+    inputs = scenario.inputs(draws, ("new", "population"))
+    return _shifted(inputs, inputs.spreads, normals).centres
 
 
 def _shifted(inputs: Inputs, spreads: dict[str, Floats], normals: dict[str, Floats]) -> Inputs:
