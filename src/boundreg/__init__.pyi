@@ -26,5 +26,7 @@ from .priors import StudentT as StudentT
 from .priors import Uniform as Uniform
 from .regression import fit as fit
 from .result import Fit as Fit
+from .result.pooled import Pooled as Pooled
+from .result.pooled import pool as pool
 
 __version__: str

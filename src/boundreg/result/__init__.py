@@ -11,11 +11,13 @@ from boundreg.result.estimates import FitEstimates
 from boundreg.result.files import FitFiles
 from boundreg.result.predictions import FitPredictions
 from boundreg.result.presentation import FitPresentation
+from boundreg.result.scores import FitScores
 
 
 class Fit(
     FitEstimates,
     FitPredictions,
+    FitScores,
     FitEffects,
     FitDoses,
     FitChecks,
