@@ -10,8 +10,9 @@ import pandas as pd
 from boundreg.analysis.comparison.ranking import CRITERIA, CriterionName, rank
 from boundreg.arrays import TableLike
 from boundreg.design import split_formula
-from boundreg.errors import FitWarning, InputError, one_of, warn
-from boundreg.families import FAMILIES, Family, find_family
+from boundreg.errors import FitWarning, InputError, one_of, some, warn
+from boundreg.families import Family, find_family
+from boundreg.families.registry import NAMES
 from boundreg.model.model import Model, build_model
 from boundreg.model.specification import checked_seed, specify
 from boundreg.regression import fit
@@ -100,23 +101,33 @@ def compare_families(
 
 
 def _suitable(formula: str, data: TableLike, arguments: Mapping[str, Any]) -> list[Family]:
-    """Each family reads the responses for itself. The default goes first, and speaks for all."""
+    """Each family reads the responses for itself."""
     reading = {name: arguments.get(name) for name in (*_OF_THE_RESPONSE, *_OF_THE_ROWS)}
-    specify(formula, **reading)
-    response, mean, _ = split_formula(formula)
-    suits, refusals = {}, []
-    for family in (None, *FAMILIES.values()):
+    plain_formula = "{} ~ {}".format(*split_formula(str(formula)))
+    suits, likelihoods, refusals = [], set(), set()
+    for family in (f for f in map(find_family, NAMES) if f.has_distribution):
         try:
-            model = build_model(specify(f"{response} ~ {mean}", family=family, **reading), data)
+            specification = specify(plain_formula, family=family, **reading)
+        except InputError:
+            continue  # It is for another kind of response.
+        try:
+            model = build_model(specification, data)
         except InputError as error:
-            refusals.append(error)
-        else:
-            suits[family] = model.support.likelihood_words, _needs_its_masses(model)
+            refusals.add(str(error))
+            continue
+        likelihoods.add(model.support.likelihood_words)
+        if _needs_its_masses(model):
+            suits.append(family)
+    if len(likelihoods) > 1:
+        raise InputError(
+            f"These responses can be fitted by {' or by '.join(sorted(likelihoods))}, which cannot "
+            f"be ranked together. Name families of one kind: {some((f.name for f in suits), 20)}."
+        )
+    if not suits and len(refusals) != 1:
+        build_model(specify(formula, **reading), data)  # The default's refusal has the remedy.
     if not suits:
-        raise refusals[0]
-    # Probabilities cannot be ranked among densities.
-    likelihood, _ = next(iter(suits.values()))
-    return [family for family in FAMILIES.values() if suits.get(family) == (likelihood, True)]
+        raise InputError(min(refusals))
+    return suits
 
 
 def _needs_its_masses(model: Model) -> bool:
