@@ -3,10 +3,8 @@ import pytest
 from scenarios import widths
 
 SCENARIOS = calibration.scenarios()
-# Each sampler has its own run of the scenarios that measure widths.
-WIDTH_RUNS = [(s, sampler) for s in widths.SCENARIOS for sampler in s.samplers]
 OTHERS = [s for s in SCENARIOS if s not in widths.SCENARIOS]
-ALARM = calibration.FAMILY_WISE_ERROR / (len(WIDTH_RUNS) + len(OTHERS))
+ALARM = calibration.FAMILY_WISE_ERROR / len(SCENARIOS)
 
 
 @pytest.mark.parametrize("scenario", OTHERS, ids=lambda scenario: scenario.name)
@@ -21,8 +19,9 @@ def with_sds_times(factor, table):
     return scaled
 
 
-@pytest.mark.parametrize(("scenario", "sampler"), WIDTH_RUNS, ids=lambda x: getattr(x, "name", x))
-def test_sds_are_right_and_a_fifth_more_or_less_would_show(scenario, sampler):
+@pytest.mark.parametrize("scenario", widths.SCENARIOS, ids=lambda scenario: scenario.name)
+def test_sds_are_right_and_a_fifth_more_or_less_would_show(scenario):
+    (sampler,) = scenario.samplers
     tables, tally = calibration.replicate(scenario, sampler)
     assert tally[sampler] > 0.9 * len(tables)
     assert calibration.p_value(tables) > ALARM, calibration.p_values(tables)
