@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -31,18 +30,6 @@ def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("rowers", "litters", "reading"):
         table(name).to_csv(f"{name}.csv", index=False)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(list(arguments))
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
 
 
 def strict(text):

@@ -6,10 +6,12 @@ import typer
 
 from boundreg import __version__
 from boundreg.cli.compare import compare
+from boundreg.cli.effects import effective_dose, effects, means
 from boundreg.cli.example import example
 from boundreg.cli.fit import fit
 from boundreg.cli.fit_many import fit_many
-from boundreg.cli.predict import predict
+from boundreg.cli.predict import predict, probabilities
+from boundreg.cli.tables import anova, score, table
 from boundreg.cli.terminal import in_plain_words
 
 app = typer.Typer(
@@ -19,7 +21,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (fit, compare, predict, fit_many, example):
+_COMMANDS = (
+    *(fit, compare, table, means, effects, anova, effective_dose),
+    *(predict, probabilities, score, fit_many, example),
+)
+for _command in _COMMANDS:
     app.command()(in_plain_words(_command))
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+import boundreg as br
 from boundreg.errors import InputError, one_of
 
 if TYPE_CHECKING:
@@ -20,6 +22,11 @@ _AS_GIVEN = (
     *("frequency_weights", "sampling_weights", "covariance", "cluster", "tuning", "progress"),
     *("resolution", "integration", "p_values", "weights"),
 )
+
+
+def given(flags: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """Those of these flags that have a value."""
+    return {name: flags[name] for name in names if flags[name] is not None}
 
 
 def reading_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,10 +43,17 @@ def model_arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def trials_in(data: pd.DataFrame, given: str | None) -> str | int | None:
+def table_and_arguments(flags: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """What `fit` takes beside the formula, with every file read."""
+    arguments = model_arguments(flags)
+    data = br.read_table(flags["file"], **reading_arguments(flags))
+    return data, arguments | {"trials": trials_in(data, flags["trials"])}
+
+
+def trials_in(data: pd.DataFrame, text: str | None) -> str | int | None:
     """`--trials 20` is a number, unless a column has that name."""
-    is_number = given is not None and given.isdecimal() and given not in data.columns
-    return int(str(given)) if is_number else given
+    is_number = text is not None and text.isdecimal() and text not in data.columns
+    return int(str(text)) if is_number else text
 
 
 def term_name(text: str) -> str | tuple[str, str]:
@@ -49,6 +63,59 @@ def term_name(text: str) -> str | tuple[str, str]:
     component, _, term = (part.strip() for part in text.partition(":"))
     is_pair = term and any(component in family.names for family in FAMILIES.values())
     return (component, term) if is_pair else text.strip()
+
+
+def named_values(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:
+    """From entries such as `example`, split at the first equals sign."""
+    pairs = [entry.partition("=") for entry in entries or []]
+    for name, sign, value in pairs:
+        if not (name and value):
+            raise InputError(f"Write {flag} like {example}, not {name + sign + value!r}.")
+    return _once_each(flag, [(name.strip(), value.strip()) for name, _, value in pairs])
+
+
+def variables(entries: list[str] | None) -> dict[str, list[str] | None]:
+    """`trt` stands for all of its levels, and `dose=1,10` for some values."""
+    pairs = (entry.partition("=") for entry in entries or [])
+    return _once_each("--of", [(n.strip(), _items(v) if sign else None) for n, sign, v in pairs])
+
+
+def numbers(flag: str, text: str) -> list[float]:
+    """`5, 25, 50` or `-1, 1/2, 1/2`."""
+    try:
+        return [float(Fraction(item)) for item in _items(text)]
+    except (ValueError, ArithmeticError):
+        raise InputError(
+            f"{flag} takes numbers with commas between them, as in 0.5,1/3,2, not {text!r}."
+        ) from None
+
+
+def contrasts(entries: list[str] | None) -> Any:
+    """A kind such as `pairwise`, or named weights: `linear: -1, 0, 1` or `a or b: a=1/2, ...`."""
+    if not entries:
+        return None
+    if len(entries) == 1 and entries[0].isidentifier():
+        return entries[0]
+    pairs = []
+    for entry in entries:
+        name, colon, text = entry.partition(":")
+        if not colon:
+            raise InputError(
+                f"Cannot read the contrast {entry!r}. Give pairwise or reference alone, or a name "
+                "and weights, as in 'drugs: a=1/2, b=1/2, control=-1'."
+            )
+        weights: Any
+        if "=" in text:
+            by_level = named_values("--contrast", _items(text), "'name: a=1, b=-1'")
+            weights = {level: numbers("--contrast", w)[0] for level, w in by_level.items()}
+        else:
+            weights = numbers("--contrast", text)
+        pairs.append((name.strip(), weights))
+    return _once_each("--contrast", pairs)
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
 
 
 def _by_component(flag: str, entries: list[str] | None, default: str | None) -> dict[str, str]:

@@ -6,8 +6,9 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments, trials_in
+from boundreg.cli.arguments import table_and_arguments
 from boundreg.cli.output import emit_json, records
+from boundreg.cli.results import check_table_output, emit_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ def compare(
         str | None,
         Option(metavar="NAME", help="loo, waic, aic, bic or kfold. By default loo, or aic for ml."),
     ] = None,
+    output: o.TableOutput = None,
     json: o.Json = False,
     progress: o.Progress = None,
     separator: o.Separator = None,
@@ -49,13 +51,14 @@ def compare(
 ) -> None:
     """Fit every family that suits the data, and rank them."""
     flags = dict(locals())
-    arguments = model_arguments(flags)
-    data = br.read_table(file, **reading_arguments(flags))
-    arguments["trials"] = trials_in(data, trials)
-    found = br.compare_families(formula, data, families, criterion=criterion, **arguments)
+    check_table_output(flags, [file])
+    data, arguments = table_and_arguments(flags)
+    found = br.compare_families(formula, data, families, **arguments, criterion=flags["criterion"])
     if json:
         failed = [{"family": name, "reason": reason} for name, reason in found.failures.items()]
         emit_json({"ranking": records(found.ranking), "failed": failed, "seed": found.seed})
+    elif output is not None:
+        emit_tables({"": found.ranking}, flags)
     else:
         print(_as_text(found.ranking, list(found.failures), found.seed))
 

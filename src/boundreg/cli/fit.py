@@ -7,7 +7,7 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments, trials_in
+from boundreg.cli.arguments import table_and_arguments
 from boundreg.cli.output import check_outputs, emit_json, records
 from boundreg.errors import fraction
 from boundreg.io.suffixes import HTML, SAVED_FIT
@@ -48,7 +48,9 @@ def fit(
     weights: Annotated[str | None, Option(hidden=True)] = None,  # refused, with the kinds to use
     level: o.Level = 0.95,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
-    save: Annotated[Path | None, Option(metavar="FILE", help="Save the fit, for predict.")] = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the fit, for the other commands.")
+    ] = None,
     json: o.Json = False,
     progress: o.Progress = None,
     separator: o.Separator = None,
@@ -61,9 +63,8 @@ def fit(
     flags = dict(locals())
     check_outputs({"--save": (save, SAVED_FIT), "--report": (report, HTML)}, [file])
     fraction("--level", level)
-    arguments = model_arguments(flags)
-    data = br.read_table(file, **reading_arguments(flags))
-    result = br.fit(formula, data, **arguments | {"trials": trials_in(data, trials)})
+    data, arguments = table_and_arguments(flags)
+    result = br.fit(formula, data, **arguments)
     # Files first: a reader that closes the pipe ends the command.
     if save is not None:
         result.save(save)

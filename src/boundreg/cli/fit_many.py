@@ -73,7 +73,7 @@ def fit_many(
     if trials is not None and trials_file is not None:
         raise InputError("Give the trials once: with --trials, or with --trials-file.")
     arguments = model_arguments(flags)
-    reading = reading_arguments(flags) | {"text": id_column or ()}
+    reading: dict[str, Any] = reading_arguments(flags) | {"text": id_column or ()}
     data = br.read_table(file, **reading)
     arguments["trials"] = trials_in(data, trials)
     samples = None if id_column is None else _labels(data, id_column, file)

@@ -31,8 +31,15 @@ Resolution = Annotated[
 Submodels = Annotated[
     list[str] | None,
     Option(
-        "--submodel", "--submodels", metavar="COMPONENT=TERMS", help="Such as zero=x. Repeatable."
+        "--submodel",
+        "--submodels",
+        metavar="COMPONENT=TERMS",
+        help="Such as zero=x or floor=1. Repeatable.",
     ),
+]
+Related = Annotated[
+    list[str] | None,
+    Option(metavar="GROUP=FILE", help="A known covariance between a grouping's levels."),
 ]
 Links = Annotated[
     list[str] | None,
@@ -68,6 +75,40 @@ Tuning = Annotated[
 Progress = Annotated[
     bool | None,
     Option("--progress/--no-progress", help="By default, long work shows a bar on a terminal."),
+]
+
+Models = Annotated[
+    list[Path],
+    Argument(metavar="MODEL...", help="Files from fit --save. Several are shown side by side."),
+]
+Pool = Annotated[bool, Option("--pool", help="Pool the models, which are fits to imputed tables.")]
+By = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="For each of its levels. Repeatable.")
+]
+Weighting = Annotated[
+    str, Option(metavar="NAME", help="observed, or equal to balance the other factors.")
+]
+Rows = Annotated[
+    Path | None, Option(metavar="FILE", help="Average over these rows, not over those fitted.")
+]
+Separately = Annotated[bool, Option("--separately", help="Adjust within each level of --by.")]
+Groups = Annotated[str | None, Option(metavar="NAME", help="known, new, typical or population.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Copy it to the output. Repeatable.")
+]
+
+TableOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write .docx, .xlsx, .tex, .md, .html or .csv."),
+]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The table's title.")]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="NAME=TEXT", help="Your word for a column or a level. Repeatable."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="NAME", help="Show these, such as estimate and se. Repeatable."),
 ]
 
 Level = Annotated[float, Option(metavar="P", help="The level of intervals.")]

@@ -17,11 +17,13 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _KEYWORDS = (
     "family|trials|bounds|squeeze|submodels|links|priors|method|sampler|chains|draws|seed|"
     "frequency_weights|sampling_weights|covariance|cluster|tuning|kind|quantile|groups|criterion|"
-    "test|p_values|separator|decimal|header_row|sheet|encoding|resolution|integration"
+    "test|p_values|separator|decimal|header_row|sheet|encoding|resolution|integration|"
+    "related|by|adjust|contrast|reference|scale|weights|data|risk|interval|breaks"
 )
 _KEYWORD = re.compile(
     rf"(?<![\w(-])({_KEYWORDS})=('[^']*'|\([^()]*\)|True|[\d.]*\d)?(?: \((--[^()]*)\))?"
 )
+_VALUES = re.compile(r"(?:means|effects)\(\{'([^']*)': \[([^]]*)\]\}\)")
 
 
 def prepare_streams() -> None:
@@ -42,6 +44,7 @@ def with_flags(message: str) -> str:
         value = "" if value == "True" else value.strip("'()").replace(", ", " ")
         return spelt_out or f"--{name.replace('_', '-')} {value}".strip()
 
+    message = _VALUES.sub(lambda match: f"--of {match[1]}={match[2].replace(' ', '')}", message)
     return _KEYWORD.sub(flag, message)
 
 

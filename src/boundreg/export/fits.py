@@ -49,9 +49,7 @@ def _headings(models: Sequence[Model]) -> dict[str, str]:
     headings = {}
     for name in dict.fromkeys(name for model in models for name in model.family.names):
         having = [model for model in models if name in model.family.names]
-        if name.startswith("mean") or not all(
-            m.design.predictors[name].is_constant for m in having
-        ):
+        if any(name in m.family.means or not m.design.predictors[name].is_constant for m in having):
             own = {component_heading(model, name) for model in having}
             headings[name] = own.pop() if len(own) == 1 else sentence_case(name)
     return headings
