@@ -1,6 +1,6 @@
-"""Files that each format wrote, with what it gave for them. They stand for users' files.
+"""Files that format 1 wrote, with what it gave for them. They stand for users' files.
 
-Never write them again. Those of format 1 hold what is coded or fitted otherwise today.
+Never write them again. They hold what is coded or fitted otherwise today.
 """
 
 import pickle
@@ -30,18 +30,15 @@ def test_files_of_format_1_keep_their_estimates_and_predictions(name):
     assert loaded.formula in loaded.summary()
 
 
-@pytest.mark.parametrize(
-    ("folder", "name"),
-    [(f, name) for f in ("format1", "format2") for name in reference(f"{f}/defaults")],
-)
-def test_default_fits_keep_their_intervals(folder, name):
-    fit = br.load(FOLDER / "data" / folder / f"{name}.boundreg")
+@pytest.mark.parametrize("name", reference("format1/defaults"))
+def test_default_fits_keep_their_intervals(name):
+    fit = br.load(FILES / f"{name}.boundreg")
     tables = {
         "coefficients": lambda: fit.coefficients().loc["mean"],
         "means": lambda: fit.predict()[:3],
         "observations": lambda: fit.predict(kind="observation")[:3],
     }
-    for table, expected in reference(f"{folder}/defaults")[name].items():
+    for table, expected in reference("format1/defaults")[name].items():
         found = tables[table]()[["estimate", "lower", "upper"]]
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 

@@ -12,12 +12,14 @@ from boundreg.design.matrices import Predictor
 from boundreg.design.rows import Rows
 from boundreg.design.terms import Term, term_label
 from boundreg.errors import plural, some
+from boundreg.records import saved_as
 
 # An empty cell leaves only rounding of a column's length. Near misses are refused as collinear.
 _EXACT = 1e-10
 _ROWS_AT_ONCE = 10_000
 
 
+@saved_as("aliasing")
 @dataclass(frozen=True)
 class Aliasing:
     """In the fitted rows, `matrix[dropped]` is `shares @ matrix[kept]`."""
@@ -25,7 +27,7 @@ class Aliasing:
     dropped: list[int]
     kept: list[int]
     shares: Floats
-    # Each dropped column's largest size, beside which a gap is judged.
+    # The power of two above each dropped column's values, beside which a gap is judged.
     sizes: Floats
 
     def reduce(self, whole: Predictor) -> Predictor:
@@ -68,7 +70,8 @@ def find_aliasing(predictor: Predictor, interactions: Collection[str]) -> Aliasi
     if not found:
         return None
     dropped, kept = list(found), [j for j in range(size) if j not in found]
-    sizes = np.abs(predictor.matrix[dropped]).max(axis=1)
+    fractions, powers = np.frexp(np.abs(predictor.matrix[dropped]).max(axis=1))
+    sizes = np.ldexp(np.ceil(fractions), powers)
     return Aliasing(dropped, kept, np.array(list(found.values()))[:, kept], sizes)
 
 

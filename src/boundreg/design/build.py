@@ -12,14 +12,13 @@ import pandas as pd
 
 from boundreg.arrays import Floats
 from boundreg.design import cautions
-from boundreg.design.choices import DECIMALS, NARROW_COLUMNS, Choices
 from boundreg.design.columns import Values, factorize, read_column
-from boundreg.design.design import Design, factor_levels
+from boundreg.design.design import Design
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import ColumnExpression
 from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials, evaluate_response, refuse_worded_outcome
-from boundreg.design.rows import Rows, rows_of
+from boundreg.design.rows import DECIMALS, NARROW_COLUMNS, Rows, rows_of
 from boundreg.design.selection import select_rows
 from boundreg.design.sharing import learn_components
 from boundreg.design.specification import ParsedFormulas, parse_formulas
@@ -40,7 +39,7 @@ def build_design(
     skip_zero: Collection[str] = (),
     repeats: str | None = None,
     event: str = "share",
-    choices: Mapping[str, Any] | None = None,
+    learnt: dict[str, Any] | None = None,
 ) -> Design:
     """Turn a table into arrays, for a response and each component's right-hand side.
 
@@ -48,7 +47,7 @@ def build_design(
     `numbers` and `groups` map roles, such as "trials" and "cluster", to columns. Rows are left
     out where a used column is missing, or a role in `skip_zero` is 0. `repeats` is the role of
     frequency weights, which transforms learn from as from repeated rows. `event` is what the
-    left side holds, as a support names it. `choices` are those of a saved design.
+    left side holds, as a support names it. `learnt` is what is not to be learnt from the rows.
     """
     table = as_frame(data)
     if len(table) == 0:
@@ -66,16 +65,15 @@ def build_design(
     except InputError as error:
         texts = [response or "", *filter(None, formulas.values())]
         raise InputError(f"{error}{backtick_hint(map(str, texts), names)}") from None
-    decided = Choices(choices)
-    decimals = decided.answer(DECIMALS, lambda: True) is not None
-    decided.answer(NARROW_COLUMNS, lambda: _narrow_types(found))
+    if learnt is None:
+        learnt = {NARROW_COLUMNS: _narrow_types(found)}
     refuse_worded_outcome(model.response, found)
     columns = {
-        name: read_column(found[name], readings[name], decimals=decimals)
+        name: read_column(found[name], readings[name], decimals=learnt.get(DECIMALS, True))
         for name in names
         if name in found
     }
-    rows = replace(rows_of(columns, table.index), choices=decided)
+    rows = replace(rows_of(columns, table.index), learnt=learnt)
     rows, positions, dropped = select_rows(rows, columns, model, skip_zero)
     amounts = {role: np.array(evaluate_numbers(n, rows)) for role, n in model.numbers.items()}
     rows = replace(rows, repeats=_valid_repeats(amounts.get(repeats or "")))
@@ -94,7 +92,6 @@ def build_design(
             name: tuple(variable for variable in side.variables if variable in readings)
             for name, side in model.sides.items()
         },
-        factors=factor_levels(components.values(), rows.columns),
         grouping_columns=model.grouping_columns,
         warnings=(
             *dropped,
@@ -106,9 +103,8 @@ def build_design(
             *cautions.totals_row(table, rows, int(positions[-1])),
         ),
         trials=_trials(model.response.trials, readings),
-        choices=rows.choices.answers,
         _components=components,
-        _learnt=rows.learnt,
+        _learnt=dict(learnt),
     )
 
 

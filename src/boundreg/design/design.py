@@ -1,30 +1,36 @@
 """A model's arrays for the rows used, and the learnt state that encodes new rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
-from typing import Any
+from types import MappingProxyType
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Floats, Ints
-from boundreg.design.choices import DECIMALS, KNOTS_OF, Choices
-from boundreg.design.columns import Column, Reading, Values, factorize, read_column
+from boundreg.design.columns import Column, Reading, Values, plain_level, read_column
 from boundreg.design.components import Encoder
 from boundreg.design.controls import logged_columns
 from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.expressions import ColumnExpression
+from boundreg.design.extents import Extent, extent_of
 from boundreg.design.matrices import Predictor
 from boundreg.design.responses import Trials
-from boundreg.design.rows import Rows, any_missing, rows_of
+from boundreg.design.rows import DECIMALS, Rows, any_missing, rows_of
 from boundreg.design.tables import as_frame, find_column, respelt
 from boundreg.design.terms import RightSide, Smooth
+from boundreg.design.withheld import WithheldFrame, withheld
 from boundreg.errors import InputError, some
+from boundreg.records import saved_as
 
 _COPIED_CELLS = 200_000
+Found = TypeVar("Found")
 
 
+@saved_as("design")
 @dataclass(frozen=True, eq=False)
 class Design:
     """The arrays of the rows used. Do not write to them: `frame` shares the matrices' memory."""
@@ -34,21 +40,70 @@ class Design:
     response_names: tuple[str, ...]
     numbers: dict[str, Floats]
     groups: dict[str, Ints]
-    # The rows and source columns used. The same arguments build the same design from it again.
+    # The rows and source columns used.
     frame: pd.DataFrame
     positions: Ints
     rows_given: int
     variables: dict[str, tuple[str, ...]]
-    factors: dict[str, tuple[Any, ...]]
     grouping_columns: tuple[str, ...]
     warnings: tuple[str, ...]
     trials: Trials | None
-    # With `frame`, all that a saved model needs to build this design again.
-    choices: dict[str, Any]
     _components: dict[str, Encoder] = field(repr=False)
     _learnt: dict[str, Any] = field(repr=False)
     # The whole table that was given. It is never saved.
     _table: pd.DataFrame | None = field(default=None, repr=False)
+    # What was computed from the rows, by name, if they are withheld or about to be.
+    aggregates: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def has_rows(self) -> bool:
+        return not isinstance(self.frame, WithheldFrame)
+
+    def aggregate(self, name: str, compute: Callable[[], Found]) -> Found:
+        """Something of the rows as a whole, that a fit saved without them still needs."""
+        if self.aggregates is None:
+            return compute()
+        if name not in self.aggregates:
+            self.aggregates[name] = compute()
+        return self.aggregates[name]
+
+    def extent(self, name: str) -> Extent:
+        """Of a numeric column."""
+        return self.aggregate(
+            f"extent of {name}", lambda: extent_of(self.frame[name].to_numpy(np.float64))
+        )
+
+    def group_count(self, role: str) -> int:
+        return self.aggregate(f"{role} count", lambda: int(self.groups[role].max()) + 1)
+
+    def encoded(self) -> "Design":
+        """With the predictors that the learnt state gives for `frame`."""
+        frame = self.frame if self.has_rows else self.frame.outline
+        columns = {name: Column(column.values) for name, column in frame.items()}
+        rows = self._new_rows(columns, frame.index)
+        found = {n: own.encode(rows, None, rows.columns) for n, own in self._components.items()}
+        return replace(self, predictors=found if self.has_rows else withheld(found))
+
+    def without_rows(self) -> "Design":
+        """With nothing of a single row. Warnings go too, but those that name only terms."""
+        kept = replace(self, aggregates=dict(self.aggregates or {}))
+        for role in self.groups:
+            kept.group_count(role)
+        for component, names in self.variables.items():
+            for name in set(names) - self.factors_of([component]).keys():
+                kept.extent(name)
+        # The labels of clusters, or of a response, are needed for no prediction.
+        read = {*chain(*self.variables.values()), *self.grouping_columns}
+        types = {n: kind if n in read else np.float64 for n, kind in self.frame.dtypes.items()}
+        outline = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
+        arrays = ("response", "numbers", "groups", "positions")
+        return replace(
+            kept,
+            **{name: withheld(getattr(self, name)) for name in arrays},
+            frame=WithheldFrame(outline, len(self.frame)),
+            warnings=tuple(chain(*(own.warnings for own in self._components.values()))),
+            _table=None,
+        ).encoded()
 
     def with_table(self, table: pd.DataFrame) -> "Design":
         """Keep the table's unused columns for `column`. A large table is shared, not copied."""
@@ -60,10 +115,10 @@ class Design:
     def notes(self) -> tuple[str, ...]:
         """The choices that a reader needs, to know what was fitted."""
         return tuple(
-            f"{question.removeprefix(KNOTS_OF)} repeats with a period of "
+            f"{key.removeprefix('knots of ')} repeats with a period of "
             f"{knots['upper_bound'] - knots['lower_bound']:g}, which period= sets."
-            for question, knots in self.choices.items()
-            if question.startswith(KNOTS_OF) and "period" in knots
+            for key, knots in self._learnt.items()
+            if key.startswith("knots of ") and "period" in knots
         )
 
     @property
@@ -81,10 +136,29 @@ class Design:
         """By the labels that `Predictor.terms` gives them."""
         return {own.label: own.smooth for own in self._components[component].smooths}
 
+    @property
+    def reads_decimals(self) -> bool:
+        """Whether a single-precision number is the decimal that it stands for."""
+        return self._learnt.get(DECIMALS, True)
+
+    @cached_property
+    def factors(self) -> dict[str, tuple[Any, ...]]:
+        """The levels of each column that is a factor, the reference first."""
+        return self.factors_of(self._components)
+
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""
         asked = [own for name, own in self._components.items() if name in components]
-        return factor_levels(asked, {name: column.values for name, column in self.frame.items()})
+        types, levels = dict(self.frame.dtypes.items()), {}
+        for factor in chain(*(component.factors() for component in asked)):
+            if factor.name in types:
+                levels.setdefault(factor.name, factor.reference_first)
+        # Text and booleans that are only compared have no slope either.
+        for name in chain(*(component.side.variables for component in asked)):
+            if name not in levels and types.get(name, np.float64) != np.float64:
+                found = getattr(types[name], "categories", np.array([False, True]))
+                levels[name] = tuple(map(plain_level, found.tolist()))
+        return levels
 
     def column(self, name: str) -> pd.Series:
         """Any column of the table, used or not, for the rows used."""
@@ -142,13 +216,14 @@ class Design:
         return trials
 
     def _new_rows(self, columns: Mapping[str, Column], index: pd.Index) -> Rows:
-        return replace(rows_of(columns, index), learnt=self._learnt, choices=Choices(self.choices))
+        """Nothing can be learnt from them."""
+        return replace(rows_of(columns, index), learnt=cast(Any, MappingProxyType(self._learnt)))
 
     def _read(self, table: pd.DataFrame, name: str, reading: Reading) -> Column:
-        return read_column(find_column(table, name), reading, decimals=DECIMALS in self.choices)
+        return read_column(find_column(table, name), reading, decimals=self.reads_decimals)
 
     def _read_as_trained(self, table: pd.DataFrame, name: str) -> Column:
-        trained = self.frame[name].dtype
+        trained = self.frame.dtypes[name]
         if isinstance(trained, pd.CategoricalDtype):
             column = self._read(table, name, "labels")
             return replace(column, values=pd.Categorical(column.values))
@@ -165,19 +240,3 @@ def _group_values(column: Column) -> Values:
     values = pd.Categorical(column.values).copy()
     values[column.missing] = np.nan
     return values
-
-
-def factor_levels(
-    components: Collection[Encoder], columns: Mapping[str, Values]
-) -> dict[str, tuple[Any, ...]]:
-    levels: dict[str, tuple[Any, ...]] = {}
-    for component in components:
-        for factor in component.factors():
-            if factor.name in columns:
-                levels.setdefault(factor.name, factor.reference_first)
-    # Text and booleans that are only compared have no slope either.
-    for component in components:
-        for name in component.side.variables:
-            if name not in levels and name in columns and columns[name].dtype != np.float64:
-                levels[name] = tuple(factorize(columns[name])[1])
-    return levels

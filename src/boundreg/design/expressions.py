@@ -31,6 +31,7 @@ _TRANSLATIONS = {
 _SYMBOLS = {*"()[],+-*/%<>=", "**", "//", "<=", ">=", "==", "!=", *_TRANSLATIONS}
 _STRUCTURE = (ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Call, ast.keyword, ast.Load)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.In, ast.NotIn, *OPERATORS)
+NODES = _STRUCTURE + _OPERATIONS
 _NAMED_NUMBERS = {"np.pi": 3.141592653589793, "np.e": 2.718281828459045}
 
 
@@ -119,7 +120,7 @@ def _depth(tree: ast.AST) -> int:
 def _is_allowed(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return isinstance(node.func, ast.Name) and all(option.arg for option in node.keywords)
-    return isinstance(node, _STRUCTURE + _OPERATIONS)
+    return isinstance(node, NODES)
 
 
 class _NameRestorer(ast.NodeTransformer):

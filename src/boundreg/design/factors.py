@@ -15,11 +15,13 @@ from boundreg.design.expressions import ColumnExpression, function_name
 from boundreg.design.labels import match_labels, match_typed, near_matches
 from boundreg.design.rows import Rows
 from boundreg.errors import InputError, one_of, some
+from boundreg.records import saved_as
 
 _PATSY_NAMES = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
 _CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly", "SAS", "custom")
 
 
+@saved_as("factor")
 @dataclass(frozen=True)
 class Factor:
     name: str  # of the column, or else the expression

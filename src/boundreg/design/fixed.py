@@ -14,12 +14,14 @@ from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.rows import Rows
 from boundreg.design.terms import Term, term_label
 from boundreg.design.transforms import Basis
+from boundreg.records import saved_as
 
 Evaluated = Mapping[ColumnExpression, Floats | Basis | Labels]
 # A product of expressions, each with whether it is a factor that has a column for every level.
 _Piece = dict[ColumnExpression, bool]
 
 
+@saved_as("fixed terms")
 @dataclass(frozen=True)
 class FixedTerms:
     names: tuple[str, ...]

@@ -1,6 +1,7 @@
 """The rows that a model reads, and what it learns from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,25 +10,35 @@ import pandas as pd
 
 from boundreg import limits
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.design.choices import Choices
 from boundreg.design.columns import Column, Values, name_rows
 from boundreg.errors import InputError
 
 # Past this many rows, frequency weights are scaled down before rows are repeated by them.
 _REPEATED_ROWS = 2_000_000
+# Keys of `Rows.learnt` that say how new rows are to be read: the bytes in a number of each column
+# that has less than double precision, and two rules that a saved design may have switched off.
+NARROW_COLUMNS = "narrow columns"
+DECIMALS, LABELS_BY_VALUE = "single precision as decimals", "labels by value"
 
 
 @dataclass(frozen=True)
 class Rows:
     columns: Mapping[str, Values]
     index: pd.Index
-    # The state of transforms such as scale(x), by their text. Filled on first use.
+    # What is learnt from the training rows beside the terms' coding, such as a spline's knots.
     learnt: dict[str, Any] = field(default_factory=dict)
     repeats: Floats | None = None
-    choices: Choices = field(default_factory=Choices)
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def recall(self, kind: str, subject: str, rule: Callable[[], Any]) -> Any:
+        """What `rule` gave on the training rows. It is saved, so see `saved_as` for its type."""
+        key = f"{kind} of {subject}"
+        with suppress(KeyError):
+            return self.learnt[key]
+        self.learnt[key] = rule()
+        return self.learnt[key]
 
     def take(self, positions: Ints) -> "Rows":
         columns = {name: values[positions] for name, values in self.columns.items()}

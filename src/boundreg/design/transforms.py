@@ -1,7 +1,7 @@
 """Transforms that learn from the training rows: scaling, polynomials and regression splines.
 
-Each learner takes the training values and the formula's options, and returns a function of any
-values. formulaic is slow to import, so it is loaded by the learners that need it.
+Each learner takes the training values and the formula's options, and returns what it learnt, as an
+object to call on any values. formulaic is slow to import, so it is loaded where it is needed.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from boundreg import limits
 from boundreg.arrays import Floats
 from boundreg.design.knots import Options, b_spline_knots, cycle_knots, natural_spline_knots
 from boundreg.errors import InputError, one_of, whole_number
+from boundreg.records import saved_as
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,85 @@ class Basis:
 Transform = Callable[[Floats], Floats | Basis | float]
 
 
-def _shift_and_divide(shift: float, divisor: float, x: Floats) -> Floats:
-    return (x - shift) / divisor
+@saved_as("scaling")
+@dataclass(frozen=True)
+class _Scaling:
+    shift: float
+    divisor: float
+
+    def __call__(self, x: Floats) -> Floats:
+        return (x - self.shift) / self.divisor
+
+
+@saved_as("statistic")
+@dataclass(frozen=True)
+class _Statistic:
+    value: float
+
+    def __call__(self, x: Floats) -> float:
+        return self.value
+
+
+@saved_as("polynomial")
+@dataclass(frozen=True)
+class _Polynomial:
+    degree: int
+    # Of the orthogonal polynomials' recurrence. Without them, the columns are powers.
+    centres: tuple[float, ...] = ()
+    squared_norms: tuple[float, ...] = ()
+
+    def __call__(self, x: Floats) -> Basis:
+        raw, state = not self.centres, {"alpha": self.centres, "norms2": self.squared_norms}
+        matrix = np.asarray(_formulaic("poly", x, state, degree=self.degree, raw=raw), np.float64)
+        return _numbered(matrix.T, 0 if raw else 1)
+
+
+@saved_as("regression spline")
+@dataclass(frozen=True)
+class _Spline:
+    """One of formulaic's, with options that leave it nothing to learn."""
+
+    name: str
+    options: Options
+
+    def __call__(self, x: Floats) -> Basis:
+        columns = _formulaic(self.name, x, {}, **self.options)
+        return Basis(tuple(map(str, columns)), np.array(list(columns.values()), np.float64))
+
+
+@saved_as("natural spline")
+@dataclass(frozen=True)
+class _NaturalSpline:
+    """Combinations of cubic B-splines, continued as straight lines."""
+
+    knots: Floats
+    combinations: Floats
+
+    def __call__(self, x: Floats) -> Basis:
+        from scipy.interpolate import BSpline
+
+        spline, inside = BSpline(self.knots, self.combinations, 3), np.clip(x, *self.knots[[0, -1]])
+        return _numbered(spline(inside).T + spline(inside, 1).T * (x - inside), 1)
+
+
+def _numbered(matrix: Floats, first: int) -> Basis:
+    return Basis(tuple(str(first + column) for column in range(len(matrix))), matrix)
+
+
+def _formulaic(name: str, x: Floats, state: dict[str, Any], **options: Any) -> Any:
+    """It reads what it has learnt from `state`, or else writes it there."""
+    from formulaic.transforms import TRANSFORMS
+
+    function: Any = TRANSFORMS[name]
+    return function(x, **options, _state=state)
 
 
 def _scale(x: Floats, center: Any = True, scale: Any = True, ddof: float = 1) -> Transform:
     shift = x.mean() if center is True else float(center)
     if scale is not True:
-        return partial(_shift_and_divide, shift, float(scale) or 1.0)
+        return _Scaling(shift, float(scale) or 1.0)
     _require_distinct(x, 2)
-    return partial(_shift_and_divide, shift, np.sqrt(np.sum((x - shift) ** 2) / (len(x) - ddof)))
+    return _Scaling(shift, np.sqrt(np.sum((x - shift) ** 2) / (len(x) - ddof)))
 
 
 def _center(x: Floats) -> Transform:
@@ -48,17 +118,18 @@ def _standardize(x: Floats, center: Any = True, rescale: Any = True, ddof: float
     return _scale(x, center, rescale, ddof)
 
 
-def _constant(value: float, x: Floats) -> float:
-    return value
-
-
 def _summary(statistic: Callable[[Floats], Any]) -> Callable[[Floats], Transform]:
-    return lambda x: partial(_constant, float(statistic(x)))
+    return lambda x: _Statistic(float(statistic(x)))
 
 
 def _poly(x: Floats, degree: int = 1, raw: bool = False) -> Transform:
     _require_distinct(x, whole_number("The degree", degree, 1, limits.SPLINE_COLUMNS) + 1)
-    return _learn_basis("poly", x, degree=degree, raw=raw)
+    if raw:
+        return _Polynomial(degree)
+    state: dict[str, Any] = {}
+    _formulaic("poly", x, state, degree=degree)
+    centres, norms = state["alpha"], state["norms2"]
+    return _Polynomial(degree, *(tuple(v[k] for k in sorted(v)) for v in (centres, norms)))
 
 
 def _cubic_spline(name: str, x: Floats, **options: Any) -> Transform:
@@ -70,7 +141,12 @@ def _spline(name: str, x: Floats, extrapolation: str = "extend", **options: Any)
     one_of("extrapolation", extrapolation, ("extend", "clip", "raise"))
     if "df" in options:
         whole_number("df", options["df"], 1, limits.SPLINE_COLUMNS)
-    return _learn_basis(name, x, extrapolation=extrapolation, **options)
+    state: dict[str, Any] = {}
+    _formulaic(name, x, state, extrapolation=extrapolation, **options)
+    ends = 1 + options.get("degree", 3) if name == "bs" else 1
+    learnt = {n: state[n] for n in ("lower_bound", "upper_bound", "constraints") if n in state}
+    learnt |= {"df": None, "knots": state["knots"][ends:-ends], "extrapolation": extrapolation}
+    return _Spline(name, options | learnt)
 
 
 def _natural_spline(
@@ -87,37 +163,13 @@ def _natural_spline(
     padded = np.concatenate([[lower_bound] * 4, knots, [upper_bound] * 4])
     used = np.eye(len(knots) + 4)[:, 0 if include_intercept else 1 :]
     straight = np.linalg.qr(BSpline(padded, used, 3)(ends, 2).T, mode="complete")[0][:, 2:]
-    return partial(_continued_straight, BSpline(padded, used @ straight, 3), ends)
-
-
-def _continued_straight(spline: Any, ends: Floats, x: Floats) -> Basis:
-    inside = np.clip(x, *ends)
-    matrix = spline(inside).T + spline(inside, 1).T * (x - inside)
-    return Basis(tuple(str(column + 1) for column in range(len(matrix))), matrix)
+    return _NaturalSpline(padded, used @ straight)
 
 
 def _require_distinct(x: Floats, least: int) -> None:
     # The first rows usually settle it, without a sort of the whole column.
     if len(np.unique(x[:1000])) < least and (count := len(np.unique(x))) < least:
         raise InputError(f"It needs {least} or more distinct values, and the data have {count}.")
-
-
-def _learn_basis(name: str, x: Floats, **options: Any) -> Transform:
-    transform = partial(_basis, name, {**options, "_state": {}})
-    transform(x)
-    return transform
-
-
-def _basis(name: str, options: dict[str, Any], x: Floats) -> Basis:
-    from formulaic.transforms import TRANSFORMS
-
-    function: Any = TRANSFORMS[name]
-    result = function(x, **options)
-    if isinstance(result, dict):
-        return Basis(tuple(map(str, result)), np.array(list(result.values()), np.float64))
-    matrix = np.asarray(result, np.float64).T
-    first = 0 if options.get("raw") else 1
-    return Basis(tuple(str(first + column) for column in range(len(matrix))), matrix)
 
 
 LEARNERS: dict[str, Callable[..., Transform]] = {
@@ -153,14 +205,14 @@ def learn(
     x: Floats,
     arguments: list[Any],
     options: Options,
-    settle: Callable[[Callable[[], Options]], Options | None],
+    settle: Callable[[Callable[[], Options]], Options],
 ) -> Transform:
-    """`settle` applies a rule for a spline's knots, or gives what a saved model has for them."""
+    """`settle` applies a rule for a spline's knots, and keeps its result."""
     if name not in _KNOT_RULES:
         return LEARNERS[name](x, *arguments, **options)
     options = _spline_options(arguments, options)
     _require_distinct(x, 2)
-    given = _stated(options | (settle(lambda: _KNOT_RULES[name](x, options)) or {}))
+    given = _stated(options | settle(lambda: _KNOT_RULES[name](x, options)))
     limits.enforce("knots", np.size(given.get("knots", ())), limits.SPLINE_COLUMNS, "Use s(x).")
     whole_number("The degree", given.get("degree", 3), 0, 10)
     return LEARNERS[name](x, **given)

@@ -11,12 +11,14 @@ from boundreg.arrays import Floats, Ints
 from boundreg.numerics.compile import kernel
 from boundreg.numerics.lanes import WIDTH
 from boundreg.numerics.vectors import dot
+from boundreg.records import saved_as
 
 GOOD_RHAT = 1.01
 WANTED_ESS = 1_000
 USABLE_ESS = 400
 
 
+@saved_as("convergence")
 @dataclass(frozen=True)
 class Convergence:
     """One element for each quantity."""

@@ -1,7 +1,9 @@
 """Save a fit to one file, and load it without running anything that the file holds."""
 
+import json
 import os
 import zipfile
+import zlib
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -11,9 +13,8 @@ from boundreg.atomic import replacing
 from boundreg.errors import InputError
 from boundreg.fitting.fitted import Fitted
 from boundreg.io.archive import RECORD, read_record, unpacked_size, with_arrays, write_archive
-from boundreg.io.migration import migrated
-from boundreg.io.saved_estimation import estimation_from_record, estimation_to_record
-from boundreg.io.saved_model import DesignMismatch, model_from_record, model_to_record
+from boundreg.io.migration import fit_of_format_1
+from boundreg.io.saved_fit import DesignMismatch, fit_from_record, fit_to_record
 from boundreg.io.suffixes import SAVED_FIT, refuse_other_formats
 
 FORMAT = "boundreg model"
@@ -22,10 +23,16 @@ FORMAT_VERSION = 2
 _NOT_A_MODEL = "It is not a saved boundreg model, or it was cut short. Write one with fit.save()."
 
 
-def save(fit: Fitted, path: str | os.PathLike[str]) -> Path:
+def save(fit: Fitted, path: str | os.PathLike[str], *, rows: bool = True) -> Path:
     """Write the fit to `path`, which is replaced only once the new file is complete."""
     file = _checked_path(path)
     refuse_other_formats(file, SAVED_FIT)
+    if rows not in (True, False):
+        raise InputError(f"rows must be True or False, not {rows!r}.")
+    if not rows:
+        from boundreg.io.without_rows import without_rows
+
+        fit = without_rows(fit)
     with replacing(file) as temporary, temporary.open("wb") as stream:
         _enforce_size(_write(fit, stream), "Fit with fewer draws, or fewer rows.")
     return file
@@ -68,14 +75,20 @@ def _enforce_size(size: int, remedy: str) -> None:
 
 
 def _write(fit: Fitted, stream: IO[bytes]) -> int:
+    body = fit_to_record(fit)
     record = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "model": model_to_record(fit.model),
-        "outcome": estimation_to_record(fit.estimation),
+        "checksum": _checksum(body),
+        "fit": body,
     }
     return write_archive(record, stream)
+
+
+def _checksum(body: Any) -> int:
+    """Of the record and its arrays' shapes. It spares a check of every field for damage."""
+    return zlib.crc32(json.dumps(body, default=lambda a: [a.dtype.str, *a.shape]).encode())
 
 
 def _read(stream: IO[bytes]) -> Fitted:
@@ -92,9 +105,12 @@ def _read(stream: IO[bytes]) -> Fitted:
         raise _damaged(error) from error
     _check_format(record)
     try:
-        record = migrated(with_arrays(record, archive))
-        model = model_from_record(record["model"])
-        return Fitted(model, estimation_from_record(record["outcome"], model))
+        record = with_arrays(record, archive)
+        if record["format_version"] == 1:
+            return fit_of_format_1(record)
+        if _checksum(record["fit"]) != record["checksum"]:
+            raise ValueError("it has been changed since it was written")
+        return fit_from_record(record["fit"])
     except DesignMismatch as error:
         raise InputError(
             f"Its formula and rows do not give the design that was fitted ({error}), so its "

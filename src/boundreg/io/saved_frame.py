@@ -25,6 +25,7 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "uuid": (UUID, str, UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
 }
+LABEL_TYPES = (type(None), str, int, np.number, np.bool_, *(k for k, _, _ in _TAGGED.values()))
 
 
 def frame_to_record(frame: pd.DataFrame) -> Record:

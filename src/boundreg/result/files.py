@@ -16,11 +16,11 @@ class FitFiles(Fitted):
 
         return to_arviz(self, log_likelihood=log_likelihood)
 
-    def save(self, path: str | PathLike[str]) -> Path:
+    def save(self, path: str | PathLike[str], *, rows: bool = True) -> Path:
         """Write the whole fit, with the rows that it used, to one file for `boundreg.load`."""
         from boundreg.io.saved import save
 
-        return save(self, path)
+        return save(self, path, rows=rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies go through the saved form, as families hold functions."""

@@ -1,6 +1,5 @@
 """Gives a point estimate the reference distribution for whatever is computed from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,6 +23,7 @@ from boundreg.model.points import Points
 from boundreg.numerics import derivatives
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.threads import one_blas_thread, slices
+from boundreg.records import saved_as
 
 # With so many rows, and so many more for each coefficient, the correction is under 0.5%.
 _PLENTY, _PLENTY_EACH = 1_000, 100
@@ -39,13 +39,25 @@ _BY_CLUSTERS = "t, with Bell and McCaffrey's bias correction and degrees of free
 
 
 def corrected(model: Model, estimate: PointEstimate) -> PointEstimate:
-    """The estimate as it is where nothing is to be corrected, or the user asks for that."""
-    if not is_wanted(model):
+    """The estimate as it is where nothing is to be corrected, or the user asks for that.
+
+    One that was saved without its rows has its correction already.
+    """
+    if not is_wanted(model) or not model.design.has_rows:
         return estimate
     with one_blas_thread:
         working = WorkingModel(model, estimate)
         robust = estimate.covariance in ("sandwich", "cluster")
         return replace(estimate, correction=(_of_sandwich if robust else _of_variances)(working))
+
+
+def with_pooled_clusters(estimate: PointEstimate) -> PointEstimate:
+    """With the same correction, in a form that holds nothing of a single row or cluster."""
+    correction = estimate.correction
+    if correction is None or not isinstance(old := correction.reference, _ByClusters):
+        return estimate
+    pooled = replace(old, clusters=old.clusters.pooled())
+    return replace(estimate, correction=correction._replace(reference=pooled))
 
 
 def is_wanted(model: Model) -> bool:
@@ -138,24 +150,64 @@ class WorkingModel:
         return groups.of_grouped_rows(self.design("mean"), dispersion, terms, rows, slope, repeats)
 
 
+@saved_as("reference by variances")
+@dataclass(frozen=True, eq=False)
+class _ByVariances:
+    variances: Variances
+    # From slopes along the axes to contrasts of the mean's working coefficients.
+    to_contrasts: Floats
+    # The subspaces of the axes that move the mean, and the mean or a share.
+    of_mean: Floats
+    with_shares: Floats
+
+    def __call__(self, slopes: Floats) -> Reference:
+        contrasts = categories.leading(slopes @ self.to_contrasts, len(self.variances.covariance))
+        change = self.variances.of_contrasts(contrasts) * _share_in(slopes, self.of_mean)[:, None]
+        change += np.outer(1 - _share_in(slopes, self.with_shares), self.variances.typical)
+        return self.variances.reference(change)
+
+
+@saved_as("reference by count")
+@dataclass(frozen=True, eq=False)
+class _ByCount:
+    """The same t distribution for every quantity."""
+
+    scale: float
+    freedom: float
+
+    def __call__(self, slopes: Floats) -> Reference:
+        ones = np.ones(len(slopes))
+        return Reference(self.scale * ones, self.freedom * ones, ones)
+
+
+@saved_as("reference by clusters")
+@dataclass(frozen=True, eq=False)
+class _ByClusters:
+    """Bell and McCaffrey's for the mean, and `others` for the rest."""
+
+    clusters: sandwich.Clusters
+    to_directions: Floats
+    of_mean: Floats
+    others: _ByCount
+
+    def __call__(self, slopes: Floats) -> Reference:
+        share = _share_in(slopes, self.of_mean)
+        directions = categories.leading(slopes @ self.to_directions, len(self.clusters.residual))
+        own = self.clusters.scale_and_doubt(directions)
+        scale, doubt = share * own + np.outer(
+            [self.others.scale, 1 / self.others.freedom], 1 - share
+        )
+        return Reference(scale, 1 / doubt, np.ones_like(scale))
+
+
 def _of_variances(working: WorkingModel) -> Correction | None:
     if (variances := working.variances) is None:
         return None
     model, own = working.model, working.slopes("mean")
-    to_contrasts = np.linalg.pinv(own, 1e-7)
     # Shares, such as that of zeros, are no more in doubt for a dispersion that is.
     names = [c.name for c in model.family.components if c.role not in ("mean", "dispersion")]
-    of_mean, with_shares = (
-        _row_space(own),
-        _row_space(np.vstack([own, *map(working.slopes, names)])),
-    )
-
-    def reference(slopes: Floats) -> Reference:
-        contrasts = categories.leading(slopes @ to_contrasts, len(working.mean.names))
-        change = variances.of_contrasts(contrasts) * _share_in(slopes, of_mean)[:, None]
-        change += np.outer(1 - _share_in(slopes, with_shares), variances.typical)
-        return variances.reference(change)
-
+    with_shares = _row_space(np.vstack([own, *map(working.slopes, names)]))
+    reference = _ByVariances(variances, np.linalg.pinv(own, 1e-7), _row_space(own), with_shares)
     return Correction(reference, _shift(working, variances), _BY_VARIANCES)
 
 
@@ -193,34 +245,15 @@ def _of_sandwich(working: WorkingModel) -> Correction:
     else:
         units = int(np.count_nonzero(np.bincount(codes, observed.weights)))
         scale, freedom = 1.0, units - 1
-    overall = np.array([[scale], [1 / max(freedom, 1e-9)]])
+    overall, shift = _ByCount(scale, max(freedom, 1e-9)), np.zeros(working.estimate.axes)
     if not 0 < units * size**2 * model.rows <= _SANDWICH_BUDGET:
-        words = f"t on {freedom:,.0f} degrees of freedom"
-        return _without_shift(working, lambda slopes: overall.repeat(len(slopes), axis=1), words)
+        return Correction(overall, shift, f"t on {freedom:,.0f} degrees of freedom")
     design, weights = working.design("mean"), working.rows.weight * observed.weights
     clusters = sandwich.clusters_of(design, weights, observed.frequencies, codes)
     by_category = working.slopes("mean").reshape(-1, size, working.estimate.axes)
     own = np.vstack(np.linalg.solve(clusters.whitening, by_category), dtype=float)
-    to_directions, of_mean = np.linalg.pinv(own, 1e-7), _row_space(own)
-
-    def moments(slopes: Floats) -> Floats:
-        share = _share_in(slopes, of_mean)
-        directions = categories.leading(slopes @ to_directions, size)
-        return share * clusters.scale_and_doubt(directions) + (1 - share) * overall
-
-    return _without_shift(working, moments, _BY_CLUSTERS)
-
-
-def _without_shift(
-    working: WorkingModel, moments: Callable[[Floats], Floats], words: str
-) -> Correction:
-    """`moments` gives the scales, and one over the degrees of freedom."""
-
-    def reference(slopes: Floats) -> Reference:
-        scale, doubt = moments(slopes)
-        return Reference(scale, 1 / doubt, np.ones_like(scale))
-
-    return Correction(reference, np.zeros(working.estimate.axes), words)
+    reference = _ByClusters(clusters, np.linalg.pinv(own, 1e-7), _row_space(own), overall)
+    return Correction(reference, shift, _BY_CLUSTERS)
 
 
 def _row_space(matrix: Floats) -> Floats:

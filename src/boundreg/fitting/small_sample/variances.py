@@ -20,6 +20,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.inference.reference import Reference
+from boundreg.records import saved_as
 
 # Counts that agree better than in 99% of binomial samples (this normal quantile) do so by rounding.
 _TOO_REGULAR = -2.33
@@ -28,6 +29,7 @@ _RIDGE = 1e-10
 _FEW_COLUMNS = 8
 
 
+@saved_as("variances")
 class Variances(NamedTuple):
     # The covariance of the mean's coefficients, and its derivative along each θ.
     covariance: Floats
