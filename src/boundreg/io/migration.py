@@ -62,7 +62,7 @@ def _model(record: Record) -> Model:
         rows_given=int(data["rows_given"]),
         warnings=_sentences(data["warnings"]),
     )
-    remarks = {name: _sentences(response[name]) for name in ("notes", "warnings")}
+    remarks: dict[str, Any] = {name: _sentences(response[name]) for name in ("notes", "warnings")}
     model = Model(specification, design, replace(model.observed, **remarks))
     _verify(model, record["design"])
     choose_priors(model)  # refuses priors of terms that the model does not have

@@ -207,7 +207,8 @@ def _of_variances(working: WorkingModel) -> Correction | None:
     # Shares, such as that of zeros, are no more in doubt for a dispersion that is.
     names = [c.name for c in model.family.components if c.role not in ("mean", "dispersion")]
     with_shares = _row_space(np.vstack([own, *map(working.slopes, names)]))
-    reference = _ByVariances(variances, np.linalg.pinv(own, 1e-7), _row_space(own), with_shares)
+    to_contrasts = np.linalg.pinv(own, 1e-7).astype(float)
+    reference = _ByVariances(variances, to_contrasts, _row_space(own), with_shares)
     return Correction(reference, _shift(working, variances), _BY_VARIANCES)
 
 
