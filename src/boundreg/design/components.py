@@ -121,7 +121,7 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Pr
     whole = component.assemble(rows, values, located)
     interactions = {term_label(term) for term in side.fixed if len(term) > 1}
     aliasing = find_aliasing(whole, interactions) if interactions else None
-    if not aliasing or not rows.choices.answer(f"{name} leaves out aliased columns", lambda: True):
+    if aliasing is None:
         return component, whole
     cause = explain(aliasing, whole, side.fixed, fixed, values, rows)
     warning = f"In the formula of the {name}, {cause}"

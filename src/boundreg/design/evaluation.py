@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from boundreg.arrays import Flags, Floats
-from boundreg.design.choices import KNOTS_OF, NARROW_COLUMNS
 from boundreg.design.columns import Values, factorize, plain_level, read_column
 from boundreg.design.expressions import (
     ColumnExpression,
@@ -20,7 +19,7 @@ from boundreg.design.expressions import (
 )
 from boundreg.design.functions import BARE_NUMBERS, ELEMENTWISE, FACTOR_MAKERS, OPERATORS
 from boundreg.design.labels import is_among, match_typed
-from boundreg.design.rows import Rows
+from boundreg.design.rows import LABELS_BY_VALUE, NARROW_COLUMNS, Rows
 from boundreg.design.transforms import LEARNERS, Basis, learn
 from boundreg.errors import InputError, unknown
 
@@ -84,8 +83,7 @@ def as_labels(
     """A factor's values. A boolean is a factor too, though it is evaluated as 0 and 1."""
     if isinstance(value, Labels):
         return value
-    question = f"{expression.text} is a boolean"
-    if rows.choices.answer(question, lambda: _is_boolean(expression.tree, rows)):
+    if rows.recall("truth values", expression.text, lambda: _is_boolean(expression.tree, rows)):
         return Labels(np.asarray(value == 1))
     return None
 
@@ -182,7 +180,7 @@ def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Rows) -
 
 def _precision(rows: Rows, *sides: ast.expr) -> str:
     """That of the columns compared, as in pandas: a float32 third is not above 1 / 3."""
-    if not (narrow := rows.choices.answers.get(NARROW_COLUMNS)):
+    if not (narrow := rows.learnt.get(NARROW_COLUMNS)):
         return "f8"
     names = [
         name for side in sides for name, _ in ColumnExpression.of(side).uses if name in rows.columns
@@ -198,7 +196,7 @@ def _is_among(value: Any, options: Any, node: ast.expr, rows: Rows) -> Flags:
         if all(isinstance(option, float) for option in options):
             held = _precision(rows, node)
             return np.isin(np.asarray(value, held), np.asarray(options, held))
-    if rows.choices.answer("labels are compared by value", lambda: True):
+    if rows.learnt.get(LABELS_BY_VALUE, True):
         return is_among(value, options, ast.unparse(node))
     codes, levels = factorize(value)
     return np.isin(list(map(str, levels)), [str(plain_level(option)) for option in options])[codes]
@@ -282,7 +280,7 @@ def _transform(name: str, node: ast.Call, x: Floats, rows: Rows) -> Any:
         if text not in rows.learnt:
             arguments = [literal(argument) for argument in node.args[1:]]
             options = {str(option.arg): literal(option.value) for option in node.keywords}
-            settle = partial(rows.choices.answer, KNOTS_OF + text)
+            settle = partial(rows.recall, "knots", text)
             rows.learnt[text] = learn(name, rows.repeated(x), arguments, options, settle)
         return rows.learnt[text](x)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from boundreg.design.expressions import ColumnExpression, parse_expression
 from boundreg.design.rows import Rows
 from boundreg.design.tokens import spell, split_formula, tokenize
 from boundreg.errors import InputError
+from boundreg.records import saved_as
 
 # A share that was written with six decimals, or kept in single precision, is this near its k / n.
 _SHARE_ROUNDING = 1e-6
@@ -28,6 +29,7 @@ class Response:
     trials: ColumnExpression | None = None
 
 
+@saved_as("trials")
 @dataclass(frozen=True)
 class Trials:
     """The n of each row: a column, a constant, or the sum of successes and failures."""
@@ -195,8 +197,7 @@ def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str
     names = tuple(part.label for part in response.parts)
     if response.trials is not None and len(values) == 1:
         (part,), trials = response.parts, evaluate_numbers(response.trials, rows)
-        rule = partial(are_shares, values[0], trials, divided=as_ratio(part) is not None)
-        if rows.choices.answer("the response is a share", lambda: bool(rule())):
+        if are_shares(values[0], trials, divided=as_ratio(part) is not None):
             values = [np.rint(values[0] * trials)]
             names = (f"{part.label} × {response.trials.label}",)
     return np.array(values, np.float64).reshape(len(values), len(rows)), names

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.design.choices import KNOTS_OF
 from boundreg.design.cycles import Harmonics, learn_harmonics
 from boundreg.design.evaluation import Labels, as_labels, evaluate, evaluate_numbers
 from boundreg.design.expressions import ColumnExpression
@@ -197,7 +196,7 @@ def _learn_curve(label: str, x: Floats, weights: Floats, knots: int | None) -> _
 def _period(smooth: Smooth, x: Floats, rows: Rows) -> float:
     if smooth.period is None:
         _knot_count(_label(smooth), len(np.unique(x)), None, 3, _DEFAULT_KNOTS)
-        ends = rows.choices.answer(KNOTS_OF + _label(smooth), lambda: cycle_knots(x, {}))
+        ends = rows.recall("knots", _label(smooth), lambda: cycle_knots(x, {}))
         return float(ends["upper_bound"] - ends["lower_bound"])
     period = math.nan
     if all(name in BARE_NUMBERS for name, _ in smooth.period.uses):

@@ -1,6 +1,6 @@
 """A specification joined with its data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -91,9 +91,9 @@ class Model:
 
 
 def build_model(
-    specification: Specification, data: Any, choices: Mapping[str, Any] | None = None
+    specification: Specification, data: Any, learnt: dict[str, Any] | None = None
 ) -> Model:
-    """`choices` are those of a saved design, whose rows are all that is left of its table."""
+    """`learnt` is what the design is not to learn from the rows."""
     table = as_frame(data)
     design = build_design(
         table,
@@ -103,8 +103,8 @@ def build_model(
         skip_zero=COLUMN_ROLES,
         repeats="frequency_weights",
         event=specification.support.event,
-        choices=choices,
+        learnt=learnt,
     )
-    if choices is None:
+    if learnt is None:
         design = design.with_table(table)
     return Model(specification, design, observe(specification, design))

@@ -23,12 +23,14 @@ from boundreg.priors import (
     Uniform,
     require_for_positive,
 )
+from boundreg.records import saved_as
 
 _WEAK = StudentT(3, 0, 2.5)
 _WEAK_DISPERSION = StudentT(3, 0, 5)
 _MAIN_COMPONENTS = ("mean", "dispersion")
 
 
+@saved_as("chosen prior")
 @dataclass(frozen=True)
 class Choice:
     prior: Prior
@@ -39,6 +41,7 @@ class Choice:
     step: float | None = None
 
 
+@saved_as("chosen priors")
 @dataclass(frozen=True)
 class PriorChoices:
     coefficients: dict[Label, Choice]
@@ -46,6 +49,10 @@ class PriorChoices:
 
 
 def choose_priors(model: Model) -> PriorChoices:
+    return model.design.aggregate("priors", lambda: _chosen(model))
+
+
+def _chosen(model: Model) -> PriorChoices:
     given = model.specification.priors
     own: dict[Any, Any] = {}
     if isinstance(given, Prior):

@@ -7,7 +7,6 @@ import pandas as pd
 
 from boundreg.arrays import Floats
 from boundreg.design import Design
-from boundreg.design.choices import DECIMALS
 from boundreg.design.columns import name_rows
 from boundreg.design.precision import onto_bounds
 from boundreg.errors import InputError
@@ -35,7 +34,7 @@ def responses_of(specification: Specification, design: Design) -> Responses:
         design.frame.index,
         ends_with_totals=any("row of totals" in warning for warning in design.warnings),
     )
-    if DECIMALS in design.choices:
+    if design.reads_decimals:
         responses = replace(responses, onto_bounds=onto_bounds)
     if (name := specification.frequency_weights) is None:
         return responses

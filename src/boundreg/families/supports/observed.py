@@ -6,8 +6,10 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.families.supports.rounding import Rounding
+from boundreg.records import saved_as
 
 
+@saved_as("observed")
 @dataclass(frozen=True)
 class Observed:
     # By input name: "response" (a count, or on the unit interval) and, where they apply, "upper"

@@ -12,8 +12,10 @@ from boundreg.arrays import Flags, Floats
 from boundreg.errors import plural, some
 from boundreg.families.supports import ties
 from boundreg.families.supports.ties import RoundingGrid, Tally
+from boundreg.records import saved_as
 
 
+@saved_as("rounding")
 @dataclass(frozen=True)
 class Rounding:
     # The two ends of each row's response as it was written, on the unit interval.

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from boundreg.arrays import Flags, Floats
+from boundreg.records import saved_as
 
 # A value is tied if this many rows hold it, and this share of them. Fewer cannot draw a fit in.
 _LEAST_ROWS, _LEAST_SHARE = 3, 0.01
@@ -52,6 +53,7 @@ class Tally:
         return self.tied & (self.counts >= 2 * self.beside) & (excess > _TOWERING)
 
 
+@saved_as("rounding grid")
 @dataclass(frozen=True)
 class RoundingGrid:
     step: float
