@@ -139,6 +139,13 @@ def test_both_routes_give_the_same_default_table(family, monkeypatch):
     assert rows_of(compiled, 0).status["mean", "f[T.c]"] == statuses.NOT_ESTIMABLE
 
 
+@pytest.mark.usefixtures("compiled_only")
+def test_a_family_object_without_a_dispersion():
+    power = br.define_family("power", lambda y, mu: np.log(mu / (1 - mu) * y ** (1 / (1 - mu) - 2)))
+    data, responses, _ = features("beta", 3)
+    assert_as_alone("~ x", data, responses, family=power)
+
+
 def test_a_divergence_estimator():
     data, responses, arguments = features("beta", 2)
     assert_as_alone("~ x", data, responses, method="lmdpde", tuning=0.1, **arguments)

@@ -126,6 +126,7 @@ def test_every_kind_of_table(convert):
         ({"method": "bayes", "priors": {"grop": br.Normal(0, 1)}}, "grop"),
         ({"p_values": "exact"}, "small_sample"),
         ({"family": "beta"}, "takes no trials"),
+        ({"family": "dirichlet_multinomial"}, "parts of a composition together"),
         ({"responses": COUNTS.T}, "transpose"),
         ({"responses": COUNTS.v}, "two-dimensional"),
         ({"responses": COUNTS[[]]}, "no columns"),

@@ -1,10 +1,12 @@
 """One design fitted to many responses."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from boundreg.arrays import TableLike
 from boundreg.batch.executors import run
 from boundreg.batch.features import read_features
 from boundreg.batch.job import TermName, prepare
@@ -14,8 +16,11 @@ from boundreg.errors import InputError, warn
 from boundreg.families import Family
 from boundreg.memory import explaining_shortage
 from boundreg.model.methods import Method
-from boundreg.priors import Prior
+from boundreg.priors import Priors
 from boundreg.progress import progress_bar
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 __all__ = ["fit_many"]
 
@@ -23,10 +28,10 @@ __all__ = ["fit_many"]
 @explaining_shortage
 def fit_many(
     formula: str,
-    data: Any,
-    responses: Any,
+    data: TableLike,
+    responses: TableLike | ArrayLike,
     *,
-    trials: Any = None,
+    trials: TableLike | ArrayLike | str | int | None = None,
     family: str | Family | None = None,
     method: Literal["ml", "bayes", "mdpde", "lmdpde"] = "ml",
     test: TermName | Sequence[TermName] | None = None,
@@ -36,14 +41,14 @@ def fit_many(
     resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
-    priors: str | Prior | Mapping[Any, Any] | None = None,
+    priors: Priors | None = None,
     sampler: Literal["auto", "metropolis", "nuts"] | None = None,
     chains: int | None = None,
     draws: int | None = None,
     tuning: float | None = None,
     integration: Literal["quadrature", "laplace"] | None = None,
     seed: int | None = None,
-    executor: Any = None,
+    executor: 'Literal["threads", "dask"] | Client | None' = None,
     progress: bool | None = None,
     weights: None = None,
 ) -> pd.DataFrame:

@@ -78,6 +78,12 @@ class Job:
 def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **given: Any) -> Job:
     """Check all that does not depend on the responses."""
     family = find_family(given["family"], has_trials=trials is not None, plain=True)
+    if family.for_categories:
+        raise InputError(
+            f"The family {family.name!r} fits the parts of a composition together, and fit_many "
+            "fits each column on its own. Use fit, with 'cbind(a, b, c) ~ ...'. To test each "
+            "category against the rest, leave family out, and give counts their totals as trials=."
+        )
     column = trials if trials is None or isinstance(trials, str) else "trials"
     given |= {"family": family, "method": given["method"] or Method.ML}
     specification = specify(formula, trials=column, **given)
