@@ -126,3 +126,30 @@ def test_a_comparison_is_headed_by_its_criterion(plain, mixed):
 def test_bad_input_is_refused(results, arguments, words):
     with pytest.raises(br.InputError, match=words):
         br.table(results, **arguments)
+
+
+def test_results_of_one_kind_are_matched_and_others_follow_each_other(plain, mixed):
+    means = {"A": plain.means("period"), "B": mixed.means("period").iloc[::-1]}
+    found = cells(br.table(means))
+    assert rounds(found["p2", "B Mean"], means["B"].estimate["p2"])
+    scores = {"A": plain.score(table("cbpp")), "B": mixed.score(table("cbpp"))}
+    assert rounds(cells(br.table(scores))["RMSE", "B"], scores["B"].rmse)
+    several = br.table({"Terms": plain.anova(), "Ratios": plain.effects("period", scale="ratio")})
+    assert [grid.title for grid in several.grids] == ["Terms", "Ratios"]
+    assert several.grids[1].header == ["Variable", "Contrast", "Ratio", "SE", "95% CI", "p"]
+
+
+def test_an_interval_is_never_headed_by_another_level(plain):
+    for results in (plain.means("period", level=0.8), plain.coefficients(0.8)):
+        assert "80% CI" in br.table(results).grids[0].header
+        with pytest.raises(br.InputError, match=r"level=0\.8"):
+            br.table(results, level=0.95)
+
+
+def test_a_composition_has_a_section_for_each_category():
+    formula = "cbind(sand, silt, clay) ~ depth"
+    fit = br.fit(formula, table("arctic_lake"), family="dirichlet", method="ml")
+    (grid,) = br.table(fit).grids
+    silt, clay = (row for row in grid.rows if row.names == ("depth",))
+    assert "silt" in silt.section
+    assert grid.columns[0].cells[clay].value == fit.coefficients().estimate["mean[clay]", "depth"]

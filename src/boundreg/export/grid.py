@@ -10,6 +10,8 @@ from rich.cells import cell_len
 from boundreg.report.rendering import printable
 
 Item = TypeVar("Item")
+# That of a lone column without a name. Beside others it takes the name of its fit.
+SERIES_HEADING = "Value"
 
 
 class Cell(NamedTuple):
@@ -110,7 +112,9 @@ class Grid:
 def side_by_side(grids: Mapping[str, Grid]) -> Grid:
     """Rows are matched by name. A note that is not true of all says whose it is."""
     first = next(iter(grids.values()))
-    columns = (replace(c, spanner=name) for name, grid in grids.items() for c in grid.columns)
+    columns = [replace(c, spanner=name) for name, grid in grids.items() for c in grid.columns]
+    if all(column.heading == SERIES_HEADING for column in columns):
+        columns = [replace(column, heading=column.spanner, spanner="") for column in columns]
     notes: dict[tuple[str, ...], list[str]] = {}
     for note in dict.fromkeys(note for grid in grids.values() for note in grid.notes):
         whose = tuple(name for name, grid in grids.items() if note in grid.notes)

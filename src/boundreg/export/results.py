@@ -8,7 +8,7 @@ import pandas as pd
 
 from boundreg.errors import InputError, some
 from boundreg.export.columns import columns_of, offered
-from boundreg.export.grid import Grid, Row
+from boundreg.export.grid import SERIES_HEADING, Grid, Row
 from boundreg.export.labels import Wording
 
 # They speak to whoever fits the model, and not to a paper's reader.
@@ -99,7 +99,7 @@ def _described(results: pd.DataFrame | pd.Series, level: float | None) -> pd.Dat
             "give it where the results are made."
         )
     if isinstance(results, pd.Series):
-        results = results.rename(_SCORES).to_frame("Value")
+        results = results.rename(_SCORES).to_frame(SERIES_HEADING)
     frame = results.copy(deep=False)
     frame.columns = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame]
     if not frame.columns.is_unique:
