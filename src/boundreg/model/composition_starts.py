@@ -13,8 +13,6 @@ from boundreg.numerics.evaluate import evaluate_one
 
 _MOST_ROWS = 2_000
 _CORRECTIONS = 3
-# A mixture's gap, and how many times the plain fit's precision its parts have.
-_GAPS_AND_SHARPENINGS = ((0.5, 2.0), (0.2, 1.3), (0.8, 5.0))
 
 
 def composition_starts(model: Model, layout: Layout) -> list[Floats]:
@@ -43,14 +41,13 @@ def composition_starts(model: Model, layout: Layout) -> list[Floats]:
 
     if not model.family.is_mixture:
         return [start(precision, {})]
-    starts = []
-    for weights in _mixing_weights(means, residuals):
+    starts, gaps = [], [c.name for c in model.family.components if c.role == "gap"]
+    for weights, gap in _mixtures(means, residuals):
         odds = zip(categories[1:], np.log(weights[1:] / weights[0]), strict=True)
-        mixing = {of_category("mixing", category): own for category, own in odds}
-        for gap, sharpening in _GAPS_AND_SHARPENINGS:
-            gaps = [c.name for c in model.family.components if c.role == "gap"]
-            levels = mixing | dict.fromkeys(gaps, np.log(gap / (1 - gap)))
-            starts.append(start(precision * sharpening, levels))
+        levels = {of_category("mixing", category): own for category, own in odds}
+        levels |= dict.fromkeys(gaps, np.log(gap / (1 - gap)))
+        # The wider the gaps, the less of the spread is left within the parts.
+        starts.append(start(precision / (1 - gap), levels))
     return starts
 
 
@@ -75,11 +72,16 @@ def _softmax(logs: Floats) -> Floats:
     return sizes / sizes.sum(axis=0)
 
 
-def _mixing_weights(means: Floats, residuals: Floats) -> Iterator[Floats]:
-    """Equal; as often as each category is the one in excess; and as the mean shares are."""
-    yield np.ones(len(means))
-    yield 1.0 + np.bincount(residuals.argmax(axis=0), minlength=len(means))
-    yield means.mean(axis=1)
+def _mixtures(means: Floats, residuals: Floats) -> Iterator[tuple[Floats, float]]:
+    """The parts' weights, and their gap. Narrow gaps open up more surely than wide ones close."""
+    count = len(means)
+    yield np.ones(count), 0.2
+    yield means.mean(axis=1), 0.2
+    # Each part as often as its category is the one in excess.
+    yield 1.0 + np.bincount(residuals.argmax(axis=0), minlength=count), 0.5
+    # Most rows in one part, and a few far from it, which leave its category's share short.
+    for main in np.argsort((residuals**3).sum(axis=1))[:2]:
+        yield np.where(np.arange(count) == main, 12.0 * (count - 1), 1.0), 0.7
 
 
 def _at_level(model: Model, layout: Layout, rows: Ints, name: str, level: float) -> Floats:

@@ -12,9 +12,9 @@ from boundreg.errors import InputError, unknown
 from boundreg.families import Component
 from boundreg.model.model import Model
 from boundreg.model.points import Label
+from boundreg.model.shared_priors import SharedPrior, UniformOnAverage, of_log_ratios
 from boundreg.priors import (
     Beta,
-    Cauchy,
     HierarchicalT,
     InverseGamma,
     Normal,
@@ -39,6 +39,8 @@ class Choice:
     standard: bool
     # For the standard slope of an indicator: the change in its column that stands in for an SD.
     step: float | None = None
+    # Where the categories with this same choice for a term have it jointly.
+    shared: SharedPrior | None = None
 
 
 @saved_as("chosen priors")
@@ -77,6 +79,8 @@ def _chosen(model: Model) -> PriorChoices:
             )
             if choice.standard and not intercept and named != "classic":
                 choice = replace(choice, step=_step(predictor, j))
+            if component.kind == "log_ratio" and len(model.family.categories) > 2:
+                choice = replace(choice, shared=of_log_ratios(choice.prior))
             coefficients[label] = choice
     sds = {}
     roles = {component.name: component.role for component in model.family.components}
@@ -86,18 +90,6 @@ def _chosen(model: Model) -> PriorChoices:
             choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
             sds[name, sd] = choice
     return PriorChoices(coefficients, sds)
-
-
-def is_shared(model: Model, component: Component, choice: Choice) -> bool:
-    """Whether the categories that have this prior for a term have it jointly, in such a way that
-    the log ratio of any two of them has it too. No category is then special as the reference."""
-    prior = choice.prior
-    if component.kind != "log_ratio" or len(model.family.categories) == 2:
-        return False
-    if isinstance(prior, Beta):
-        return prior.a == prior.b
-    centre = getattr(prior, "mean", getattr(prior, "location", None))
-    return prior == Uniform() or (isinstance(prior, Normal | StudentT | Cauchy) and centre == 0)
 
 
 def _first(priors: Mapping[Any, Prior], keys: Iterable[Any]) -> Prior | None:
@@ -151,8 +143,12 @@ def _from_set(model: Model, named: str, component: Component, intercept: bool) -
         return Choice(_WEAK, standard=True)
     if component.prior_given_trials and named == "default":
         observed = model.observed
-        log_trials = np.average(np.log(observed.columns["trials"]), weights=observed.frequencies)
+        trials = observed.columns.get("trials", np.ones(model.rows))
+        log_trials = np.average(np.log(trials), weights=observed.frequencies)
         return Choice(component.prior_given_trials(float(log_trials)), standard=True)
+    if component.kind == "share" and component.role != component.name and named == "default":
+        # Were each category's gap uniform, precise data would rather empty a part than close it.
+        return Choice(Beta(), standard=True, shared=UniformOnAverage())
     if component.beta_prior:
         return Choice(Beta(*component.beta_prior), standard=True)
     return Choice(_WEAK_DISPERSION if component.kind == "precision" else _WEAK, standard=True)

@@ -11,8 +11,8 @@ from boundreg.arrays import Floats
 from boundreg.families import Component
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
-from boundreg.model.prior_choice import Choice, is_shared
-from boundreg.model.shared_priors import log_ratio_inputs, shared_log_density
+from boundreg.model.prior_choice import Choice
+from boundreg.model.shared_priors import SharedPrior
 from boundreg.numerics import functions as f
 from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.expression import Expression, lift, substitute, total, variable
@@ -30,8 +30,8 @@ class PriorRow:
     # Each is a sparse linear combination: a weight for each position in the working vector.
     value: dict[int, float]
     given: dict[int, float]
-    # A prior, and what the rows that have it jointly have in common. `formula` is its margin.
-    shared: tuple[Prior, Hashable] | None = None
+    # A joint prior that replaces `formula`, and what the rows that share it have in common.
+    shared: tuple[SharedPrior, Hashable] | None = None
 
 
 def prior_objective(rows: Sequence[PriorRow]) -> Objective:
@@ -39,8 +39,8 @@ def prior_objective(rows: Sequence[PriorRow]) -> Objective:
         return Objective.nothing()
     terms = [(r.formula, {"value": r.value, "given": r.given}) for r in rows if r.shared is None]
     for prior, members in shared_rows(rows):
-        own = dict(zip(log_ratio_inputs(len(members)), (r.value for r in members), strict=True))
-        terms.append((shared_log_density(prior, len(members)), own))
+        own = {f"value {k}": row.value for k, row in enumerate(members)}
+        terms.append((_jointly(prior, tuple(own)), own))
     formulas = tuple(dict.fromkeys(formula for formula, _ in terms))
     names = tuple(dict.fromkeys(["value", "given", *(name for _, own in terms for name in own)]))
     design, owners, positions = [], [], []
@@ -55,9 +55,9 @@ def prior_objective(rows: Sequence[PriorRow]) -> Objective:
     return Objective(_by_kind(formulas), linear, {"kind": kinds}, np.ones(len(terms)))
 
 
-def shared_rows(rows: Sequence[PriorRow]) -> list[tuple[Prior, list[PriorRow]]]:
+def shared_rows(rows: Sequence[PriorRow]) -> list[tuple[SharedPrior, list[PriorRow]]]:
     """Each prior that rows have jointly, with those rows."""
-    found: dict[tuple[Prior, Hashable], list[PriorRow]] = {}
+    found: dict[tuple[SharedPrior, Hashable], list[PriorRow]] = {}
     for row in rows:
         if row.shared is not None:
             found.setdefault(row.shared, []).append(row)
@@ -75,6 +75,11 @@ def _by_kind(formulas: tuple[Expression, ...]) -> Expression:
     return total(terms)
 
 
+@lru_cache(maxsize=64)
+def _jointly(prior: SharedPrior, names: tuple[str, ...]) -> Expression:
+    return prior.log_density([variable(name) for name in names])
+
+
 def combination(weights: Floats, first: int) -> dict[int, float]:
     return {first + int(j): float(weights[j]) for j in np.flatnonzero(weights)}
 
@@ -84,9 +89,9 @@ def coefficient_row(
 ) -> PriorRow:
     """The prior of a component's coefficient j. `log_tau` is where its τ sits, if it has one."""
     row = _own_row(model, layout, component, j, choice, log_tau)
-    if not is_shared(model, component, choice):
+    if choice.shared is None:
         return row
-    return replace(row, shared=(choice.prior, (component.role, j, choice)))
+    return replace(row, shared=(choice.shared, (component.role, j, choice)))
 
 
 def _own_row(

@@ -1,62 +1,97 @@
-"""Priors of a term's log ratios that are the same whichever category is the reference.
+"""Priors that a term's coefficients in several categories have jointly, whatever their order.
 
-Each category, the reference too, has a value of its own, and the log ratios are their differences
-from the reference's. Every difference of two categories has the stated prior.
-
-- A Normal, StudentT or Cauchy of scale s becomes the multivariate one with the scale matrix
-  s² (I + 11ᵀ) / 2.
-- A Beta(a, a) on the share of two categories becomes a Dirichlet(a, …, a) on all the shares.
+`log_density` is up to a constant, and `draw` gives (coefficients, draws).
 """
 
 import math
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from boundreg.arrays import Floats
 from boundreg.numerics import functions as f
 from boundreg.numerics import pooling
-from boundreg.numerics.expression import ZERO, Expression, total, variable
-from boundreg.priors import Beta, Cauchy, Normal, Prior, StudentT
+from boundreg.numerics.expression import ZERO, Expression, total
+from boundreg.priors import Beta, Cauchy, Normal, Prior, StudentT, Uniform
+from boundreg.records import saved_as
 
 
-def log_ratio_inputs(count: int) -> list[str]:
-    return [f"log ratio {k}" for k in range(count)]
+@saved_as("multivariate t of log ratios")
+@dataclass(frozen=True)
+class LogRatioT:
+    """Its scale matrix is scale² (I + 11ᵀ) / 2, as for differences from a value of the reference's
+    own. So the log ratio of any two categories is a t of this scale."""
+
+    freedom: float
+    scale: float
+    words = "for the log ratio of any two categories"
+
+    def log_density(self, ratios: Sequence[Expression]) -> Expression:
+        count, whole = len(ratios), pooling.pooled(ratios)
+        squares = pooling.pooled(x * x for x in ratios) - whole * whole / (count + 1)
+        if self.freedom == math.inf:
+            return -squares / self.scale**2
+        return -0.5 * (self.freedom + count) * f.log1p(squares * (2 / self.scale**2 / self.freedom))
+
+    def draw(self, count: int, draws: int, rng: Generator) -> Floats:
+        own = rng.normal(0, self.scale / math.sqrt(2), (count + 1, draws))
+        if self.freedom < math.inf:
+            own /= np.sqrt(rng.chisquare(self.freedom, draws) / self.freedom)
+        return own[1:] - own[0]
 
 
-@lru_cache(maxsize=64)
-def shared_log_density(prior: Prior, count: int) -> Expression:
-    """Up to a constant, of the `log_ratio_inputs`."""
-    ratios = [variable(name) for name in log_ratio_inputs(count)]
-    if not isinstance(prior, Normal | StudentT | Cauchy):
-        log_shares = total(ratios) - (count + 1) * pooling.log_sum_exp([ZERO, *ratios])
-        return _concentration(prior) * log_shares
-    freedom, scale = _freedom_and_scale(prior)
-    mean = pooling.pooled(ratios) / (count + 1)
-    squares = (pooling.pooled(x * x for x in ratios) - (count + 1) * mean * mean) * (2 / scale**2)
-    if freedom == math.inf:
-        return -0.5 * squares
-    return -0.5 * (freedom + count) * f.log1p(squares / freedom)
+@saved_as("Dirichlet of log ratios")
+@dataclass(frozen=True)
+class LogRatioDirichlet:
+    """The shares are Dirichlet(a, …, a), so that of one among any two is Beta(a, a)."""
+
+    a: float
+    words = "among any two categories"
+
+    def log_density(self, ratios: Sequence[Expression]) -> Expression:
+        return self.a * (total(ratios) - (len(ratios) + 1) * pooling.log_sum_exp([ZERO, *ratios]))
+
+    def draw(self, count: int, draws: int, rng: Generator) -> Floats:
+        shape = count + 1, draws
+        own = np.log(rng.standard_gamma(self.a + 1, shape))
+        own -= rng.standard_exponential(shape) / self.a
+        return own[1:] - own[0]
 
 
-def shared_draws(prior: Prior, count: int, draws: int, rng: np.random.Generator) -> Floats:
-    """The log ratios, (count, draws)."""
-    shape = count + 1, draws
-    if not isinstance(prior, Normal | StudentT | Cauchy):
-        a = _concentration(prior)
-        own = np.log(rng.standard_gamma(a + 1, shape)) - rng.standard_exponential(shape) / a
-    else:
-        freedom, scale = _freedom_and_scale(prior)
-        own = rng.normal(0, scale / math.sqrt(2), shape)
-        own /= np.sqrt(rng.chisquare(freedom, draws) / freedom) if freedom < math.inf else 1
-    return own[1:] - own[0]
+@saved_as("uniform average odds")
+@dataclass(frozen=True)
+class UniformOnAverage:
+    """For logits: the share with their average odds is uniform, and so is the way in which the
+    categories divide those odds. All can then be near 0 about as easily as one share can."""
+
+    words = "with the categories' average odds"
+
+    def log_density(self, logits: Sequence[Expression]) -> Expression:
+        count = len(logits)
+        average = pooling.log_sum_exp(logits) - math.log(count)
+        return total(logits) - count * average + f.log_sigmoid(average) - f.softplus(average)
+
+    def draw(self, count: int, draws: int, rng: Generator) -> Floats:
+        parts = rng.standard_exponential((count, draws))
+        return rng.logistic(size=draws) + np.log(parts / parts.mean(axis=0))
 
 
-def _concentration(prior: Prior) -> float:
-    return prior.a if isinstance(prior, Beta) else 1.0
+SharedPrior = LogRatioT | LogRatioDirichlet | UniformOnAverage
 
 
-def _freedom_and_scale(prior: Normal | StudentT | Cauchy) -> tuple[float, float]:
-    if isinstance(prior, Normal):
-        return math.inf, prior.sd
-    return prior.df if isinstance(prior, StudentT) else 1.0, prior.scale
+def of_log_ratios(prior: Prior) -> SharedPrior | None:
+    """The joint prior under which every log ratio has this one, if there is such a thing."""
+    match prior:
+        case Normal(0, sd):
+            return LogRatioT(math.inf, sd)
+        case StudentT(df, 0, scale):
+            return LogRatioT(df, scale)
+        case Cauchy(0, scale):
+            return LogRatioT(1, scale)
+        case Beta(a, b) if a == b:
+            return LogRatioDirichlet(a)
+        case Uniform(0, 1):
+            return LogRatioDirichlet(1)
+    return None

@@ -5,20 +5,22 @@ Dirichlet (Ongaro and Migliorati 2013) has one t for all parts, and the extended
 Migliorati and Ascari 2020) has one for each.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from boundreg import priors
 from boundreg.arrays import Floats
 from boundreg.families.base import Component, Family
 from boundreg.families.compositions.dirichlet import DIRICHLET, DIRICHLET_MULTINOMIAL, Dirichlet
 from boundreg.families.compositions.kernels import dirichlet_draws
 from boundreg.families.distribution import Distribution, Part
 from boundreg.families.elementary import Elementary
+from boundreg.families.flexible import FLEXIBLE_BETA, FLEXIBLE_BETA_BINOMIAL
 from boundreg.families.joint import (
     Categories,
     Margin,
@@ -129,9 +131,6 @@ class FlexibleDirichlet(Dirichlet):
         return self.kernel.observe(rng, drawn, *values[3 * count :])
 
 
-_Sizing = Callable[[Sequence[Share], Sequence[Share], Sequence[Share]], list[Sizes]]
-
-
 def _with_one_gap(
     means: Sequence[Share], mixing: Sequence[Share], gaps: Sequence[Share]
 ) -> list[Sizes]:
@@ -159,11 +158,14 @@ def _left(mean: Share, taken: Expression, gap: Share) -> Expression:
     return f.at_least(mean.value - taken, f.at_least(mean.value * gap.rest, SMALLEST_SHARE))
 
 
-def _family(prefix: str, template: Family, sizing: _Sizing, *, own_gaps: bool) -> Family:
+def _family(template: Family, twin: Family | None = None) -> Family:
+    """With two categories, a flexible form is its `twin`. The extended forms have none."""
+    prefix, sizing = ("flexible", _with_one_gap) if twin else ("extended_flexible", _with_own_gaps)
+
     def make(categories: Categories) -> Family:
         assert template.for_categories is not None
         plain = template.for_categories(categories)
-        gap_names = [of_category("gap", name) if own_gaps else "gap" for name in categories]
+        gap_names = ["gap" if twin else of_category("gap", name) for name in categories]
 
         def build(**values: Any) -> Distribution:
             single = plain.build(**values)
@@ -182,18 +184,29 @@ def _family(prefix: str, template: Family, sizing: _Sizing, *, own_gaps: bool) -
                 sizes=sizing(single.means, mixing, gaps),
             )
 
-        components = (
-            *plain.components,
-            *log_ratios("mixing", categories, beta_prior=(1, 1)),
-            *map(Component, dict.fromkeys(gap_names)),
-        )
+        # Under a uniform p, the likeliest account of precise data is a distant part that no row
+        # belongs to, which carries the mean away. So each part counts one row in advance.
+        mixing = [
+            replace(own, prior_given_trials=lambda _: priors.Beta(2, 2))
+            for own in log_ratios("mixing", categories, beta_prior=(1, 1))
+        ]
+        components = (*plain.components, *mixing, *map(Component, dict.fromkeys(gap_names)))
+        if twin is not None and len(categories) == 2:
+            components = tuple(map(_with_priors_of, components, twin.components))
         return Family(f"{prefix}_{plain.name}", components, build, plain=plain)
 
     return composition(make)
 
 
-FLEXIBLE_COMPOSITIONS = tuple(
-    _family(prefix, plain, sizing, own_gaps=sizing is _with_own_gaps)
-    for prefix, sizing in (("flexible", _with_one_gap), ("extended_flexible", _with_own_gaps))
-    for plain in (DIRICHLET, DIRICHLET_MULTINOMIAL)
+def _with_priors_of(component: Component, other: Component) -> Component:
+    return replace(
+        component, beta_prior=other.beta_prior, prior_given_trials=other.prior_given_trials
+    )
+
+
+FLEXIBLE_COMPOSITIONS = (
+    _family(DIRICHLET, FLEXIBLE_BETA),
+    _family(DIRICHLET_MULTINOMIAL, FLEXIBLE_BETA_BINOMIAL),
+    _family(DIRICHLET),
+    _family(DIRICHLET_MULTINOMIAL),
 )
