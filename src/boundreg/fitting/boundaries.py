@@ -5,6 +5,7 @@ import numpy as np
 from boundreg.errors import some
 from boundreg.estimates import PointEstimate
 from boundreg.families import Component
+from boundreg.families.asymptotes import asymptotes_of
 from boundreg.model.model import Model
 
 # A logit beyond this has run off to a bound, rather than stopped on level ground.
@@ -27,6 +28,13 @@ def boundary_warnings(model: Model, estimate: PointEstimate) -> tuple[str, ...]:
 
 def _explanation(model: Model, component: Component, terms: str, first: float) -> str:
     name, shares = component.name, model.observed.shares
+    if name == "mean" and (ends := asymptotes_of(model.family)):
+        return (
+            f"The data do not fix the curve's steepness or place, so the estimates of {terms} have "
+            f"no standard errors: too few doses lie where it climbs or falls, or the response is "
+            f"flat, which needs no {' or '.join(ends)}. Profile limits from effective_dose() still "
+            "hold, and method='bayes' gives finite estimates."
+        )
     if component.role == "mean":
         return (
             f"Separation in the mean: some rows are all at a bound, so the estimates of {terms} "
