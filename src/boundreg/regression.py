@@ -8,6 +8,7 @@ from boundreg.arrays import TableLike
 from boundreg.errors import ConvergenceWarning, warn
 from boundreg.families import Family
 from boundreg.fitting.methods import estimate
+from boundreg.fitting.plateaus import plateau_warnings
 from boundreg.fitting.rounding import rounding_warnings
 from boundreg.fitting.subgroup import subgroup_warnings
 from boundreg.memory import explaining_shortage
@@ -148,6 +149,7 @@ def fit(
     draws_made = estimation.estimate.draws
     cautions = subgroup_warnings(model, draws_made, chosen=family is not None)
     cautions += rounding_warnings(model, draws_made)
+    cautions += tuple(plateau_warnings(model, estimation.estimate))
     estimation = replace(estimation, warnings=(*cautions, *estimation.warnings))
     result = Fit(model, estimation)
     for message in result.warnings[len(estimation.unconverged) :]:

@@ -14,5 +14,5 @@ def starting_points(model: Model, layout: Layout, *, resistant: bool) -> list[Fl
     if model.family.categories:
         return composition_starts(model, layout)
     if asymptotes_of(model.family):
-        return curve_starts(model, layout, regression_starts(model, layout, resistant=False))
+        return curve_starts(model, layout)
     return regression_starts(model, layout, resistant=resistant)

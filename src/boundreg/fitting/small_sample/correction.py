@@ -8,7 +8,8 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.design import Predictor
 from boundreg.estimates import Correction, PointEstimate
-from boundreg.fitting.small_sample import categories, sandwich
+from boundreg.families.asymptotes import asymptotes_of
+from boundreg.fitting.small_sample import asymptotes, categories, sandwich
 from boundreg.fitting.small_sample.rows import WorkingRows, working_rows
 from boundreg.fitting.small_sample.variances import (
     Variances,
@@ -91,6 +92,15 @@ class WorkingModel:
         user = self.estimate.slopes(self.estimate.points.coefficients[name])
         return np.linalg.solve(self.layout.scalings[name].to_user, user).astype(np.float64)
 
+    def curve_design(self, weight: Floats) -> Floats:
+        """The mean's columns and any asymptotes', for rows that get this weight."""
+        reweighting = self.rows.weight / np.maximum(weight, 1e-300)
+        further = asymptotes.columns(self.model, self.layout, self.inputs, reweighting)
+        return np.vstack([self.design("mean"), *further]) if further else self.design("mean")
+
+    def curve_slopes(self) -> Floats:
+        return np.vstack([self.slopes(n) for n in ("mean", *asymptotes_of(self.model.family))])
+
     @cached_property
     def inputs(self) -> dict[str, Floats]:
         found = self.estimate.draws.inputs(self.model, slice(None))
@@ -125,7 +135,7 @@ class WorkingModel:
             return self._of_groups()
         if not self.estimates_dispersion:
             return None
-        designs = self.design("mean"), self.design("dispersion")
+        designs = self.curve_design(self.rows.weight), self.design("dispersion")
         return of_independent_rows(*designs, self.rows, self.model.observed.frequencies)
 
     @cached_property
@@ -146,8 +156,8 @@ class WorkingModel:
         # Effects are weighed against the rows by the likelihood's own slope and curvature.
         slope, weight = categories.slope_and_weight(model, self.inputs)
         rows = self.rows._replace(weight=weight)
-        repeats = model.observed.frequencies
-        return groups.of_grouped_rows(self.design("mean"), dispersion, terms, rows, slope, repeats)
+        design, repeats = self.curve_design(weight), model.observed.frequencies
+        return groups.of_grouped_rows(design, dispersion, terms, rows, slope, repeats)
 
 
 @saved_as("reference by variances")
@@ -203,7 +213,7 @@ class _ByClusters:
 def _of_variances(working: WorkingModel) -> Correction | None:
     if (variances := working.variances) is None:
         return None
-    model, own = working.model, working.slopes("mean")
+    model, own = working.model, working.curve_slopes()
     # Shares, such as that of zeros, are no more in doubt for a dispersion that is.
     names = [c.name for c in model.family.components if c.role not in ("mean", "dispersion")]
     with_shares = _row_space(np.vstack([own, *map(working.slopes, names)]))
@@ -216,7 +226,7 @@ def _shift(working: WorkingModel, variances: Variances) -> Floats:
     """The move along the axes that takes the variances to their unbiased values, and no mean."""
     model, estimate = working.model, working.estimate
     steps = variances.unbiasing + variances.releasing
-    slopes = [working.slopes("mean")]
+    slopes = [working.curve_slopes()]
     moves = [np.zeros(len(slopes[0]))]
     if variances.typical.any():
         design, phi = working.design("dispersion"), model.distribution.values["phi"]
@@ -238,6 +248,7 @@ def _shift(working: WorkingModel, variances: Variances) -> Floats:
 
 def _of_sandwich(working: WorkingModel) -> Correction:
     model, size = working.model, len(working.mean.names)
+    size += sum(len(model.design.predictors[name].names) for name in asymptotes_of(model.family))
     observed, codes = model.observed, model.design.groups.get("cluster")
     if codes is None:
         units, rows = model.rows, observed.frequencies.sum()
@@ -249,9 +260,12 @@ def _of_sandwich(working: WorkingModel) -> Correction:
     overall, shift = _ByCount(scale, max(freedom, 1e-9)), np.zeros(working.estimate.axes)
     if not 0 < units * size**2 * model.rows <= _SANDWICH_BUDGET:
         return Correction(overall, shift, f"t on {freedom:,.0f} degrees of freedom")
-    design, weights = working.design("mean"), working.rows.weight * observed.weights
+    design, weights = (
+        working.curve_design(working.rows.weight),
+        working.rows.weight * observed.weights,
+    )
     clusters = sandwich.clusters_of(design, weights, observed.frequencies, codes)
-    by_category = working.slopes("mean").reshape(-1, size, working.estimate.axes)
+    by_category = working.curve_slopes().reshape(-1, size, working.estimate.axes)
     own = np.vstack(np.linalg.solve(clusters.whitening, by_category), dtype=float)
     reference = _ByClusters(clusters, np.linalg.pinv(own, 1e-7), _row_space(own), overall)
     return Correction(reference, shift, _BY_CLUSTERS)

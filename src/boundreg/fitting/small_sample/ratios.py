@@ -7,6 +7,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.hypotheses import Hypothesis
+from boundreg.fitting.small_sample import asymptotes
 from boundreg.fitting.small_sample.correction import WorkingModel, is_wanted
 from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.fitting.small_sample.variances import Variances
@@ -83,7 +84,7 @@ def joint_reference(
     if not is_wanted(working.model) or (variances := working.variances) is None:
         return None
     total = np.zeros(3)
-    for name, own in contrasts.items():
+    for name, own in asymptotes.joined(working.model, contrasts).items():
         if len(own) and (part := reference_of(variances, name, own, len(own))):
             total += np.array([part.scale - 1, 1 / part.freedom, part.scatter - 1]) * len(own)
     scale, doubt, scatter = (np.array(value / removed) for value in total)

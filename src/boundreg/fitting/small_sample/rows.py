@@ -59,10 +59,11 @@ def relative_variance(distribution: Distribution) -> Expression:
 
 
 @lru_cache(maxsize=64)
-def unit_information(distribution: Distribution) -> Expression:
-    """What a single yes or no would say about the mean's linear predictor: μ′² / μ (1 − μ)."""
-    slopes = derivatives.gradient(distribution.values["mu"], [*distribution.rising])
-    slope = total(own * by for own, by in zip(slopes, distribution.rising.values(), strict=True))
+def unit_information(distribution: Distribution, name: str = "mean") -> Expression:
+    """What a single yes or no would say about a component's linear predictor: μ′² / μ (1 − μ)."""
+    moves = distribution.rising if name == "mean" else {name: 1.0}
+    slopes = derivatives.gradient(distribution.values["mu"], [*moves])
+    slope = total(own * by for own, by in zip(slopes, moves.values(), strict=True))
     return slope * slope / _spread(distribution)
 
 
