@@ -1,16 +1,11 @@
 """Labels keep clear of each other, of the data and of the figure's edges."""
 
 from functools import cache
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from drawing import drawn, new, note, xy
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.path import Path
-from matplotlib.transforms import Affine2D
+from drawing import assert_legible, drawn, new, note, small, xy
 from scipy import special
 
 import boundreg as br
@@ -30,36 +25,6 @@ def trial(levels, name="Daucus carota sativus cultivar {:02d} (Nantes)"):
     }
     formula = f"carrots_infested_by_larvae_of_the_carrot_fly ~ gen + {ARM} + income_in_rupees"
     return br.fit(formula, data, family="beta", method="ml")
-
-
-def outline(text):
-    """The corners of a text as it is drawn, slanted or not."""
-    angle, box = text.get_rotation(), text.get_window_extent()
-    text.set_rotation(0)
-    width, height = text.get_window_extent().size
-    text.set_rotation(angle)
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]]) * [width, 0.9 * height] / 2
-    return Path(Affine2D().rotate_deg(angle).transform(corners) + box.get_points().mean(axis=0))
-
-
-def assert_legible(ax):
-    FigureCanvasAgg(ax.figure).draw()
-    texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
-    for k, axis in enumerate((ax.xaxis, ax.yaxis)):
-        low, high = sorted(axis.get_view_interval())
-        texts += [t for t in axis.get_ticklabels() if low <= t.get_position()[k] <= high]
-    if legend := ax.get_legend():
-        texts += [legend.get_title(), *legend.get_texts()]
-        assert legend.get_window_extent().y0 >= ax.bbox.y1 - 1e-6
-    outlines = [(text.get_text(), outline(text)) for text in texts if text.get_text()]
-    page = ax.figure.bbox.padded(1)
-    assert not [name for name, own in outlines if not all(page.contains(*v) for v in own.vertices)]
-    assert not [(a, b) for (a, p), (b, q) in combinations(outlines, 2) if p.intersects_path(q)]
-    assert ax.bbox.height > 0.3 * ax.figure.bbox.height
-
-
-def small():
-    return Figure((5.2, 3.8), dpi=72, layout="constrained").subplots()
 
 
 @pytest.mark.parametrize("levels", [3, 16, 90])

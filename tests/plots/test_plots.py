@@ -308,7 +308,7 @@ def test_without_axes_a_new_figure_is_made_and_settings_are_left_alone():
         (lambda: rowers().plot.curve(at={"age": 3}), "Unknown column"),
         (lambda: rowers().plot.curve(kind="phi", predictive=True), "kind='mean'"),
         (lambda: rowers().plot.curve(ax=[1, 2]), "one matplotlib Axes"),
-        (lambda: rowers().plot.means(), "only the flexible families"),
+        (lambda: rowers().plot.means(parts=True), "only the flexible families"),
         (lambda: rowers().plot.groups(), "no random effects"),
         (lambda: rowers().plot.density(99), "index label"),
         (lambda: rowers().plot.check("median"), "Unknown statistic"),

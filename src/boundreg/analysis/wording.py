@@ -11,13 +11,17 @@ def percent(level: float) -> str:
     return f"{100 * level:.4g}%"
 
 
-def interval_name(fit: Fitted, level: float) -> str:
-    kind = "credible" if isinstance(fit.estimate, Posterior) else "confidence"
-    return f"{percent(level)} {kind} interval"
+def interval_name(*fits: Fitted, level: float = 0.95) -> str:
+    kinds = {"credible" if isinstance(fit.estimate, Posterior) else "confidence" for fit in fits}
+    return f"{percent(level)} {' or '.join(sorted(kinds))} interval"
 
 
 def response_name(model: Model, *, as_share: bool = True) -> str:
     name, trials = " to ".join(model.design.response_names), model.design.trials
+    if model.margins:
+        return "the shares" if as_share else ", ".join(model.margins)
+    if as_share and model.family.means != ("mean",):
+        return f"share of {name}"
     if trials is None or not as_share or trials.label == "1":
         return name
     return f"{name} / ({trials.label})" if " + " in trials.label else f"{name} / {trials.label}"

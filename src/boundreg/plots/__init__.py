@@ -5,7 +5,7 @@ Those of one fit are methods of `fit.plot`. Those of several fits are the functi
 
 from boundreg.plots.densities import distribution
 from boundreg.plots.intervals import coefficients
-from boundreg.plots.lines import curves
 from boundreg.plots.of_fit import Plots
+from boundreg.plots.overlays import curves
 
 __all__ = ["Plots", "coefficients", "curves", "distribution"]

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.text import Text
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from boundreg.errors import InputError
 from boundreg.fitting.fitted import Fitted
@@ -21,7 +21,17 @@ SIZE = (6.4, 4.2)
 # Okabe and Ito's palette. Vermilion is kept for rows that stand out.
 BLUE, ALERT, GREY = "#0072B2", "#D55E00", "#757575"
 # None stands for the colour of text, which shows on a dark style as black does on a light one.
-_COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", None, "#8C6D1F")
+_COLOURS: tuple[str | None, ...] = (
+    BLUE,
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    None,
+    "#8C6D1F",
+)
+# From Tol's muted palette, for the series after those.
+_COLOURS += ("#332288", "#999933", "#882255", "#44AA99", "#AA4499")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^DvP"
 MOST_SERIES = 12
@@ -76,7 +86,10 @@ def label(ax: Axes, x: str, y: str = "") -> None:
 
 
 def footnote(ax: Axes, *sentences: str) -> None:
-    """Small print under the axes. Its gid is "note", for users who would rather drop it."""
+    """Adds small print under the axes. Its gid is "note", for users who would drop it."""
+    for earlier in [text for text in ax.texts if text.get_gid() == "note"]:
+        sentences = (str(earlier.get_label())[1:], *sentences)
+        earlier.remove()
     if not (text := " ".join(dict.fromkeys(filter(None, sentences)))):
         return
     ax.annotate(
@@ -90,14 +103,17 @@ def footnote(ax: Axes, *sentences: str) -> None:
         fontsize="small",
         color=GREY,
         gid="note",
+        # Unwrapped, for the next note. Legends pass over what starts with an underscore.
+        label=f"_{text}",
         usetex=False,
     )
 
 
-def legend(ax: Axes, title: str | None = None) -> None:
-    """Above the axes, where it can hide no data, in as many columns as fit."""
+def legend(ax: Axes, title: str | None = None, *, above: float = 0) -> None:
+    """Over the axes and any strip of `above` points, where it hides nothing. Columns fill it."""
     handles, names = ax.get_legend_handles_labels()
     if not handles:
+        _reserve(ax, above)
         return
     size, width = font_size("small"), room(ax)[0]
     entries = sorted((text_width(name, size) + 3.2 * size for name in names), reverse=True)
@@ -108,7 +124,8 @@ def legend(ax: Axes, title: str | None = None) -> None:
         title=title and literal(title),
         ncols=-(-len(names) // lines),
         loc="lower left",
-        bbox_to_anchor=(0, 1),
+        bbox_to_anchor=(0, above / 72),
+        bbox_transform=_corner(ax),
         alignment="left",
         frameon=False,
         fontsize=size,
@@ -121,10 +138,18 @@ def legend(ax: Axes, title: str | None = None) -> None:
     )
     for text in (box.get_title(), *box.get_texts()):
         text.set_usetex(False)
-    # A title that the user adds keeps clear of child axes, though not of a legend.
-    inches = (1.4 * (lines + bool(title)) + 0.5) * size / 72
-    corner = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
-    ax.inset_axes((0, 0, 0.01, inches), transform=corner).set_axis_off()
+    _reserve(ax, above + (1.4 * (lines + bool(title)) + 0.5) * size)
+
+
+def _corner(ax: Axes) -> Transform:
+    """Inches from the top left of the axes."""
+    return ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
+
+
+def _reserve(ax: Axes, points: float) -> None:
+    """A title that the user adds keeps clear of child axes, though not of a legend."""
+    if points:
+        ax.inset_axes((0, 0, 0.01, points / 72), transform=_corner(ax)).set_axis_off()
 
 
 def dots(count: int) -> Keywords:
@@ -144,7 +169,7 @@ def name_ticks(ax: Axes, names: Sequence[object]) -> None:
     size, slot = font_size(rcParams["xtick.labelsize"]), room(ax)[0] / (len(names) + 0.2)
     ax.set_xlim(-0.6, len(names) - 0.4)
     for longest in (60, 20):
-        texts = [wrapped(name, slot - 4, size) for name in abridged(names, longest)]
+        texts = [wrapped(name, slot - 4, size, cut=False) for name in abridged(names, longest)]
         if all(text_width(text, size) <= slot - 4 and text.count("\n") < 3 for text in texts):
             ax.set_xticks(range(len(names)), texts, usetex=False)
             return

@@ -1,6 +1,6 @@
 """Residuals, influence and the chains' traces."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,53 +24,71 @@ from boundreg.plots.rows import mark_unusual, name_rows
 MOST_TRACES = 8
 _LONGEST_TRACE = 2_000
 _ROWS_IN_A_BIN = 25
+_LONE_TREND = {"color": BLUE, "label": "local mean"}
 
 
 def residuals(
-    fit: Fitted, against: str, kind: str | None, seed: int | None, ax: Axes | None
+    responses: dict[str, Fitted], against: str, kind: str | None, seed: int | None, ax: Axes | None
 ) -> Axes:
-    one_of("choice of against=", against, ["fitted", "normal", *predictors(fit.model)])
+    model = next(iter(responses.values())).model
+    one_of("choice of against=", against, ["fitted", "normal", *predictors(model)])
     if against == "normal" and (kind := kind or "quantile") != "quantile":
         raise InputError("Only quantile residuals are normal under the model. Leave kind out.")
-    values = quick_residuals(fit, kind, seed)
-    return qq(fit, values, ax) if against == "normal" else scatter(fit, values, against, ax)
+    values = {fit: quick_residuals(fit, kind, seed) for fit in responses.values()}
+    return qq(values, ax) if against == "normal" else scatter(values, against, ax)
 
 
-def scatter(fit: Fitted, residuals: pd.Series, against: str, ax: Axes | None) -> Axes:
-    model, y = fit.model, residuals.to_numpy()
-    if against == "fitted":
-        name = f"Fitted mean of {response_name(model)}"
-        axis = Axis(name, None, fitted_means(fit))
-    else:
-        axis = Axis.of(model, against)
-    x, ax = horizontal.jittered(axis, 0.5), canvas.axes(ax, columns=horizontal.columns(axis))
+def scatter(residuals: Mapping[Fitted, pd.Series], against: str, ax: Axes | None) -> Axes:
+    first, *others = residuals
+    name = f"Fitted {'share' if others else f'mean of {response_name(first.model)}'}"
+    axis = None if against == "fitted" else Axis.of(first.model, against)
+    ax = canvas.axes(ax, columns=horizontal.columns(axis) if axis else 0)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
-    ax.plot(x, y, "o", color=GREY, gid="data", zorder=1, **canvas.dots(len(y)))
-    if axis.levels is None:
-        _draw_local_means(ax, x, y, model.observed.weights)
-    horizontal.draw_scale(ax, axis)
-    mark_unusual(ax, fit, x, y)
-    canvas.label(ax, axis.name, f"{str(residuals.name).capitalize()} residual")
+    for fit, look in zip(residuals, _looks(residuals), strict=True):
+        x = horizontal.jittered(axis, 0.5) if axis else fitted_means(fit)
+        y = residuals[fit].to_numpy()
+        ax.plot(x, y, gid="data", zorder=1, **canvas.dots(len(y)) | look)
+        if not (axis and axis.levels):
+            trend: Keywords = {"color": look["color"]} if others else _LONE_TREND
+            _draw_local_means(ax, x, y, fit.model.observed.weights, trend)
+    if axis:
+        horizontal.draw_scale(ax, axis)
+    if not others:
+        mark_unusual(ax, first, x, y)
+    kind = str(residuals[first].name).capitalize()
+    canvas.label(ax, axis.name if axis else name, f"{kind} residual")
     canvas.legend(ax)
+    if others and any(line.get_gid() == "trend" for line in ax.lines):
+        canvas.footnote(ax, "Lines are local means.")
     return ax
 
 
-def _draw_local_means(ax: Axes, x: Floats, y: Floats, weights: Floats) -> None:
+def _looks(fits: Collection[Fitted]) -> list[Keywords]:
+    """Grey points for one response, or a colour and a name for each category."""
+    if len(fits) == 1:
+        return [{"color": GREY, "marker": "o"}]
+    names = abridged([response_name(fit.model, as_share=False) for fit in fits])
+    return [
+        {"color": style(k).colour, "marker": style(k).marker, "label": literal(name, 100)}
+        for k, name in enumerate(names)
+    ]
+
+
+def _draw_local_means(ax: Axes, x: Floats, y: Floats, weights: Floats, look: Keywords) -> None:
     """A trend that a cloud of points would hide. Rows with the same x stay in one bin."""
     bins = min(len(x) // _ROWS_IN_A_BIN, 20)
     cuts = np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1])
     codes = np.unique(np.searchsorted(cuts, x), return_inverse=True)[1]
     if codes.max() >= 2:
         means = [np.bincount(codes, weights * v) / np.bincount(codes, weights) for v in (x, y)]
-        ax.plot(*means, color=BLUE, linewidth=2, label="local mean", gid="trend")
+        ax.plot(*means, linewidth=2, gid="trend", **look)
 
 
-def qq(fit: Fitted, residuals: pd.Series, ax: Axes | None) -> Axes:
+def qq(residuals: Mapping[Fitted, pd.Series], ax: Axes | None) -> Axes:
     from scipy.special import betaincinv, ndtri
 
-    y, ax = residuals.to_numpy(), canvas.axes(ax)
-    count, ranks = len(y), np.argsort(np.argsort(y)) + 1
-    x = ndtri((ranks - 0.5) / count)
+    (fit, *others), ax = residuals, canvas.axes(ax)
+    count = fit.rows
     some = np.unique(np.rint(np.geomspace(1, (count + 1) / 2, 100)))
     some = np.union1d(some, count + 1 - some)
     ends = [ndtri(betaincinv(some, count + 1 - some, share)) for share in (0.025, 0.975)]
@@ -84,8 +102,12 @@ def qq(fit: Fitted, residuals: pd.Series, ax: Axes | None) -> Axes:
     ax.axline((0, 0), slope=1, color=BLUE, linewidth=1)
     # The few points in the tails are the ones to see.
     look: Keywords = canvas.dots(min(count, 500)) | {"alpha": 0.8, "rasterized": count > 2_000}
-    ax.plot(x, y, "o", color=GREY, gid="data", zorder=1.2, **look)
-    mark_unusual(ax, fit, x, y)
+    for values, own in zip(residuals.values(), _looks(residuals), strict=True):
+        y = values.to_numpy()
+        x = ndtri((np.argsort(np.argsort(y)) + 0.5) / count)
+        ax.plot(x, y, gid="data", zorder=1.2, **look | own)
+    if not others:
+        mark_unusual(ax, fit, x, y)
     canvas.label(ax, "Standard normal quantile", "Quantile residual")
     canvas.legend(ax)
     if np.ptp(fit.model.observed.weights):

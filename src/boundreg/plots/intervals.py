@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from boundreg.analysis.prediction.groups import group_effects
 from boundreg.analysis.tables import coefficients as coefficient_table
-from boundreg.analysis.wording import interval_name, percent
+from boundreg.analysis.wording import interval_name
 from boundreg.arrays import Floats
 from boundreg.errors import InputError, one_of
 from boundreg.fitting.fitted import Fitted
@@ -67,8 +67,7 @@ def coefficients(
     _name_lines(ax, names)
     canvas.label(ax, "Coefficient, on the link scale")
     canvas.legend(ax)
-    kinds = {interval_name(fit, level) for fit in fits.values()}
-    kind = kinds.pop() if len(kinds) == 1 else f"{percent(level)} interval"
+    kind = interval_name(*fits.values(), level=level)
     canvas.footnote(ax, f"Bars: {kind}s. A number's slope is per unit of it.")
     return ax
 
@@ -113,7 +112,7 @@ def groups(
     side = chosen["group"] if few else f"{chosen['group']}: {len(table):,} levels, in order"
     canvas.label(ax, f"{what}: departure from the typical group", side)
     link = fit.model.links[chosen["component"]].name
-    canvas.footnote(ax, f"On the {link} scale. Bars: {interval_name(fit, level)}s.")
+    canvas.footnote(ax, f"On the {link} scale. Bars: {interval_name(fit, level=level)}s.")
     return ax
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from matplotlib import rcParams
 from matplotlib.font_manager import FontProperties
@@ -41,14 +41,17 @@ def text_width(text: str, size: float) -> float:
     return size * max(sum(map(ems, line)) for line in text.split("\n"))
 
 
-def wrapped(text: str, room: float, size: float) -> str:
-    """`literal` lines that fit the room. A word that is wider breaks at its _ or -, if any."""
+def wrapped(text: str, room: float, size: float, *, cut: bool = True) -> str:
+    """`literal` lines that fit the room. A wider word breaks at its _ or -, or else is `cut`."""
+    parts = re.findall(r"\S+\s*", text)
+    for smaller in (_WORD, re.compile(r"\S\s*")) if cut else (_WORD,):
+        split = (smaller.findall(p) if text_width(p.rstrip(), size) > room else [p] for p in parts)
+        parts = list(filter(None, chain(*split)))
     lines = [""]
-    for word in re.findall(r"\S+\s*", text):
-        for part in _WORD.findall(word)[:-1] if text_width(word, size) > room else [word]:
-            if lines[-1] and text_width((lines[-1] + part).rstrip(), size) > room:
-                lines.append("")
-            lines[-1] += part
+    for part in parts:
+        if lines[-1] and text_width((lines[-1] + part).rstrip(), size) > room:
+            lines.append("")
+        lines[-1] += part
     return "\n".join(literal(line.rstrip(), len(text)) for line in lines)
 
 

@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from statistics import median_low
 
 import pandas as pd
+
+from boundreg.analysis.wording import shown
 
 _MISSING = "-"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` has the columns of `Fit.coefficients()`, and one level of row names."""
+    """`frame` has the columns of `Fit.coefficients()` or of a table of means or effects."""
 
     title: str
     frame: pd.DataFrame
+    # Whether its rows are in the same units, and so read best with the same decimals.
+    same_units: bool = False
 
     def header(self, level: float) -> list[str]:
         ends = {"lower": f"{50 - 50 * level:.4g}%", "upper": f"{50 + 50 * level:.4g}%"}
@@ -22,11 +27,15 @@ class Table:
 
     def rows(self) -> list[list[str]]:
         """Each row's name, then its cells."""
-        rows = []
-        for name, values in zip(self.frame.index, self.frame.to_numpy(), strict=True):
-            row = dict(zip(self.frame.columns, values, strict=True))
-            decimals = supported_decimals(row)
-            rows.append([str(name), *(cell_text(*item, decimals) for item in row.items())])
+        rows, records = [], self.frame.to_dict("records")
+        digits = [supported_decimals(row) for row in records]
+        if self.same_units and digits:
+            common = min(max(digits), median_low(digits) + 1)
+            digits = [max(own, common) for own in digits]
+        for name, row, decimals in zip(self.frame.index, records, digits, strict=True):
+            cells = (v if isinstance(v, str) else cell_text(k, v, decimals) for k, v in row.items())
+            label = name if isinstance(name, tuple) else (name,)
+            rows.append([", ".join(filter(None, map(shown, label))), *cells])
         return rows
 
 
@@ -51,3 +60,7 @@ def cell_text(column: str, value: float, decimals: int) -> str:
         return f"{value:.2e}"
     # The lower end of a wide, skewed interval must not round to nothing.
     return f"{value:.2g}" if decimals == 0 and abs(value) < 10 else text
+
+
+def p_in_words(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

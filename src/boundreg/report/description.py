@@ -7,11 +7,10 @@ from boundreg.analysis import tables
 from boundreg.analysis.pieces import Estimate
 from boundreg.errors import plural, some
 from boundreg.estimates import PointEstimate
-from boundreg.families import Component
+from boundreg.families import Family
+from boundreg.families.asymptotes import asymptotes_of
 from boundreg.families.distribution import Part
 from boundreg.model.model import Model
-from boundreg.model.prior_choice import Choice, choose_priors
-from boundreg.priors import Beta, HierarchicalT, InverseGamma, Prior, Uniform
 
 
 class Fact(NamedTuple):
@@ -26,6 +25,14 @@ _METHODS = {
     "lmdpde": "minimum density power divergence on the logit scale (LMDPDE)",
 }
 _QUASI_LIKELIHOOD = "Bernoulli quasi-likelihood"
+_SPELLINGS = {
+    "_inflated": "-inflated",
+    "zero_one": "zero-one",
+    "beta_binomial": "beta-binomial",
+    "dirichlet_multinomial": "dirichlet-multinomial",
+    "dirichlet": "Dirichlet",
+    "_": " ",
+}
 _SAMPLERS = {"metropolis": "independence Metropolis", "nuts": "NUTS"}
 _COVARIANCES = {
     "observed": "from the observed information",
@@ -37,15 +44,21 @@ _COVARIANCES = {
 
 def title(model: Model) -> str:
     """'Zero-inflated beta-binomial regression'."""
-    name = model.family.name.replace("_inflated", "-inflated").replace("zero_one", "zero-one")
-    name = name.replace("beta_binomial", "beta-binomial").replace("_", " ")
-    return f"{name.capitalize()} regression"
+    name = family_name(model.family)
+    return f"{name[0].upper()}{name[1:]} regression"
+
+
+def family_name(family: Family) -> str:
+    name = family.name
+    for spelt, written in _SPELLINGS.items():
+        name = name.replace(spelt, written)
+    return name
 
 
 def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
     given = model.specification
-    links = (
-        f"{model.links[c.name].name} for {c.name}"
+    links = dict.fromkeys(
+        f"{model.links[c.name].name} for {c.role}"
         for c in model.family.components
         if c.kind != "cutpoint"
     )
@@ -60,6 +73,7 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
         Fact("Formula", "; ".join([given.formula, *submodels])),
         Fact("Family", f"{model.family.name}: {family_in_words(model)}"),
         Fact("Links", ", ".join(links)),
+        Fact("Mean", _limited_mean(model)),
         Fact("Response", _response(model)),
         Fact("Rows", _rows(model)),
         Fact("Groups", _groups(model)),
@@ -71,6 +85,10 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
 def family_in_words(model: Model) -> str:
     if not model.family.has_distribution:
         return "a mean, with no distribution assumed"
+    if model.margins and model.family.plain:
+        return f"a mixture of {family_name(model.family.plain)} parts, one for each category"
+    if model.margins:
+        return f"a {family_name(model.family)} distribution"
     parts = model.distribution.spread_parts
     if len(parts) == 1:
         words = f"a {_distribution(parts[0])} distribution"
@@ -90,7 +108,20 @@ def _distribution(part: Part) -> str:
     return "".join(letters).lstrip("-")
 
 
+def _limited_mean(model: Model) -> str:
+    """Empty for a mean that is the inverse link of its terms."""
+    if not (ends := asymptotes_of(model.family)):
+        return ""
+    low = "floor + " if "floor" in ends else ""
+    high = "ceiling" if "ceiling" in ends else "1"
+    span = f"({high} - floor)" if low else high
+    return f"{low}{span} * inverse {model.links['mean'].name} of the terms"
+
+
 def _response(model: Model) -> str:
+    if model.margins:
+        first, *others = model.margins
+        return f"a composition of {first} (the reference), {some(others, 20)}"
     names, (low, high) = model.design.response_names, model.bounds
     if model.design.trials is not None:
         return f"{names[0]} out of {model.design.trials.label}"
@@ -168,55 +199,3 @@ def _criteria(model: Model, estimate: PointEstimate) -> str:
         return f"pseudo-{text}"
     aic, bic = (tables.information_criterion(model, estimate, name) for name in ("aic", "bic"))
     return f"{text}, AIC {aic:.2f}, BIC {bic:.2f}"
-
-
-def prior_facts(model: Model) -> tuple[Fact, ...]:
-    """A line for each set of parameters that share a prior. Only a Bayesian fit has any."""
-    if model.specification.method != "bayes":
-        return ()
-    choices = choose_priors(model)
-    facts = []
-    for component in model.family.components:
-        predictor = model.design.predictors[component.name]
-        terms: dict[str, list[str]] = {}
-        for j, term in enumerate(predictor.names):
-            choice = choices.coefficients[component.name, term]
-            words = _coefficient_prior(model, component, choice, j in predictor.intercepts)
-            terms.setdefault(words, []).append(term)
-        for words, names in terms.items():
-            all_slopes = len(names) == len(predictor.names) - 1 > 1 and "Intercept" not in names
-            which = "" if len(terms) == 1 else ": slopes" if all_slopes else f": {_few(names)}"
-            facts.append(Fact(component.name + which, words))
-    spreads: dict[str, list[str]] = {}
-    for (name, sd), choice in choices.sds.items():
-        half = "" if isinstance(choice.prior, InverseGamma) else "half-"
-        per_sd = choice.standard and "|" in sd and not sd.startswith("sd(Intercept |")
-        words = f"{half}{choice.prior}{', per SD of the predictor' if per_sd else ''}"
-        spreads.setdefault(words, []).append(sd if name == "mean" else f"{name}: {sd}")
-    facts += [Fact(_few(names), words) for words, names in spreads.items()]
-    if any(block.structure.correlated for _, block in model.blocks()):
-        facts.append(Fact("correlations", "LKJ(2)"))
-    return tuple(facts)
-
-
-def _few(names: list[str]) -> str:
-    return some(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
-
-
-def _coefficient_prior(model: Model, component: Component, choice: Choice, intercept: bool) -> str:
-    constant = model.design.predictors[component.name].is_constant
-    if isinstance(prior := choice.prior, HierarchicalT):
-        tau = f"~ {prior.tau}" if isinstance(prior.tau, Prior) else f"= {prior.tau:g}"
-        nu = f"Uniform({prior.nu_lower:g}, {prior.nu_upper:g})"
-        return f"HierarchicalT(tau {tau}, nu ~ {nu}), in the units of the data"
-    if not choice.standard:
-        return f"{choice.prior}{'' if constant else ', in the units of the data'}"
-    if not intercept:
-        return f"{choice.prior}, per {'step' if choice.step else 'SD'} of the predictor"
-    share = "rho" if component.kind == "precision" else "the share"
-    scale = ""
-    if isinstance(choice.prior, Beta | Uniform):
-        scale = f" on {share}"
-    elif model.links[component.name].name != next(iter(component.links)):
-        scale = f" on the logit of {share}"
-    return f"{choice.prior}{scale}" + ("" if constant else ", at the predictors' means")

@@ -10,92 +10,135 @@ from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from boundreg.analysis.margins import chosen_responses
 from boundreg.analysis.prediction.averages import predictors
 from boundreg.analysis.tables import coefficients as coefficient_table
 from boundreg.analysis.wording import response_name
 from boundreg.errors import some
 from boundreg.estimates import Posterior
-from boundreg.plots import Plots, checking, lines
+from boundreg.fitting.fitted import Fitted
+from boundreg.plots import Plots, canvas, checking, lines, marginal_means
 from boundreg.plots.canvas import Keywords
 from boundreg.plots.intervals import MOST_LINES, chosen_terms
 from boundreg.report.evidence import Evidence
 
-_WIDTH, _HEIGHT, _DPI = 5.2, 3.8, 170
-_MOST_CURVES, _MOST_GROUPINGS = 6, 4
+_WIDTH, _HEIGHT, _DPI = 5.2, 4.1, 170
+_MOST_CURVES, _MOST_GROUPINGS, _MOST_CATEGORIES = 6, 4, 4
+# More points than this along the horizontal axis get the page's whole width.
+_CROWDED = 14
 _FONTS = r"^font\.(family|serif|sans-serif|monospace|cursive|fantasy)$"
 
 
 class Image(NamedTuple):
     caption: str
     png: str
+    is_wide: bool
 
 
 class _Plan(NamedTuple):
     caption: str
     draw: Callable[..., Axes]
-    # How many lines of labels it needs room for.
+    # How many lines of labels it needs room for, and how many points side by side.
     lines: int = 0
+    columns: int = 0
+
+
+def of_effects(evidence: Evidence) -> list[Image]:
+    return _images(evidence, list(_curves(evidence)))
 
 
 def of_estimates(evidence: Evidence) -> list[Image]:
-    plans = [*_curves(evidence), *_coefficients(evidence), *_groups(evidence)]
-    where = ", over all rows" if predictors(evidence.fit.model) else ""
-    if evidence.fit.model.family.has_distribution:
-        plans.append(_Plan(f"The fitted distribution{where}", Plots(evidence.fit).density))
-    return _images(evidence, plans)
+    return _images(evidence, [*_coefficients(evidence), *_groups(evidence), *_others(evidence)])
 
 
 def of_checks(evidence: Evidence) -> list[Image]:
-    fit, plans = evidence.fit, []
-    if evidence.checks is not None:
-        plans.append(
-            _Plan(
-                "The data beside simulations: points should be near the bars' tops",
-                Plots(fit).check,
-            )
-        )
-    if (residuals := evidence.residuals) is not None:
+    fit, plans, shown = evidence.fit, [], _largest(evidence, canvas.MOST_SERIES)
+    if fit.model.margins:
+        caption = "Observed against fitted shares: each category should follow the line"
+        plans.append(_Plan(caption, Plots(fit).shares))
+    for own in _largest(evidence, _MOST_CATEGORIES).values() if evidence.checks is not None else ():
+        caption = "The data beside simulations: points should be near the bars' tops"
+        plans.append(_Plan(caption, Plots(own).check))
+    if evidence.residuals is not None:
+        residuals = {
+            evidence.responses[n]: evidence.residuals[evidence.responses[n]] for n in shown
+        }
         caption = "Residuals against the fitted mean: they should show no pattern"
-        plans.append(_Plan(caption, partial(checking.scatter, fit, residuals, "fitted")))
-        if residuals.name == "quantile":
+        plans.append(_Plan(caption, partial(checking.scatter, residuals, "fitted")))
+        if fit.model.family.has_distribution:
             caption = "Residuals against normal quantiles: they should follow the line"
-            plans.append(_Plan(caption, partial(checking.qq, fit, residuals)))
+            plans.append(_Plan(caption, partial(checking.qq, residuals)))
     if (influence := evidence.influence) is not None:
         caption = "Each row's pull on the coefficients: without refits, the largest are approximate"
         plans.append(_Plan(caption, partial(checking.influence, fit, influence)))
     if isinstance(fit.estimate, Posterior) and fit.model.has_parameters:
         lanes = min(len(fit.estimate.convergence.rhat), checking.MOST_TRACES)
-        plans.append(
-            _Plan("The chains: they should overlap, without drift", Plots(fit).trace, 3 * lanes)
-        )
+        caption = "The chains: they should overlap, without drift"
+        plans.append(_Plan(caption, Plots(fit).trace, 3 * lanes))
     return _images(evidence, plans)
 
 
+def _largest(evidence: Evidence, most: int) -> dict[str, Fitted]:
+    return {name: evidence.responses[name] for name in chosen_responses(evidence.fit, None, most)}
+
+
 def _curves(evidence: Evidence) -> Iterator[_Plan]:
-    fit, names = evidence.fit, evidence.predictors
-    plot, model = Plots(fit), fit.model
+    """Along each predictor, and across the levels of those that interact."""
+    fit, comparisons = evidence.fit, evidence.comparisons
+    names, plot = comparisons.predictors, Plots(fit)
+    outcome = "shares" if fit.model.margins else response_name(fit.model)
+
+    def of_means(variables: tuple[str, ...], most: int) -> _Plan:
+        shown, table = _largest(evidence, most), comparisons.means[variables]
+        draw = partial(marginal_means.draw, shown, table, True)
+        columns = len(table) * len(shown) // len(evidence.responses)
+        return _Plan(f"Mean {outcome} by {' and '.join(variables)}", draw, columns=columns)
+
     for name in names[:_MOST_CURVES]:
-        yield _Plan(f"Mean {response_name(model)} against {name}", partial(plot.curve, name))
+        if (name,) in comparisons.means and not fit.model.margins:
+            yield of_means((name,), 1)
+        else:
+            columns = len(comparisons.levels(name)) * min(len(evidence.responses), 4)
+            yield _Plan(f"Mean {outcome} against {name}", partial(plot.curve, name), 0, columns)
+    if len(fit.model.margins) == 3:
+        yield _Plan("The three shares", partial(plot.ternary, next(iter(names), None)))
     if rest := names[_MOST_CURVES:]:
-        evidence.omissions.append(
-            f"Left out, for length: the curves of {some(rest, 10)}. plot.curve() draws them."
-        )
-    if names and lines.has_two_means(model):
-        yield _Plan(f"The two parts' means against {names[0]}", partial(plot.means, names[0]))
-    for component, variables in model.design.variables.items():
-        if component != "mean" and variables:
-            draw = partial(plot.curve, variables[0], kind=component)
+        evidence.omissions.add(f"the curves of {some(rest, 10)}", "plot.curve() draws them.")
+    yield from (of_means(variables, 1) for variables in comparisons.means if len(variables) > 1)
+    for variables in comparisons.interactions:
+        along, by, *_ = sorted(variables, key=lambda name: len(comparisons.levels(name)))
+        if len(comparisons.levels(by)) > canvas.MOST_SERIES:
+            along, by = by, along
+        if not all(map(comparisons.levels, variables)):
+            (one,) = _largest(evidence, 1).values()
+            caption = f"Mean {response_name(one.model)} against {along}, by {by}"
+            yield _Plan(caption, partial(Plots(one).curve, along, by))
+
+
+def _others(evidence: Evidence) -> Iterator[_Plan]:
+    """What the model says of more than the mean."""
+    fit, names = evidence.fit, evidence.comparisons.predictors
+    (one,) = _largest(evidence, 1).values()
+    if names and lines.has_two_means(fit.model):
+        draw = partial(Plots(fit).means, names[0], parts=True)
+        yield _Plan(f"The two parts' means against {names[0]}", draw)
+    for component, variables in fit.model.design.variables.items():
+        if variables and component not in fit.model.family.means:
+            draw = partial(Plots(one).curve, variables[0], kind=component)
             yield _Plan(f"The {component} component against {variables[0]}", draw)
+    if fit.model.family.has_distribution and not fit.model.margins:
+        where = ", over all rows" if predictors(fit.model) else ""
+        yield _Plan(f"The fitted distribution{where}", Plots(fit).density)
 
 
 def _coefficients(evidence: Evidence) -> Iterator[_Plan]:
-    count = len(
-        chosen_terms(
-            [coefficient_table(evidence.fit.model, evidence.fit.estimate, 0.95, None)], None, False
-        )
-    )
-    if 1 < count <= MOST_LINES:
-        yield _Plan("Coefficients and their intervals", Plots(evidence.fit).coefficients, count)
+    fit = evidence.fit
+    table = coefficient_table(fit.model, fit.estimate, 0.95, None)
+    if (
+        1 < (count := len(chosen_terms([table], None, False))) <= MOST_LINES
+        and table["se"].count() > 1
+    ):
+        yield _Plan("Coefficients and their intervals", Plots(fit).coefficients, count)
 
 
 def _groups(evidence: Evidence) -> Iterator[_Plan]:
@@ -117,7 +160,9 @@ def _groups(evidence: Evidence) -> Iterator[_Plan]:
 
 
 def _images(evidence: Evidence, plans: list[_Plan]) -> list[Image]:
-    found = (evidence.attempt(f"the plot “{p.caption}”", partial(_image, p)) for p in plans)
+    found = (
+        evidence.omissions.attempt(f"the plot “{p.caption}”", partial(_image, p)) for p in plans
+    )
     return [image for image in found if image]
 
 
@@ -125,10 +170,14 @@ def _image(plan: _Plan) -> Image:
     # The page has its own look, whatever the user's style. Their fonts may hold the names' script.
     fonts: Keywords = {str(key): value for key, value in rcParams.find_all(_FONTS).items()}
     with style.context(["default", fonts]):
-        figure = Figure((_WIDTH, max(_HEIGHT, 1 + 0.15 * plan.lines)), layout="constrained")
+        is_wide = plan.columns > _CROWDED
+        figure = Figure(
+            (2 * _WIDTH if is_wide else _WIDTH, max(_HEIGHT, 1 + 0.15 * plan.lines)),
+            layout="constrained",
+        )
         ax = figure.subplots()
         ax.spines[["top", "right"]].set_visible(False)
         plan.draw(ax=ax)
         file = BytesIO()
         figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
-    return Image(plan.caption, base64.b64encode(file.getvalue()).decode())
+    return Image(plan.caption, base64.b64encode(file.getvalue()).decode(), is_wide)

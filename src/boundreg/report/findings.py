@@ -11,7 +11,8 @@ from boundreg.analysis.checking.membership import (
 )
 from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.errors import plural, some
-from boundreg.estimates import Estimation, PointEstimate
+from boundreg.estimates import Estimation, PointEstimate, Posterior
+from boundreg.families.asymptotes import asymptotes_of
 from boundreg.fitting.fitted import Fitted
 from boundreg.fitting.subgroup import is_subgroup_warning
 from boundreg.inference.convergence import GOOD_RHAT
@@ -61,7 +62,7 @@ def find(fit: Fitted, parameters: pd.DataFrame) -> Findings:
             *model.observed.notes,
             *_rounding(model),
             *estimation.notes,
-            *_skewed_posteriors(parameters),
+            *(_skewed_posteriors(parameters) if isinstance(fit.estimate, Posterior) else ()),
             *_conventions(model),
         ),
     )
@@ -128,6 +129,16 @@ def _conventions(model: Model) -> Iterator[str]:
         yield (
             "The mean is that of the regular rows, here and in predictions and effects: outliers "
             "count as errors."
+        )
+    if asymptotes_of(model.family):
+        yield (
+            "The mean's coefficients place it between its asymptotes, so they are not log odds "
+            "ratios of the response: use effects() or effective_dose()."
+        )
+    if model.margins:
+        yield (
+            f"A coefficient of the mean compares a category with {next(iter(model.margins))}, so "
+            "its sign need not be that of the effect on the category's own share."
         )
     if "dispersion" in model.family.names:
         yield (

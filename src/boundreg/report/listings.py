@@ -10,11 +10,12 @@ from boundreg.analysis.checking.at_a_glance import fitted_means
 from boundreg.analysis.checking.unusual import unusual_rows
 from boundreg.analysis.prediction.scenarios import in_declared_units
 from boundreg.analysis.wording import response_name
-from boundreg.report.cells import Table
+from boundreg.report.cells import Table, cell_text
+from boundreg.report.effect_words import term_name
 from boundreg.report.evidence import Evidence
 from boundreg.report.verdicts import distinct_digits, statistic_in_words
 
-_MOST_ROWS = 20
+_MOST_ROWS, _MOST_CHECKS, _LONGEST = 20, 40, 400
 
 
 class Listing(NamedTuple):
@@ -25,15 +26,54 @@ class Listing(NamedTuple):
     note: str = ""
 
 
+def comparisons(evidence: Evidence) -> list[Listing]:
+    return [*_effects(evidence), *_means(evidence)]
+
+
 def estimates(evidence: Evidence) -> list[Listing]:
-    tables = list(evidence.summary.tables)
-    if evidence.effects:
-        stacked = pd.concat(evidence.effects)
-        frame = stacked.set_axis(
-            [f"{variable}: {contrast}" for variable, contrast in stacked.index]
-        )
-        tables.insert(0, Table(f"Average effects on {response_name(evidence.fit.model)}", frame))
-    return [Listing(t.title, t.header(evidence.summary.level), t.rows()) for t in tables]
+    return [Listing(t.title, t.header(0.95), t.rows()) for t in evidence.summary.tables]
+
+
+def _listing(title: str, frame: pd.DataFrame, *notes: str, same_units: bool = True) -> Listing:
+    if len(frame) > _LONGEST:
+        notes += (f"The first {_LONGEST} of {len(frame):,} lines.",)
+    table = Table(title, frame[:_LONGEST], same_units)
+    return Listing(title, table.header(0.95), table.rows(), " ".join(notes))
+
+
+def tests(evidence: Evidence) -> Iterator[Listing]:
+    if (table := evidence.tests) is None:
+        return
+    rows = [
+        [term_name(*label), cell_text("", statistic, 2), f"{df:.4g}", cell_text("p_value", p, 3)]
+        for label, statistic, df, p in table[["statistic", "df", "p_value"]].itertuples()
+    ]
+    header, note = ["statistic", "df", "p-value"], " ".join(table.attrs["notes"])
+    yield Listing("Tests of terms", header, rows, note)
+
+
+def _effects(evidence: Evidence) -> Iterator[Listing]:
+    if not (effects := evidence.comparisons.effects):
+        return
+    yield _listing(
+        f"Average effects on {response_name(evidence.fit.model)}",
+        pd.concat([effect.overall for effect in effects]),
+        "Each line has its own interval, not adjusted for the others.",
+        same_units=len(effects) == 1,
+    )
+    for effect in effects:
+        for table in effect.by_level:
+            title = f"The effect of {effect.variable}, by level"
+            yield _listing(title, table.rename(lambda words: f"where {words}", level="where"))
+
+
+def _means(evidence: Evidence) -> Iterator[Listing]:
+    model = evidence.fit.model
+    outcome = "shares" if model.margins else response_name(model)
+    if (table := evidence.comparisons.overall) is not None:
+        yield _listing("Mean shares", table, *table.attrs["notes"])
+    for names, table in evidence.comparisons.means.items():
+        yield _listing(f"Mean {outcome} by {' and '.join(names)}", table, *table.attrs["notes"])
 
 
 def checks(evidence: Evidence) -> list[Listing]:
@@ -43,13 +83,14 @@ def checks(evidence: Evidence) -> list[Listing]:
 def _predictive(evidence: Evidence) -> Iterator[Listing]:
     if (table := evidence.checks) is None:
         return
+    shown = table[table["tail"].rank(method="first", na_option="bottom") <= _MOST_CHECKS]
     rows = [
         [
-            (words := statistic_in_words(str(name)))[0].upper() + words[1:],
+            (words := statistic_in_words(*label))[0].upper() + words[1:],
             *distinct_digits(*row[["observed", "replicated", "lower", "upper"]]),
             f"{row['tail']:.3f}",
         ]
-        for name, row in table.iterrows()
+        for label, row in shown.iterrows()
     ]
     note = (
         "p is the share of simulated data sets that are at least as extreme as the observed one, "
@@ -58,6 +99,8 @@ def _predictive(evidence: Evidence) -> Iterator[Listing]:
     )
     if evidence.fit.model.distribution.has_errors:
         note += " Outliers are left out."
+    if len(shown) < len(table):
+        note += f" These are the {len(shown)} of {len(table):,} checks with the smallest p."
     yield Listing(
         f"Predictive checks of {response_name(evidence.fit.model, as_share=False)}",
         ["observed", "simulated", "2.5%", "97.5%", "p"],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from boundreg import __version__
 from boundreg.errors import plural
 from boundreg.estimates import Posterior
-from boundreg.report.description import family_in_words
+from boundreg.report.description import family_in_words, family_name
 from boundreg.report.evidence import Evidence
 
 
@@ -17,10 +17,14 @@ def _model(evidence: Evidence) -> Iterator[str]:
     model, summary = evidence.fit.model, evidence.summary
     facts, given = dict(summary.facts), model.specification
     yield (
-        f"We modelled the response ({facts['Response']}) by {summary.title.lower()}, that is, as "
-        f"{family_in_words(model)}. The formula was {facts['Formula']}, and the links were "
-        f"{facts['Links']}."
+        f"We modelled the response, {facts['Response']}, by {family_name(model.family)} "
+        f"regression, that is, as {family_in_words(model)}. The formula was {facts['Formula']}, "
+        f"and the links were {facts['Links']}."
     )
+    if "Mean" in facts:
+        yield f"The mean was {facts['Mean']}."
+    if doses := sorted(n for n in model.design.logged_doses if not model.design.frame[n].all()):
+        yield f"Rows where {' or '.join(doses)} is 0 lay on the curve's asymptote."
     yield f"The analysis used {plural(model.rows, 'row')} of the {model.design.rows_given:,} given."
     if given.frequency_weights:
         yield f"Each row counted as often as {given.frequency_weights} says."
@@ -61,12 +65,18 @@ def _estimation(evidence: Evidence) -> Iterator[str]:
 
 def _analysis(evidence: Evidence) -> Iterator[str]:
     fit = evidence.fit
-    if evidence.effects:
+    if evidence.tests is not None:
+        order, statistic, *_ = evidence.tests.attrs["notes"]
+        yield f"{order} {statistic}"
+    if evidence.comparisons.effects:
         whose = ", for the mean of the regular rows" if fit.model.distribution.has_errors else ""
         yield f"Effects are average slopes and contrasts in the response's units{whose}."
+    if evidence.comparisons.means:
+        yield "Means were averaged over the rows, and compared in pairs with Tukey's adjustment."
     if evidence.checks is not None:
         source = "the posterior" if isinstance(fit.estimate, Posterior) else "the estimate"
         yield f"We checked the fit against data simulated from {source}."
     if evidence.residuals is not None:
-        yield "Residuals are randomised quantile residuals."
+        kind = "randomised quantile" if fit.model.family.has_distribution else "Pearson"
+        yield f"Residuals are {kind} residuals."
     yield f"We used boundreg {__version__}, with seed {fit.model.specification.seed}."

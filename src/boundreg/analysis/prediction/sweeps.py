@@ -79,12 +79,12 @@ class Axis:
         if self.levels is not None:
             places = np.unique(seen)
             return places, [self.levels[int(place)] for place in places]
-        controls, spaced = [], np.linspace
+        even = np.linspace(seen.min(), seen.max(), _EVEN_STEPS)
         if self.is_logarithmic and seen.any():
-            controls, seen, spaced = seen[seen == 0][:1], seen[seen > 0], np.geomspace
+            even = np.geomspace(seen[seen > 0].min(), seen.max(), _EVEN_STEPS)
         # Quantiles keep a curve smooth where a skewed predictor is dense.
         dense = np.quantile(seen, np.linspace(0, 1, _QUANTILES), method="inverted_cdf")
-        places = np.unique([*controls, *spaced(seen.min(), seen.max(), _EVEN_STEPS), *dense])
+        places = np.union1d(even, dense)
         return places, places.tolist()
 
 
