@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from boundreg.errors import some
 from boundreg.families import Component
 from boundreg.model.model import Model
-from boundreg.model.prior_choice import Choice, PriorChoices, choose_priors, is_shared
+from boundreg.model.prior_choice import Choice, PriorChoices, choose_priors
 from boundreg.priors import Beta, HierarchicalT, InverseGamma, Prior, Uniform
 from boundreg.report.description import Fact
 
@@ -40,7 +40,7 @@ def _of_terms(model: Model, component: Component, choices: PriorChoices) -> Iter
     for j, term in enumerate(predictor.names):
         choice = choices.coefficients[component.name, term]
         words = _coefficient_prior(model, component, choice, j in predictor.intercepts)
-        if is_shared(model, component, choice):
+        if choice.shared:
             words += ", for any two categories alike"
         terms.setdefault(words, []).append(term)
     for words, names in terms.items():
