@@ -7,7 +7,24 @@ from boundreg.result import Fit
 
 
 def load(path: str | PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote, in this release or an earlier one."""
+    """Read a fit that `Fit.save` wrote, in this release or an earlier one.
+
+    Loading runs no code that the file holds.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The fit.
+
+    Raises:
+        InputError: The file is missing, damaged, or in the format of a later release.
+
+    Examples:
+        >>> fit = br.fit("share ~ temp", br.datasets.load("gasoline"), family="beta", method="ml")
+        >>> br.load(fit.save("gasoline.boundreg")).coefficients().equals(fit.coefficients())
+        True
+    """
     fitted = read_file(path)
     return Fit(fitted.model, fitted.estimation)
 

@@ -1,3 +1,4 @@
+import ast
 import copy
 import dataclasses
 import datetime as dt
@@ -15,13 +16,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from saved_cases import CASES, fitted
+from saved_cases import table as case_table
 from simulated import simulated
 from support import FOLDER, reference, table
 
 import boundreg as br
-from boundreg import limits
+from boundreg import estimates, limits
+from boundreg.design import build, transforms
 from boundreg.families import FAMILIES
-from boundreg.io.saved import to_bytes
+from boundreg.io.saved import _checksum, to_bytes
 from boundreg.loading import from_bytes
 
 MIXED_FILE = FOLDER / "data" / "format1_bayes.boundreg"
@@ -40,8 +44,10 @@ def assert_same(a, b):
         return
     if dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
-            if field.compare and not field.name.startswith("_"):
+            if field.compare and field.name != "_table":
                 assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif isinstance(a, ast.AST):
+        assert ast.unparse(a) == ast.unparse(b)
     elif isinstance(a, dict):
         assert_same(list(a.items()), list(b.items()))
     elif isinstance(a, list | tuple):
@@ -96,6 +102,29 @@ def test_every_argument_survives(formula, options):
     fit = quiet_fit(formula, data, seed=1, **options)
     assert any("Dropped 1 row" in message for message in fit.warnings)
     assert_same_fit(fit, from_bytes(to_bytes(fit)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_kind_of_model_survives_a_pickle(name):
+    fit, new = fitted(name), case_table(12, seed=2)[:-1]
+    loaded = pickle.loads(pickle.dumps(fit))
+    assert_same_fit(fit, loaded)
+    pd.testing.assert_frame_equal(fit.coefficients(), loaded.coefficients(), check_exact=True)
+    pd.testing.assert_frame_equal(fit.predict(new), loaded.predict(new), check_exact=True)
+
+
+def test_a_file_does_not_depend_on_the_rules_or_the_step(monkeypatch):
+    fit, new = fitted("splines"), case_table(12, seed=2)[:-1]
+    content, expected = to_bytes(fit), fit.predict(new)
+    monkeypatch.setattr(estimates, "STEP", 1e-5)
+    monkeypatch.setattr(transforms, "_KNOT_RULES", None)
+    monkeypatch.setattr(build, "parse_formulas", None)
+    pd.testing.assert_frame_equal(from_bytes(content).predict(new), expected, rtol=1e-6)
+
+
+def test_the_categories_of_a_composition_still_share_their_design():
+    predictors = copy.deepcopy(fitted("shares")).model.design.predictors
+    assert predictors["mean[p1]"].matrix is predictors["mean[p2]"].matrix
 
 
 DAYS = pd.date_range("2024-03-20", periods=32, name="day")
@@ -180,6 +209,29 @@ def test_a_design_that_comes_out_differently_is_refused():
     np.save(changed := io.BytesIO(), values)
     with pytest.raises(br.InputError, match="values of its columns differ"):
         from_bytes(rewritten(content, members={columns["hb"]["array"]["npy"]: changed.getvalue()}))
+
+
+def test_rows_that_no_longer_give_the_design_are_refused():
+    content = to_bytes(fitted("sandwich"))
+    record = json.loads(zipfile.ZipFile(io.BytesIO(content)).read("model.json"))
+    x = record["fit"]["design"]["frame"]["frame"]["columns"][0]["values"]["array"]["npy"]
+    np.save(changed := io.BytesIO(), case_table().x.to_numpy()[:-1].round(3))
+    with pytest.raises(br.InputError, match="values of its columns differ"):
+        from_bytes(rewritten(content, members={x: changed.getvalue()}))
+    with pytest.raises(br.InputError, match="changed since it was written"):
+        from_bytes(rewritten(content, lambda record: record["fit"]["design"].update(rows_given=5)))
+
+
+@pytest.mark.parametrize(
+    "part", [{"class": "os.system"}, {"node": "Lambda"}, {"node": "parse"}, {"prior": "eval"}]
+)
+def test_only_marked_classes_are_made(part):
+    content, body = io.BytesIO(), {"specification": {"formula": part}}
+    header = {"format": "boundreg model", "format_version": 2, "checksum": _checksum(body)}
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("model.json", json.dumps(header | {"fit": body}))
+    with pytest.raises(br.InputError, match=r"damaged.*(os\.system|Lambda|must be a class|eval)"):
+        from_bytes(content.getvalue())
 
 
 def test_loading_runs_no_code(tmp_path):

@@ -136,7 +136,8 @@ def _own_frame(rows: Rows, model: ParsedFormulas, predictors: dict[str, Predicto
         term[0].column: predictor.matrix[predictor.names.index(term[0].label)]
         for predictor, side in zip(predictors.values(), model.sides.values(), strict=True)
         for term in side.fixed
-        if len(term) == 1 and term[0].column and rows.columns[term[0].column].dtype == np.float64
+        if len(term) == 1 and term[0].column in predictor.names
+        if rows.columns[term[0].label].dtype == np.float64
     }
 
     def own(name: str, values: Values) -> Values:

@@ -22,7 +22,7 @@ from boundreg.design.responses import Trials
 from boundreg.design.rows import DECIMALS, Rows, any_missing, rows_of
 from boundreg.design.tables import as_frame, find_column, respelt
 from boundreg.design.terms import RightSide, Smooth
-from boundreg.design.withheld import WithheldFrame, withheld
+from boundreg.design.withheld import RowsNotSaved, WithheldFrame, withheld
 from boundreg.errors import InputError, some
 from boundreg.records import saved_as
 
@@ -59,6 +59,11 @@ class Design:
     def has_rows(self) -> bool:
         return not isinstance(self.frame, WithheldFrame)
 
+    def require_rows(self) -> None:
+        """Only for work that passes over an InputError: any use of withheld rows raises one."""
+        if not self.has_rows:
+            raise RowsNotSaved
+
     def aggregate(self, name: str, compute: Callable[[], Found]) -> Found:
         """Something of the rows as a whole, that a fit saved without them still needs."""
         if self.aggregates is None:
@@ -81,7 +86,9 @@ class Design:
         frame = self.frame if self.has_rows else self.frame.outline
         columns = {name: Column(column.values) for name, column in frame.items()}
         rows = self._new_rows(columns, frame.index)
-        found = {n: own.encode(rows, None, rows.columns) for n, own in self._components.items()}
+        distinct = {id(own): own for own in self._components.values()}
+        arrays = {key: own.encode(rows, None, rows.columns) for key, own in distinct.items()}
+        found = {name: arrays[id(own)] for name, own in self._components.items()}
         return replace(self, predictors=found if self.has_rows else withheld(found))
 
     def without_rows(self) -> "Design":
@@ -135,6 +142,11 @@ class Design:
     def smooths_of(self, component: str) -> dict[str, Smooth]:
         """By the labels that `Predictor.terms` gives them."""
         return {own.label: own.smooth for own in self._components[component].smooths}
+
+    @property
+    def learnt(self) -> dict[str, Any]:
+        """Read-only, so that nothing is learnt from new rows."""
+        return cast(Any, MappingProxyType(self._learnt))
 
     @property
     def reads_decimals(self) -> bool:
@@ -216,8 +228,7 @@ class Design:
         return trials
 
     def _new_rows(self, columns: Mapping[str, Column], index: pd.Index) -> Rows:
-        """Nothing can be learnt from them."""
-        return replace(rows_of(columns, index), learnt=cast(Any, MappingProxyType(self._learnt)))
+        return replace(rows_of(columns, index), learnt=self.learnt)
 
     def _read(self, table: pd.DataFrame, name: str, reading: Reading) -> Column:
         return read_column(find_column(table, name), reading, decimals=self.reads_decimals)

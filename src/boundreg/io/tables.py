@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from boundreg.errors import InputError, one_of, warn, whole_number
 from boundreg.memory import explaining_shortage
@@ -23,7 +23,7 @@ def read_table(
     path: str | os.PathLike[str],
     *,
     separator: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     header_row: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -43,6 +43,15 @@ def read_table(
         sheet: A workbook's sheet, by name or counted from 1.
         encoding: A text file's encoding, if it is neither Unicode nor Windows-1252.
         text: Columns of labels, such as `007`, that are not to be read as numbers.
+
+    Returns:
+        The table, with its rows numbered from 0.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("cover.csv").write_text("Survey\\n\\nsite;cover\\nnorth;12,5\\nsouth;3\\n")
+        >>> br.read_table("cover.csv")["cover"].tolist()
+        [12.5, 3.0]
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table needs the path of a file, not a {type(path).__name__}.")

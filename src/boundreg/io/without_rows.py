@@ -21,6 +21,7 @@ def without_rows(fit: Fitted) -> Fitted:
     # Whatever is asked of this design's `aggregate` is kept.
     design = replace(fit.model.design, aggregates={})
     model, estimate = replace(fit.model, design=design), fit.estimate
+    _ = model.total_frequency
     if isinstance(estimate, PointEstimate):
         coefficients(model, estimate, 0.95, None)
         estimate = with_pooled_clusters(estimate)
