@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -47,12 +48,14 @@ def coefficients(
     else:
         columns["p_value"] = estimate.p_values(values)
         if by_ratio := model.specification.p_values == "likelihood_ratio" and interval != "wald":
-            _test_by_ratio(model, estimate, list(labelled), columns["p_value"])
+            tests = partial(_tested_by_ratio, model, estimate, list(labelled), columns["p_value"])
+            columns["p_value"] = model.design.aggregate("likelihood-ratio tests", tests)
         if (interval == "profile" or by_ratio) and labelled:
             from boundreg.fitting.profile import profile_intervals
 
-            columns["lower"], columns["upper"] = profile_intervals(
-                model, estimate, list(labelled), level
+            ends = partial(profile_intervals, model, estimate, list(labelled), level)
+            columns["lower"], columns["upper"] = model.design.aggregate(
+                f"profiles at {level}", ends
             )
     table = pd.DataFrame(columns, index=pd.MultiIndex.from_tuples(labelled, names=_LEVELS))
     return _with_level(_with_aliased(model, table, "index"), estimate, level)
@@ -69,15 +72,16 @@ def _as_asked(estimate: Estimate, interval: str | None) -> Estimate:
     return estimate
 
 
-def _test_by_ratio(
+def _tested_by_ratio(
     model: Model, estimate: PointEstimate, labels: list[Label], p_values: Floats
-) -> None:
-    """Overwrites Wald's `p_values`."""
+) -> Floats:
+    """Overwrites Wald's `p_values`, and returns them."""
     from boundreg.fitting.hypotheses import Hypothesis, likelihood_ratio
 
     for j, label in enumerate(labels):
         if (null := Hypothesis.of(model.design, label)).is_worth_a_refit(model.design):
             p_values[j] = plain_p_value(likelihood_ratio(model, estimate, null), 1)
+    return p_values
 
 
 def _with_aliased(model: Model, table: pd.DataFrame, *axes: str) -> pd.DataFrame:
@@ -218,7 +222,7 @@ def information_criterion(model: Model, estimate: Estimate, name: str) -> float:
             f"With sampling weights the likelihood is a pseudo-likelihood, so {name} does not "
             "apply. Use the p-values of coefficients()."
         )
-    cost = 2.0 if name == "aic" else math.log(model.observed.frequencies.sum())
+    cost = 2.0 if name == "aic" else math.log(model.total_frequency)
     return deviance + cost * estimate.parameters
 
 

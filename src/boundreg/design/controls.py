@@ -26,7 +26,9 @@ def learn_controls(terms: Sequence[Term], rows: Rows) -> None:
     """Let the logarithms among these terms take zeros."""
     for part in dict.fromkeys(chain(*terms)):
         if (logs := logarithm(part, rows)) is not None and (finite := np.isfinite(logs)).any():
-            rows.learnt[LOWEST + part.text] = float(logs[finite].min())
+            # Without controls any low value serves, and a round one is no row's own.
+            lowest = logs[finite].min()
+            rows.learnt[LOWEST + part.text] = float(np.floor(lowest) if finite.all() else lowest)
 
 
 def logged_columns(terms: Sequence[Term]) -> frozenset[str]:

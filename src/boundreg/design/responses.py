@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -197,7 +197,8 @@ def evaluate_response(response: Response, rows: Rows) -> tuple[Floats, tuple[str
     names = tuple(part.label for part in response.parts)
     if response.trials is not None and len(values) == 1:
         (part,), trials = response.parts, evaluate_numbers(response.trials, rows)
-        if are_shares(values[0], trials, divided=as_ratio(part) is not None):
+        rule = partial(are_shares, values[0], trials, divided=as_ratio(part) is not None)
+        if rows.recall("shares", "the response", lambda: bool(rule())):
             values = [np.rint(values[0] * trials)]
             names = (f"{part.label} × {response.trials.label}",)
     return np.array(values, np.float64).reshape(len(values), len(rows)), names

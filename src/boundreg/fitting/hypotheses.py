@@ -46,8 +46,9 @@ class Hypothesis(NamedTuple):
 
 def likelihood_ratio(model: Model, found: PointEstimate, null: Hypothesis) -> float:
     """Twice the log-likelihood that the hypothesis costs; NaN if it has no optimum."""
+    reduced = replace(model, design=null.imposed_on(model.design))
     try:
-        held = estimate(replace(model, design=null.imposed_on(model.design))).estimate
+        held = estimate(reduced).estimate
     except InputError:
         return np.nan
     assert isinstance(held, PointEstimate)

@@ -46,6 +46,11 @@ class Model:
         return len(self.design.frame)
 
     @property
+    def total_frequency(self) -> float:
+        """How many rows those stand for."""
+        return self.design.aggregate("frequency", lambda: float(self.observed.frequencies.sum()))
+
+    @property
     def bounds(self) -> tuple[float, float]:
         return self.support.bounds
 

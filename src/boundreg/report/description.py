@@ -135,7 +135,7 @@ def _rows(model: Model) -> str:
         f"{dropped:,} of {model.design.rows_given:,} dropped" if dropped else "none dropped"
     )
     if given.frequency_weights:
-        total = model.observed.frequencies.sum()
+        total = model.total_frequency
         text += f"; by the frequencies in {given.frequency_weights} they stand for {total:,.0f}"
     if given.sampling_weights:
         text += f"; sampling weights in {given.sampling_weights}"
@@ -175,7 +175,7 @@ def _method_facts(model: Model, estimate: Estimate) -> Iterator[Fact]:
     yield Fact("Method", method)
     errors = _COVARIANCES.get(estimate.covariance, estimate.covariance)
     if given.cluster is not None:
-        clusters = plural(int(model.design.groups["cluster"].max()) + 1, "cluster")
+        clusters = plural(model.design.group_count("cluster"), "cluster")
         errors += f", by {given.cluster} ({clusters})"
     yield Fact("Std. errors", errors)
     yield Fact("Intervals", _intervals(model, estimate))

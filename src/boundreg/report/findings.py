@@ -55,7 +55,7 @@ def find(fit: Fitted, parameters: pd.DataFrame) -> Findings:
         convergence=_convergence(estimation)
         if model.has_parameters
         else "There is nothing to estimate.",
-        outliers=_outliers(fit),
+        outliers=_outliers(fit) if model.design.has_rows else "",
         warnings=tuple(warnings),
         notes=(
             *model.design.notes,

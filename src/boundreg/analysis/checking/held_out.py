@@ -157,14 +157,14 @@ def _with_responses(model: Model, table: pd.DataFrame) -> tuple[Model, Ints]:
         numbers=given.columns(),
         skip_zero=COLUMN_ROLES,
         event=given.support.event,
-        choices=model.design.choices,
+        learnt=model.design.learnt,
     )
     for message in design.warnings:
         warn(message)
     responses = responses_of(given, design)
     weights, frequencies = row_weights(model, table)[design.positions], responses.frequencies
     if given.squeeze:  # by as much as the fitted rows were
-        total = model.observed.frequencies.sum()
+        total = model.total_frequency
         responses = replace(responses, frequencies=frequencies * total / frequencies.sum())
     refuse(f for f in given.support.faults(responses, given.family) if f.kind not in _NO_FAULTS)
     observed = Observed(given.support.columns(responses), frequencies, weights / frequencies)

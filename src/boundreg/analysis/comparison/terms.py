@@ -135,6 +135,7 @@ class _Refits:
         coefficients, curves = term.size(self.fit.model)
         if not coefficients + curves:
             return JointTest(np.nan, 0, np.nan)
+        self.fit.model.design.require_rows()
         with suppress(InputError):
             pair = {"with": self.lacking(larger), "without": self.lacking([*larger, term])}
             large, small = integrated_alike(pair).values()

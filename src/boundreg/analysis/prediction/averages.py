@@ -12,7 +12,7 @@ from boundreg.analysis.pieces import PIECE
 from boundreg.analysis.prediction.quadrature import Inputs, expected
 from boundreg.analysis.prediction.scenarios import Scenario, new_table
 from boundreg.arrays import Flags, Floats, Ints, summed
-from boundreg.design.columns import factorize, name_rows, plain_level, read_column
+from boundreg.design.columns import factorize, name_rows, read_column
 from boundreg.design.tables import find_column, respelt
 from boundreg.errors import InputError, one_of, warn
 from boundreg.model.model import Model
@@ -159,13 +159,7 @@ def compared_levels(
     model: Model, variable: str, components: Collection[str]
 ) -> tuple[Any, ...] | None:
     """A factor's levels, or a number's values if it has only two: no row lies between those."""
-    if levels := factor_levels(model, variable, components):
-        return levels
-    values = model.design.frame[variable].to_numpy()
-    low, high = values.min(), values.max()
-    if low < high and ((values == low) | (values == high)).all():
-        return plain_level(low.item()), plain_level(high.item())
-    return None
+    return factor_levels(model, variable, components) or model.design.extent(variable).pair
 
 
 def cohorts(
@@ -217,7 +211,7 @@ def _new_rows(
     for name in predictors(model, components):
         if name not in replaced:
             frame[name] = (column := find_column(table, name)).array
-            as_labels = isinstance(model.design.frame[name].dtype, pd.CategoricalDtype)
+            as_labels = isinstance(model.design.frame.dtypes[name], pd.CategoricalDtype)
             missing = read_column(column, "labels" if as_labels else "numbers").missing
             complete &= True if missing is None else ~missing
     return Cohort(model, frame, weights, components), complete

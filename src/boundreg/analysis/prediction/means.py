@@ -25,10 +25,11 @@ from boundreg.analysis.prediction.cells import (
     rows_behind,
 )
 from boundreg.analysis.prediction.quantities import quantities
-from boundreg.analysis.prediction.scenarios import in_declared_units
+from boundreg.analysis.prediction.scenarios import in_declared_units, new_table
 from boundreg.analysis.tables import draws_table
 from boundreg.arrays import Ints, TableLike
 from boundreg.design.columns import plain_level
+from boundreg.design.tables import find_column
 from boundreg.errors import InputError, fraction
 from boundreg.estimates import SHARE
 from boundreg.fitting.fitted import Fitted
@@ -52,7 +53,7 @@ def means(
 ) -> pd.DataFrame:
     model, level, by = fit.model, fraction("level", level), listed("by", by)
     chosen = chosen_levels(model, variables)
-    levels = {name: own or _own_values(model, name) for name, own in chosen.items()}
+    levels = {name: own or _own_values(model, name, data) for name, own in chosen.items()}
     if both := [name for name in by if name in levels]:
         raise InputError(f"{both[0]!r} is both a variable and in by=. Leave it out of one.")
     cells, names = cells_of(levels), [*levels, *by]
@@ -83,8 +84,11 @@ def means(
     return table
 
 
-def _own_values(model: Model, name: str) -> tuple[Any, ...]:
-    values = np.unique(model.design.frame[name])
+def _own_values(model: Model, name: str, data: TableLike | None) -> tuple[Any, ...]:
+    """Those of the rows fitted or, in a fit that was saved without them, those of `data`."""
+    rows = model.design.frame if model.design.has_rows or data is None else new_table(model, data)
+    values = model.design.extent(name).pair or find_column(rows, name).dropna()
+    values = np.unique(values)
     if len(values) > _FEW_VALUES:
         example = ", ".join(f"{value:.3g}" for value in np.quantile(values, [0.25, 0.5, 0.75]))
         raise InputError(

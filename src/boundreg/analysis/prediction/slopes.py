@@ -105,9 +105,9 @@ def _predictor_slope(component: str, *, grouped: bool) -> Expression:
 
 
 def _difference(sample: Cohort, name: str, x: Floats, step: float) -> _Difference:
-    fitted = sample.model.design.frame[name].to_numpy(np.float64)
-    lowest, highest = min(fitted.min(), x.min()), max(fitted.max(), x.max())
-    size = np.full(len(x), fitted.std() or 1.0)
+    fitted = sample.model.design.extent(name)
+    lowest, highest = min(fitted.low, x.min()), max(fitted.high, x.max())
+    size = np.full(len(x), fitted.sd or 1.0)
     if lowest >= 0:
         # A logarithm or a root bends on the scale of the value itself.
         size = np.where(x > 0, np.clip(x, 1e-6 * size, size), size)
