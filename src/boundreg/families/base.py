@@ -31,6 +31,9 @@ class Component:
     bound: float | None = None
     # Whether, without a formula of its own, it takes the mean's fixed terms or is a constant.
     follows_mean: bool = False
+    # For a share that wanders freely where the data do not need its part: the multiples of other
+    # predictors to add to its own, for a coordinate along the ridge on which it wanders.
+    ridge: Mapping[str, float] | None = None
 
     @property
     def role(self) -> str:
@@ -49,7 +52,7 @@ class Component:
 
 MEAN = Component("mean", links=SHARE_LINKS, beta_prior=None)
 DISPERSION = Component("dispersion", "precision", PRECISION_LINKS, beta_prior=None)
-MIXING = Component("mixing")
+MIXING = Component("mixing", ridge={})
 # A start at which a share is so near 0 that a search stays there: the family without that part.
 ABSENT = -60.0
 

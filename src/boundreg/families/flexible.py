@@ -47,7 +47,8 @@ def _flexible(plain: Family, elementary: type[BetaDistribution], *components: Co
     )
 
 
-_GAP = Component("gap")
+# The squared gap and ρ add up to the variance that the data pin down. Their ratio is free.
+_GAP = Component("gap", ridge={"dispersion": -0.5})
 
 FLEXIBLE_BETA = _flexible(BETA, BetaDistribution, DISPERSION, MIXING, _GAP)
 # Under uniform priors, the likeliest account of precise or rare counts is a distant part that no

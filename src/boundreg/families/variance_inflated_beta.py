@@ -21,7 +21,7 @@ def _distribution(
 
 VARIANCE_INFLATED_BETA = Family(
     "variance_inflated_beta",
-    (MEAN, DISPERSION, MIXING, Component("precision_ratio")),
+    (MEAN, DISPERSION, MIXING, Component("precision_ratio", ridge={})),
     _distribution,
     starts=(
         {"mixing": -2.5, "precision_ratio": -3.0, "dispersion": -0.5},

@@ -12,15 +12,14 @@ from boundreg.fitting.collapse import Collapse, collapse_message, find_collapse
 from boundreg.fitting.search import search
 from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
+from boundreg.inference.plan import Plan, Sample
 from boundreg.inference.sampling import (
     FIRST_DRAWS,
     LONGEST_WINDOW,
     MOST_DRAWS,
-    Plan,
-    Sample,
     sample,
 )
-from boundreg.model.layout import lay_out
+from boundreg.model.layout import Layout, lay_out
 from boundreg.model.leverage import Leverage
 from boundreg.model.model import Model
 from boundreg.model.posterior import bayesian_model
@@ -51,7 +50,10 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
 
     rng = np.random.default_rng(given.seed)
     plan = Plan(sampler, chains, given.draws, most_draws, rng, watch, report)
-    found = sample(log_posterior, modes, leverage.lookout_directions(log_posterior.shared), plan)
+    directions = leverage.lookout_directions(log_posterior.shared)
+    found = sample(
+        log_posterior, modes, directions, plan, _plane(model, layout, log_posterior.shared)
+    )
     points = bayesian.with_degrees_of_freedom(bayesian.points(found.parameters, found.factors), rng)
     if layout.collinearity:
         warnings.append(f"{layout.collinearity} Only the priors tell them apart: drop a term.")
@@ -65,6 +67,19 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
     elif collapse:
         notes.append(collapse.value)
     return Estimation(posterior, tuple(warnings), tuple(notes), faults)
+
+
+def _plane(model: Model, layout: Layout, size: int) -> Floats | None:
+    """Two combinations of the parameters that wander where the data do not need the mixture."""
+    predictors, wanderers = model.design.predictors, []
+    for component in model.family.components:
+        if component.ridge is None or not predictors[component.name].is_constant:
+            continue
+        wanderers.append(row := np.zeros(size))
+        for name, multiple in {component.name: 1.0, **component.ridge}.items():
+            if predictors[name].intercepts == (0,):
+                row[layout.places[name].start] = multiple
+    return np.array(wanderers) if len(wanderers) == 2 and not model.margins else None
 
 
 def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> int:

@@ -7,13 +7,12 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints
 from boundreg.inference import proposal as proposals
+from boundreg.inference.heights import Heights, Proposer
 from boundreg.inference.pareto import tail_shape
 from boundreg.inference.proposal import Proposal
 from boundreg.numerics.compile import kernel
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
-from boundreg.target.objective import Density
-from boundreg.target.term import RowSums, log_density
 
 # The gate. This sampler fails quietly where its proposal misses a tail, so all of these must hold
 # over TRIAL_DRAWS draws.
@@ -67,6 +66,8 @@ class Weighted:
 class Run:
     # (chains, draws, parameters)
     draws: Floats
+    # The log density of each, (chains, draws).
+    heights: Floats
     acceptance: float
     pareto_k: float
     longest_stay: int
@@ -80,39 +81,34 @@ class Run:
 
 
 def weigh(
-    density: Density, proposal: Proposal, count: int, rng: np.random.Generator, report: Report
+    heights: Heights, propose: Proposer, count: int, rng: np.random.Generator, report: Report
 ) -> Weighted:
-    points, (log_target, log_proposal) = np.empty((count, density.size)), np.empty((2, count))
-    pieces = slices(count, min(-(-count // 2), 2_000, _PIECE // density.likelihood.rows))
-    density.terms(0)  # built once, before the threads all ask for it
+    points, (log_target, log_proposal) = (
+        np.empty((count, heights.density.size)),
+        np.empty((2, count)),
+    )
+    pieces = slices(count, min(-(-count // 2), 2_000, _PIECE // heights.rows))
 
     def weigh_piece(task: tuple[slice, np.random.Generator]) -> None:
         piece, own = task
-        points[piece] = proposals.draw(proposal, piece.stop - piece.start, own)
-        log_target[piece] = log_targets(density, points[piece])
-        log_proposal[piece] = proposals.log_densities(proposal, points[piece])[0]
+        points[piece], log_proposal[piece] = propose(piece.stop - piece.start, own)
+        log_target[piece] = heights.at(points[piece], log_proposal[piece])
         report("Sampling", piece.stop - piece.start, count)
 
     in_parallel(weigh_piece, zip(pieces, rng.spawn(len(pieces)), strict=True))
     return Weighted(points, log_target, log_proposal)
 
 
-def log_targets(density: Density, points: Floats) -> Floats:
-    values = np.empty(len(points))
-    _values(density.terms(0), points, values)
-    return values
-
-
 def improve(
-    density: Density,
+    heights: Heights,
     proposal: Proposal,
     earlier: list[Weighted],
     rng: np.random.Generator,
     report: Report,
 ) -> tuple[Proposal, Weighted]:
     """One round of importance sampling. The proposal is refitted unless it is good already."""
-    count = min(600 + 100 * density.size + 600 * len(earlier), 5_000)
-    sample = weigh(density, proposal, count, rng, report)
+    count = min(600 + 100 * heights.density.size + 600 * len(earlier), 5_000)
+    sample = weigh(heights, proposal.sample, count, rng, report)
     if sample.efficiency > _GOOD_EFFICIENCY and not earlier:
         return proposal, sample
     return proposals.grown(proposal, *_pooled([*earlier[-2:], sample], rng), _MOST_PARTS), sample
@@ -148,13 +144,13 @@ def run_chains(sample: Weighted, chains: int, rng: np.random.Generator) -> Run:
     visited = np.empty((chains, count // chains), dtype=np.int64)
     accepted, longest = _walk(sample.log_weights, -rng.standard_exponential(count), visited)
     draws = sample.points.take(visited[:, BURN_IN:], axis=0)
-    return Run(draws, accepted / count, tail_shape(sample.log_weights), longest)
-
-
-@kernel
-def _values(terms: RowSums, points: Floats, out: Floats) -> None:
-    for s in range(points.shape[0]):
-        out[s] = log_density(terms, 0, points[s], out, points)
+    return Run(
+        draws,
+        sample.log_target[visited[:, BURN_IN:]],
+        accepted / count,
+        tail_shape(sample.log_weights),
+        longest,
+    )
 
 
 @kernel

@@ -17,7 +17,7 @@ _GUARD_SHARE, _GUARD_WIDTH, _GUARD_DF = 0.04, 1.5, 3.0
 _NEGLIGIBLE = 14.0
 _LEAST_SHARE = 0.01
 # The least curvature taken from a mode: working parameters have priors of about this width.
-_FLATTEST = 1 / 25
+FLATTEST = 1 / 25
 # Added to a diagonal, in proportion, so that rounding cannot spoil a very thin covariance.
 _ROUNDING = 1e-12
 
@@ -32,6 +32,11 @@ class Proposal(NamedTuple):
     whiteners: Floats
     dfs: Floats
     log_constants: Floats
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Points, and the log density at each."""
+        points = draw(self, count, rng)
+        return points, log_densities(self, points)[0]
 
 
 def mixture(shares: Floats, centres: Floats, scales: Floats, df: float) -> Proposal:
@@ -64,7 +69,7 @@ def mode_covariance(mode: Mode) -> Floats:
     """The normal approximation's. At a kink the curvature can have either sign."""
     curvatures, axes = np.linalg.eigh(np.nan_to_num(-mode.hessian))
     widest = max(1.0, np.abs(mode.x).max() / 5) ** 2
-    variances = 1 / np.maximum(np.abs(curvatures), _FLATTEST / widest)
+    variances = 1 / np.maximum(np.abs(curvatures), FLATTEST / widest)
     return (axes * variances) @ axes.T * (1 + _ROUNDING * np.eye(mode.x.size))
 
 

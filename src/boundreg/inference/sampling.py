@@ -1,20 +1,20 @@
 """Chooses the sampler, and samples until the draws can be trusted."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference import metropolis, nuts
+from boundreg.inference import nuts
 from boundreg.inference.adaptation import Metric
-from boundreg.inference.convergence import WANTED_ESS, Convergence, assess
+from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.ensemble import Ensemble
+from boundreg.inference.independence import Independence
 from boundreg.inference.lookout import look_out
-from boundreg.inference.metropolis import Weighted
 from boundreg.inference.newton import Mode
+from boundreg.inference.plan import Plan, Sample
 from boundreg.inference.proposal import Proposal, around_modes, mode_covariance, reaching
-from boundreg.progress import Report
 from boundreg.target.posterior import LogPosterior
 
 FIRST_DRAWS = 4_000
@@ -25,7 +25,6 @@ LONGEST_WINDOW = 300
 _COSTLY_ROWS = 5_000
 # Beyond this many coordinates no proposal is close enough, unless the user asks for a try.
 _METROPOLIS_DIMENSIONS = 50
-_ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 # After divergences, sampling starts again with the next of these.
 _ACCEPTANCES = (0.85, 0.95, 0.99)
 # So it does if it looks like needing more draws than this.
@@ -34,39 +33,17 @@ _JUMPS = 5
 _LONG_TRAJECTORY = 300
 # Sampling goes no further than this many leapfrog steps, unless the user sets the draws.
 _MOST_STEPS = 4_000_000
-# Each trial is another chance to pass the gate by luck, so there are few.
-_MOST_TRIALS = 3
-
-
-@dataclass(frozen=True)
-class Plan:
-    sampler: str
-    chains: int
-    # For each chain; None to go on until R-hat and the effective sample sizes are good.
-    draws: int | None
-    # For all chains together, where sampling goes on by itself.
-    most_draws: int
-    rng: np.random.Generator
-    # From the model's parameters and factors to the quantities to assess, one in each row.
-    watch: Callable[[Floats, Floats], Floats]
-    report: Report
-
-
-@dataclass(frozen=True)
-class Sample:
-    # The output of `LogPosterior.expand`, chain after chain.
-    parameters: Floats
-    factors: Floats
-    convergence: Convergence
-    sampler: str
-    statistics: dict[str, float]
 
 
 def sample(
-    log_posterior: LogPosterior, modes: Sequence[Mode], directions: Floats, plan: Plan
+    log_posterior: LogPosterior,
+    modes: Sequence[Mode],
+    directions: Floats,
+    plan: Plan,
+    plane: Floats | None = None,
 ) -> Sample:
     """`modes` are those of `log_posterior.without_effects`, which may have mass far out along
-    `directions`."""
+    `directions`, and may be far from normal in the two coordinates of `plane`."""
     far = look_out(log_posterior.without_effects, modes[0], directions)
     if log_posterior.size > log_posterior.shared:
         return _by_nuts(
@@ -77,60 +54,16 @@ def sample(
     tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
     if tried and far.odds.size:
         proposal = reaching(proposal, *far)
-    samples: list[Weighted] = []
-    trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
-    for left in reversed(range(_ROUNDS[plan.sampler] if tried else 0)):
-        before = proposal
-        proposal, weighted = metropolis.improve(
-            log_posterior.density, before, samples, plan.rng, plan.report
-        )
-        samples.append(weighted)
-        ready = proposal is before or weighted.efficiency > (0.6 if left else 0.4)
-        if ready and trials:
-            # Draws from a proposal that was kept as it is can open its trial.
-            opening = samples.pop() if proposal is before else None
-            found, trial = _by_metropolis(log_posterior, proposal, opening, plan)
-            if found is not None:
-                return found
-            samples.append(trial)
-            trials -= 1
+    starts = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
+    if tried:
+        attempt = Independence(log_posterior.density, modes[0], proposal, plan)
+        if (found := attempt.sample(plane)) is not None:
+            return found
+        proposal, starts = attempt.proposal, attempt.starts()
     main = int(np.argmax(proposal.shares))
-    if samples:
-        starts = samples[-1].points[samples[-1].resample(plan.chains, plan.rng)]
-    else:
-        starts = np.tile(proposal.centres[main], (plan.chains, 1))
     tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
     return _by_nuts(replace(ensemble, leaps=far.steps), plan)
-
-
-def _by_metropolis(
-    log_posterior: LogPosterior, proposal: Proposal, opening: Weighted | None, plan: Plan
-) -> tuple[Sample | None, Weighted]:
-    """The sample, if it passes the gate, and the weighted draws that were tried."""
-    least = -(-metropolis.TRIAL_DRAWS // plan.chains)
-    length = max(least, plan.draws or 0)
-    count = (length + metropolis.BURN_IN) * plan.chains - (len(opening.points) if opening else 0)
-    trial = metropolis.weigh(log_posterior.density, proposal, count, plan.rng, plan.report)
-    if opening:
-        trial = opening.followed_by(trial)
-    run = metropolis.run_chains(trial, plan.chains, plan.rng)
-    if not run.passes_gate:
-        return None, trial
-    none = np.empty((length * plan.chains, 0))
-    watched = plan.watch(run.draws.reshape(len(none), -1), none).reshape(-1, plan.chains, length)
-    convergence = assess(watched)
-    if not convergence.reaches(WANTED_ESS * length / least):
-        return None, trial
-    if plan.draws and plan.draws < length:
-        length, convergence = plan.draws, assess(watched[..., : plan.draws])
-    parameters = run.draws[:, :length].reshape(length * plan.chains, -1)
-    statistics = {
-        "acceptance": run.acceptance,
-        "pareto_k": run.pareto_k,
-        "longest_stay": run.longest_stay,
-    }
-    return Sample(parameters, none[: len(parameters)], convergence, "metropolis", statistics), trial
 
 
 def _ensemble(

@@ -16,7 +16,7 @@ from boundreg.numerics.functions import round_kinks, where
 from boundreg.numerics.machine import padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.target.low_rank import summed_derivatives
-from boundreg.target.term import RowSum, RowSums, second_order
+from boundreg.target.term import RowSum, RowSums, fill_second_orders, fill_values
 
 _ROWS_IN_A_LOOK = 2_000
 _ROWS_IN_A_PIECE, _MOST_PIECES = 12_500, 16
@@ -280,6 +280,20 @@ class Density:
         first, second, prior = (part.term(order) for part in parts)
         return RowSums(*_with_room(first), *_with_room(second), *_with_room(prior))
 
+    def values(self, points: Floats) -> Floats:
+        """At each row of `points`."""
+        found = np.empty(len(points))
+        fill_values(self.terms(0), np.ascontiguousarray(points), found)
+        return found
+
+    def second_orders(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """`second_order` at each row of `points`, with the points shared among threads."""
+        self.terms(2)  # built once, before the threads all ask for it
+        pieces = slices(len(points), max(_ROWS_IN_A_PIECE // self.likelihood.rows, 1))
+        parts = in_parallel(lambda some: _second_orders(self.terms(2), points[some]), pieces)
+        values, gradients, hessians = map(np.concatenate, zip(*parts, strict=True))
+        return values, gradients, hessians
+
     def second_order(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The value, gradient and Hessian, with the rows shared among threads."""
         if self.has_pools:
@@ -294,8 +308,8 @@ class Density:
                 branch=terms.branch._replace(start=rows.start, stop=rows.stop),
                 prior=terms.prior._replace(stop=0) if rows.start else terms.prior,
             )
-            gradient, hessian = np.empty(x.size), np.empty((x.size, x.size))
-            return second_order(terms, x, gradient, hessian), gradient, hessian
+            values, gradients, hessians = _second_orders(terms, x[None])
+            return float(values[0]), gradients[0], hessians[0]
 
         self.terms(2)  # built once, before the threads all ask for it
         rows = padded(self.likelihood.rows)
@@ -322,6 +336,13 @@ class Density:
         marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
         rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
         return replace(self, likelihood=whole.take(rows, stretch * counts))
+
+
+def _second_orders(terms: RowSums, points: Floats) -> tuple[Floats, Floats, Floats]:
+    count, size = points.shape
+    found = np.empty(count), np.empty((count, size)), np.empty((count, size, size))
+    fill_second_orders(terms, np.ascontiguousarray(points), *found)
+    return found
 
 
 def _added(parts: Iterable[tuple[float, Floats, Floats]]) -> tuple[float, Floats, Floats]:

@@ -62,9 +62,17 @@ def log_density(terms: RowSums, order: int, x: Floats, gradient: Floats, hessian
 
 
 @kernel
-def second_order(terms: RowSums, x: Floats, gradient: Floats, hessian: Floats) -> float:
-    """`log_density` to second order, for callers in Python."""
-    return log_density(terms, 2, x, gradient, hessian)
+def fill_values(terms: RowSums, points: Floats, out: Floats) -> None:
+    for s in range(points.shape[0]):
+        out[s] = log_density(terms, 0, points[s], out, points)
+
+
+@kernel
+def fill_second_orders(
+    terms: RowSums, points: Floats, values: Floats, gradients: Floats, hessians: Floats
+) -> None:
+    for s in range(points.shape[0]):
+        values[s] = log_density(terms, 2, points[s], gradients[s], hessians[s])
 
 
 @inner

@@ -1,0 +1,116 @@
+"""Looks for a proposal with which independence Metropolis passes its gate."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference import metropolis
+from boundreg.inference.convergence import WANTED_ESS, assess
+from boundreg.inference.heights import LARGEST_ERROR, Heights, Proposer, heights_of
+from boundreg.inference.metropolis import Weighted
+from boundreg.inference.newton import Mode
+from boundreg.inference.plan import Plan, Sample
+from boundreg.inference.proposal import Proposal, mode_covariance
+from boundreg.target.objective import Density
+
+_ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
+# Each trial is another chance to pass the gate by luck, so a kind of proposal gets few.
+_MOST_TRIALS = 3
+# With this SD in one of the plane's coordinates, the data hardly pin a mixture down.
+_VAGUE = 0.6
+_SOFTNESS, _DRAWS_TO_LEARN = 0.1, 1_500
+
+
+@dataclass
+class Independence:
+    """If it fails, its `proposal` and its `starts` are still of use to NUTS."""
+
+    density: Density
+    mode: Mode
+    proposal: Proposal
+    plan: Plan
+    _samples: list[Weighted] = field(default_factory=list)
+
+    def sample(self, plane: Floats | None) -> Sample | None:
+        if plane is None or self.plan.sampler == "nuts":
+            return self._by_mixture()
+        if np.diag(plane @ mode_covariance(self.mode) @ plane.T).max() > _VAGUE**2:
+            return self._by_cells(plane) or self._by_mixture()
+        return self._by_mixture() or self._by_cells(plane)
+
+    def starts(self) -> Floats:
+        last = self._samples[-1]
+        return last.points[last.resample(self.plan.chains, self.plan.rng)]
+
+    def _by_mixture(self) -> Sample | None:
+        plan, samples = self.plan, self._samples
+        heights = heights_of(self.density, self.mode.x, self.proposal.sample, plan.rng)
+        trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
+        for left in reversed(range(_ROUNDS[plan.sampler])):
+            before = self.proposal
+            self.proposal, weighted = metropolis.improve(
+                heights, before, samples, plan.rng, plan.report
+            )
+            samples.append(weighted)
+            kept = self.proposal is before
+            if trials and (kept or weighted.efficiency > (0.6 if left else 0.4)):
+                # Draws from a proposal that was kept as it is can open its trial.
+                opening = samples.pop() if kept else None
+                found, trial = self._trial(heights, self.proposal.sample, opening)
+                if found is not None:
+                    return found
+                samples.append(trial)
+                trials -= 1
+        return None
+
+    def _by_cells(self, plane: Floats) -> Sample | None:
+        from boundreg.inference.cells import by_cells
+
+        proposal = by_cells(self.density.rounded(_SOFTNESS), self.mode, plane, self.proposal)
+        plan = self.plan
+        heights = heights_of(self.density, self.mode.x, proposal.sample, plan.rng)
+        trial = metropolis.weigh(heights, proposal.sample, _DRAWS_TO_LEARN, plan.rng, plan.report)
+        for _ in range(_MOST_TRIALS):
+            proposal = proposal.refitted(trial.points, trial.weights)
+            found, trial = self._trial(heights, proposal.sample)
+            if found is not None:
+                return found
+        return None
+
+    def _trial(
+        self, heights: Heights, propose: Proposer, opening: Weighted | None = None
+    ) -> tuple[Sample | None, Weighted]:
+        """The sample, if it passes the gate, and the weighted draws that were tried."""
+        plan = self.plan
+        least = -(-metropolis.TRIAL_DRAWS // plan.chains)
+        length = max(least, plan.draws or 0)
+        count = (length + metropolis.BURN_IN) * plan.chains
+        count -= len(opening.points) if opening else 0
+        trial = metropolis.weigh(heights, propose, count, plan.rng, plan.report)
+        if opening:
+            trial = opening.followed_by(trial)
+        run = metropolis.run_chains(trial, plan.chains, plan.rng)
+        if not run.passes_gate:
+            return None, trial
+        statistics = {
+            "acceptance": run.acceptance,
+            "pareto_k": run.pareto_k,
+            "longest_stay": run.longest_stay,
+        }
+        draws, none = (
+            run.draws.reshape(length * plan.chains, -1),
+            np.empty((length * plan.chains, 0)),
+        )
+        if heights.condensed:
+            statistics["density_error"] = heights.error(draws, run.heights.ravel(), plan.rng)
+            if not statistics["density_error"] < LARGEST_ERROR:
+                return self._trial(Heights(self.density), propose)
+        watched = plan.watch(draws, none).reshape(-1, plan.chains, length)
+        convergence = assess(watched)
+        if not convergence.reaches(WANTED_ESS * length / least):
+            return None, trial
+        if plan.draws and plan.draws < length:
+            length, convergence = plan.draws, assess(watched[..., : plan.draws])
+        draws = run.draws[:, :length].reshape(length * plan.chains, -1)
+        return Sample(draws, none[: len(draws)], convergence, "metropolis", statistics), trial

@@ -1,0 +1,89 @@
+"""The proposal by cells, and condensed rows, against exact densities and long exact runs."""
+
+import numpy as np
+import pytest
+from monte_carlo import ERRORS
+from scipy import stats
+from scipy.special import expit
+
+import boundreg as br
+from boundreg.inference import heights, independence
+from boundreg.inference.cells import CellProposal
+
+
+def overdispersed_counts(rows, seed):
+    rng = np.random.default_rng(seed)
+    x, n = rng.normal(size=rows), rng.integers(10, 60, rows)
+    mean = expit(-0.5 + 0.5 * x)
+    return {"x": x, "n": n, "k": rng.binomial(n, rng.beta(10 * mean, 10 * (1 - mean)))}
+
+
+def shares_with_outliers(rows, seed):
+    rng = np.random.default_rng(seed)
+    x, rare = rng.normal(size=rows), np.arange(rows) < 6
+    mean = expit(-0.5 + 0.5 * x + rare)
+    y = rng.beta(20 * mean, 20 * (1 - mean))
+    return {"x": x, "rare": rare, "y": np.where(rng.random(rows) < 0.02, rng.random(rows), y)}
+
+
+def assert_same_posterior(first, second):
+    """Each draw's rank among the other's is uniform, at the middle and in both tails."""
+    a, b = first.draws(), second.draws()
+    sizes = [fit.diagnostics()[["ess_bulk", "ess_tail"]].min(axis=1) for fit in (first, second)]
+    for level in (0.025, 0.5, 0.975):
+        error = np.sqrt(level * (1 - level) * (1 / sizes[0] + 1 / sizes[1])).to_numpy()
+        assert (abs((a < b.quantile(level)).mean() - level) < ERRORS * error).all()
+
+
+@pytest.fixture
+def proposals(monkeypatch):
+    made, refitted = [], CellProposal.refitted
+
+    def spy(*arguments):
+        made.append(refitted(*arguments))
+        return made[-1]
+
+    monkeypatch.setattr(CellProposal, "refitted", spy)
+    return made
+
+
+def test_a_mixture_that_is_not_needed_is_sampled_by_cells_as_nuts_would(proposals):
+    data = overdispersed_counts(60, 0)
+    fit = br.fit("k ~ x", data, trials="n", seed=1)
+    assert proposals
+    assert fit.estimate.sampler == "metropolis"
+    assert_same_posterior(fit, br.fit("k ~ x", data, trials="n", sampler="nuts", seed=2))
+
+
+def test_the_cells_density_is_that_of_its_draws(proposals):
+    br.fit("k ~ x", overdispersed_counts(100, 1), trials="n", seed=1)
+    points, log_densities = proposals[-1].sample(40_000, np.random.default_rng(0))
+    size, (low, high) = points.shape[1], np.quantile(points, [0.2, 0.8], axis=0)
+    # Any density within its reach has weights that average 1. A proposal leaves π^(size / 2) out.
+    known = stats.norm((low + high) / 2, (high - low) / 6).logpdf(points).sum(axis=1)
+    weights = np.exp(known - log_densities + size / 2 * np.log(np.pi))
+    assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.2
+
+
+def test_many_rows_are_condensed_and_give_the_exact_posterior(monkeypatch):
+    monkeypatch.setattr(heights, "MOST_EXACT_ROWS", 3_000)
+    data = shares_with_outliers(4_000, 0)
+    fit = br.fit("y ~ x + rare", data, seed=1)
+    assert 0 < fit.estimate.statistics["density_error"] < heights.LARGEST_ERROR
+    monkeypatch.undo()
+    exact = br.fit("y ~ x + rare", data, seed=2)
+    assert "density_error" not in exact.estimate.statistics
+    assert_same_posterior(fit, exact)
+
+
+def test_a_condensed_density_that_fails_its_check_is_not_used(monkeypatch):
+    monkeypatch.setattr(heights, "MOST_EXACT_ROWS", 3_000)
+    at = heights.Heights.at
+
+    def tilted(self, points, log_proposal):
+        return at(self, points, log_proposal) + bool(self.condensed) * 10 * points[:, 1]
+
+    monkeypatch.setattr(independence.Heights, "at", tilted)
+    fit = br.fit("y ~ x", shares_with_outliers(4_000, 1), family="beta", seed=1)
+    assert fit.estimate.sampler == "metropolis"
+    assert "density_error" not in fit.estimate.statistics
