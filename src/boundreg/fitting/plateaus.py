@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, Ints
 from boundreg.design import Predictor
 from boundreg.estimates import PointEstimate, Posterior
 from boundreg.families.asymptotes import asymptotes_of
@@ -26,6 +26,13 @@ def plateau_warnings(model: Model, estimate: Posterior | PointEstimate) -> Itera
     look = estimate.draws.thinned(_DRAWS_IN_A_LOOK)
     typical = np.median(_typical_predictor(look, mean), axis=1)
     rising = np.unique(np.broadcast_to(typical, model.rows), return_index=True)[1]
+    if _is_flat(model, estimate, rising[[0, -1]]):
+        yield (
+            "The response shows no clear trend, so the data do not reach a plateau that differs "
+            f"from the rest, and say little about a {' or a '.join(names)}. Test for a trend with a "
+            "plain curve, on a term such as log1p(dose)."
+        )
+        return
     share = model.links["mean"].inverse(variable("mean"))
     for name, order, way in (("floor", rising, share.rest), ("ceiling", rising[::-1], share.value)):
         # Controls lie on the asymptote itself.
@@ -48,8 +55,16 @@ def falls_short(estimate: Posterior | PointEstimate, way: Floats) -> str:
     return f"at the last two doses the mean may have come only {max(least, 0):.0%} of the way"
 
 
-def _typical_predictor(points: Points, mean: Predictor) -> Floats:
+def _is_flat(model: Model, estimate: Posterior | PointEstimate, extremes: Ints) -> bool:
+    points, predictors = estimate.points, model.design.predictors
+    inputs = {n: _typical_predictor(points, p.take(extremes), n) for n, p in predictors.items()}
+    means = np.broadcast_to(evaluate_one(model.distribution.values["mu"], inputs), (2, len(points)))
+    rise = estimate.summarise(np.diff(means, axis=0))
+    return bool(rise.lower[0] <= 0 <= rise.upper[0])
+
+
+def _typical_predictor(points: Points, predictor: Predictor, name: str = "mean") -> Floats:
     """With smooths, and without the effects of groups."""
-    smooths = [(number, block) for number, block in enumerate(mean.blocks) if not block.has_groups]
-    curves = (points.block_part(("mean", number), block) for number, block in smooths)
-    return sum(curves, points.fixed_part("mean", mean))
+    smooths = [(j, block) for j, block in enumerate(predictor.blocks) if not block.has_groups]
+    curves = (points.block_part((name, j), block) for j, block in smooths)
+    return sum(curves, points.fixed_part(name, predictor))
