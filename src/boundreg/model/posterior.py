@@ -7,6 +7,7 @@ import numpy as np
 from boundreg.arrays import Floats, Ints
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
+from boundreg.model.ordering import in_order
 from boundreg.model.points import Label, Points
 from boundreg.model.prior_choice import PriorChoices, choose_priors
 from boundreg.model.prior_density import (
@@ -32,14 +33,15 @@ class BayesianModel:
     log_posterior: LogPosterior
     # Where each τ with a prior of its own sits.
     taus: dict[HierarchicalT, int]
-    # For components whose prior narrows them: the linear predictor, from the working parameter.
+    # For components whose range is narrowed: the linear predictor, from the working parameter.
     warps: dict[str, Expression]
 
     def points(self, parameters: Floats, factors: Floats) -> Points:
         """From the output of `LogPosterior.expand`. Without the effects, it gives none."""
         coefficients = self.layout.to_user(parameters.T)
         for name, warp in self.warps.items():
-            coefficients[name] = evaluate_one(warp, {"value": coefficients[name]})
+            inputs = {n: coefficients[name if n == "value" else n] for n in warp.inputs}
+            coefficients[name] = evaluate_one(warp, inputs)
         effects, user_factors = {}, {}
         for entry, block in zip(self.layout.blocks, self.log_posterior.effects.blocks, strict=True):
             start, levels, columns, at = block[0], block[1], block[2], block[6]
@@ -66,11 +68,12 @@ class BayesianModel:
         return "prior", "tau" if len(self.taus) == 1 else f"tau {number}"
 
 
-def bayesian_model(model: Model, layout: Layout) -> BayesianModel:
+def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> BayesianModel:
+    """Without `for_chains`, each row of the priors is a density that can be drawn from alone."""
     choices = choose_priors(model)
     rows: list[PriorRow] = []
     taus: dict[HierarchicalT, int] = {}
-    warps = {}
+    warps: dict[str, Expression] = {}
     for component in model.family.components:
         for j, term in enumerate(model.design.predictors[component.name].names):
             choice, log_tau = choices.coefficients[component.name, term], None
@@ -83,6 +86,8 @@ def bayesian_model(model: Model, layout: Layout) -> BayesianModel:
             if (warp := narrowed(prior)) is not None:
                 warps[component.name] = warp
             rows.append(coefficient_row(model, layout, component, j, choice, log_tau))
+    if for_chains:
+        rows, warps = in_order(model, layout, rows, warps)
     blocks, shared, size = _place_blocks(layout, layout.coefficients + len(taus))
     for entry, block in zip(layout.blocks, blocks, strict=True):
         for j, name in enumerate(entry.block.sd_names):

@@ -28,7 +28,9 @@ def prior_points(model: Model, count: int, rng: np.random.Generator) -> Points:
     """The prior has no mass where the family is undefined, so such draws are replaced."""
     if not model.has_parameters:
         return Points({name: np.empty((0, count)) for name in model.family.names})
-    bayesian = bayesian_model(model, lay_out(model.design, model.observed.weights))
+    bayesian = bayesian_model(
+        model, lay_out(model.design, model.observed.weights), for_chains=False
+    )
 
     def points(x: Floats) -> Points:
         parameters = x.copy()
