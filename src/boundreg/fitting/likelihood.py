@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from boundreg import limits
 from boundreg.errors import ConvergenceError, InputError
 from boundreg.estimates import Estimation, PointEstimate, around
 from boundreg.fitting.boundaries import boundary_warnings
@@ -24,6 +25,10 @@ _SPIKE_NOTE = (
 
 def identified_layout(model: Model) -> Layout:
     """The layout, if the data can tell the coefficients apart without priors."""
+    if model.has_blocks:
+        what, most = "categories for ML with groups or smooths", limits.MIXED_ML_CATEGORIES
+        remedy = "Use method='bayes', or add up the rare categories."
+        limits.enforce(what, len(model.family.categories), most, remedy)
     layout = lay_out(model.design, model.observed.weights)
     rows = int(model.observed.frequencies.sum())
     # A row of a composition holds a number for each category but one.

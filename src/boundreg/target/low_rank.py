@@ -1,5 +1,7 @@
 """Carries each row's sparse and low-rank second derivatives back to the coefficients."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
@@ -21,3 +23,13 @@ def summed_derivatives(
         half[first, second] += (weighted[first] * entry) @ design[second].T / (1 + (k == m))
     gradient = np.einsum("jr,jr->j", slopes[owners], weighted)
     return float(by_row[0] @ weights), gradient, half + half.T
+
+
+def row_matrices(shape: LowRank, by_row: Floats, chosen: Sequence[int]) -> tuple[Floats, Floats]:
+    """Each row's gradient and Hessian along some inputs, with the rows first."""
+    slopes, partners, pool_slopes, entries = shape.split(by_row)
+    half, places = partners[:, chosen].T @ pool_slopes[:, chosen].T.mT, list(chosen)
+    for (k, m), entry in zip(shape.pairs, entries, strict=True):
+        if k in places and m in places:
+            half[:, places.index(k), places.index(m)] += entry / (1 + (k == m))
+    return slopes[chosen].T, half + half.mT

@@ -15,7 +15,7 @@ from boundreg.numerics.expression import ZERO, Expression, hoist, variable
 from boundreg.numerics.functions import round_kinks, where
 from boundreg.numerics.machine import padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
-from boundreg.target.low_rank import summed_derivatives
+from boundreg.target.low_rank import row_matrices, summed_derivatives
 from boundreg.target.term import RowSum, RowSums, fill_second_orders, fill_values
 
 _ROWS_IN_A_LOOK = 2_000
@@ -100,6 +100,11 @@ class Objective:
     @property
     def rows(self) -> int:
         return self.weights.size
+
+    @property
+    def has_pools(self) -> bool:
+        """Whether the predictors meet in sums, so that second derivatives have a low rank."""
+        return low_rank.has_pools(self.formula)
 
     @property
     def has_kinks(self) -> bool:
@@ -241,6 +246,13 @@ class Objective:
         np.add.at(hessian, np.ix_(linear.positions, linear.positions), curvatures)
         return value, gradient, hessian
 
+    @np.errstate(invalid="ignore", over="ignore")
+    def row_matrices(self, x: Floats, chosen: Sequence[int]) -> tuple[Floats, Floats]:
+        """Each row's unweighted gradient and Hessian along some predictors, with the rows first."""
+        shape = low_rank.second_order(self._split[0], self.linear.names)
+        inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
+        return row_matrices(shape, evaluate(shape.formulas, inputs), chosen)
+
     @property
     def _split(self) -> tuple[Expression, dict[str, Expression]]:
         return _hoisted(self.formula, self.linear.names)
@@ -271,7 +283,7 @@ class Density:
     @property
     def has_pools(self) -> bool:
         """Whether second derivatives are to come from `second_order`, and not from `terms`."""
-        return low_rank.has_pools(self.likelihood.formula)
+        return self.likelihood.has_pools
 
     def terms(self, order: int) -> RowSums:
         """What the kernels need. Each thread needs its own."""
