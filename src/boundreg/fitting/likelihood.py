@@ -17,6 +17,8 @@ from boundreg.model.points import Points
 from boundreg.target.objective import Density, Objective
 
 _MOST_FINISHED = 4
+# Integrating out group effects takes third derivatives along every three categories.
+_MOST_MIXED_CATEGORIES = 15
 _SPIKE_NOTE = (
     "The likelihood is higher still where a narrow part sits on a few rows that the formula "
     "happens to fit. That spike is set aside as spurious."
@@ -26,7 +28,7 @@ _SPIKE_NOTE = (
 def identified_layout(model: Model) -> Layout:
     """The layout, if the data can tell the coefficients apart without priors."""
     if model.has_blocks:
-        what, most = "categories for ML with groups or smooths", limits.MIXED_ML_CATEGORIES
+        what, most = "categories for ML with groups or smooths", _MOST_MIXED_CATEGORIES
         remedy = "Use method='bayes', or add up the rare categories."
         limits.enforce(what, len(model.family.categories), most, remedy)
     layout = lay_out(model.design, model.observed.weights)
