@@ -109,7 +109,7 @@ class Pool:
         within, doubt = np.full(len(slopes), 1e-300), np.zeros(len(slopes))
         for fit, estimate, own in zip(self.fits, estimates, parts, strict=True):
             if estimate.correction is None:
-                freedom = fit.model.observed.frequencies.sum() - estimate.parameters
+                freedom = fit.model.total_frequency - estimate.parameters
                 within += np.square(own).sum(axis=1)
             else:
                 scale, freedom, _ = estimate.correction.reference(own)
@@ -162,5 +162,6 @@ def described(
     if isinstance(fit, Pool):
         rule = "by stacking their draws" if bayesian else "by Rubin's rules"
         notes += (f"Fits to {len(fit.fits)} imputed tables are pooled {rule}.",)
-    table.attrs.update(kind=kind, response=response_name(fit.model), bayesian=bayesian)
+    response = ", ".join(fit.model.margins) or response_name(fit.model)
+    table.attrs.update(kind=kind, response=response, bayesian=bayesian)
     table.attrs.update(notes=tuple(filter(None, notes)), **facts)

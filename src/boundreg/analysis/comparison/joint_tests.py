@@ -22,10 +22,11 @@ class JointTest(NamedTuple):
 def wald_test(fit: Fitted | Pool, values: Floats, given: Floats) -> JointTest:
     """Of `values`, (quantities, points), if those `given` are 0: the squared distance from 0."""
     estimate, count = fit.estimate, len(values)
-    if len(given := given[~np.isnan(estimate.summarise(given).se)]):
+    if len(given):
+        # What has no standard error says nothing of the rest.
+        given = given[~np.isnan(estimate.summarise(given).se)]
         values = values - np.linalg.lstsq(_root(fit, given).T, _root(fit, values).T)[0].T @ given
-    se = estimate.summarise(values).se
-    if not count or not (se > 0).all():
+    if not count or not ((se := estimate.summarise(values).se) > 0).all():
         return JointTest(np.nan, count, np.nan)
     values = values / se[:, None]
     axes, sizes, _ = np.linalg.svd(_root(fit, values), full_matrices=False)

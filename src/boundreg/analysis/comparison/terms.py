@@ -47,6 +47,7 @@ def anova(fit: Fitted | Pool, *, test: TermTest | None = None) -> pd.DataFrame:
     notes = [_ORDER, f"{_WORDS[kind]}{_correction_words(fit)}."]
     if kind == "likelihood_ratio":
         assert isinstance(fit, Fitted)
+        fit.model.design.require_rows()
         refits = _Refits(fit)
         with progress_bar() as report, one_blas_thread:
             for term in terms:

@@ -98,11 +98,14 @@ class Cohort:
         trials = None if self.trials is None else np.full(len(self), self.trials)
         return Scenario(self.model, predictors, self.frame.index, self.groups, trials)
 
-    def parts(self) -> list["Cohort"]:
+    def runs(self) -> list[slice]:
         """Consecutive runs of the rows, whose designs are small."""
         read = [self.model.design.predictors[name] for name in self.components]
         columns = sum(len(p.names) + sum(len(b.columns) for b in p.blocks) for p in read)
-        runs = slices(len(self), _CELLS // max(columns, 1))
+        return slices(len(self), _CELLS // max(columns, 1))
+
+    def parts(self) -> list["Cohort"]:
+        runs = self.runs()
         return [self] if len(runs) == 1 else [self.take(rows) for rows in runs]
 
     def in_parts(self, average: Callable[["Cohort"], Floats]) -> Floats:

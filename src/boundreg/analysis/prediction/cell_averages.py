@@ -1,13 +1,12 @@
 """The average over rows in each of many cells, without a design for every cell.
 
-A variable moves a linear predictor by an amount that depends only on the variables with which it
-shares a term. So among rows that are alike in those, η(row, cell) = η(row, c) + move(cell) for any
-one cell c, and the rows are encoded once.
+A variable moves a linear predictor by an amount that depends only on its partners in the terms. So
+among rows that are alike in those, η(row, cell) = η(row, c) + move(cell) for any one cell c, and
+the rows are encoded once. Where a partner is a number, each row's move is a blend of a few rows'.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,13 @@ from numpy.polynomial import chebyshev
 
 from boundreg.analysis.pieces import Estimate
 from boundreg.analysis.prediction.averages import Cohort, predictors, sum_over_rows
+from boundreg.analysis.prediction.partners import (
+    Multiplier,
+    multipliers,
+    partners,
+    read_by,
+    skeleton,
+)
 from boundreg.analysis.prediction.quadrature import Inputs
 from boundreg.arrays import Floats, summed
 from boundreg.estimates import PointEstimate
@@ -27,11 +33,13 @@ _NUDGE = 1e-4
 # trusted if its last terms are within this share of the smallest value.
 _DECAY, _TOLERANCE = 16, 1e-5
 
-Quantity = Callable[[Inputs], Floats]
+OfInputs = Callable[[Inputs], Floats]
+# Inputs by whether they are "centres" or "spreads", and by component.
+Arrays = dict[tuple[str, str], Floats]
 
 
 def cell_averages(
-    cohort: Cohort, cells: pd.DataFrame, quantity: Quantity, estimate: Estimate
+    cohort: Cohort, cells: pd.DataFrame, quantity: OfInputs, estimate: Estimate
 ) -> Floats:
     """The quantity's average if every row had a cell's values: (cells, points)."""
     read = [name for name in cells if name in predictors(cohort.model, cohort.components)]
@@ -40,71 +48,77 @@ def cell_averages(
         codes = replace(cohort, frame=cells, weights=np.ones(len(cells))).alike_in(read)
         first = np.unique(codes, return_index=True)[1]
         return cell_averages(cohort, cells[read].iloc[first], quantity, estimate)[codes]
-    classes = cohort.alike_in(_partners(cohort, read))
-    if 2 * (count := classes.max() + 1) >= len(cells):
-        settings = (cohort.setting(cell) for cell in cells.to_dict("records") or [{}])
-        return np.array([own.average(quantity, estimate.points) for own in settings])
-    alike = (cohort.take(classes == code) for code in range(count))
-    return summed(_sums(rows, cells, quantity, estimate) for rows in alike) / cohort.weights.sum()
+    for numbers in ([], multipliers(cohort, read)):
+        classes = cohort.alike_in(partners(cohort, read) - read_by(numbers))
+        # A class takes two designs, and a cell takes one.
+        if 2 * (count := classes.max() + 1) < len(cells):
+            alike = (cohort.take(classes == code) for code in range(count))
+            sums = (_sums(rows, cells, numbers, quantity, estimate) for rows in alike)
+            return summed(sums) / cohort.weights.sum()
+    return np.array([own.average(quantity, estimate.points) for own in in_cells(cohort, cells)])
 
 
-def _partners(cohort: Cohort, variables: Collection[str]) -> set[str]:
-    """The other variables on which a move of these depends."""
-    found: set[str] = set()
-    for name in cohort.components:
-        side = cohort.model.design.sides[name]
-        empty = replace(side, fixed=(), offsets=(), smooths=(), random=())
-        parts = [replace(empty, fixed=(term,)) for term in side.fixed]
-        parts += [replace(empty, smooths=(smooth,)) for smooth in side.smooths]
-        # Random terms add up to one SD, which is not a sum over them.
-        parts += [replace(empty, offsets=side.offsets), replace(empty, random=side.random)]
-        found.update(*(p.variables for p in parts if not set(p.variables).isdisjoint(variables)))
-    return found - set(variables)
+def in_cells(cohort: Cohort, cells: pd.DataFrame) -> Iterator[Cohort]:
+    return map(cohort.setting, cells.to_dict("records") or [{}])
 
 
-def _sums(alike: Cohort, cells: pd.DataFrame, quantity: Quantity, estimate: Estimate) -> Floats:
-    """Weighted sums over rows that every cell moves alike."""
+def _sums(
+    alike: Cohort,
+    cells: pd.DataFrame,
+    numbers: list[Multiplier],
+    quantity: OfInputs,
+    estimate: Estimate,
+) -> Floats:
+    """Weighted sums over rows that differ in no partner but these numbers."""
     points, sums = estimate.points, np.full((len(cells), len(estimate.points)), np.nan)
-    scenario = alike.take(slice(1)).crossed(cells).scenario()
-    known = np.flatnonzero(scenario.complete())
-    if not known.size:
+    # A cell that is unknown for one of the rows has no average.
+    for cell in np.flatnonzero(alike.take(slice(1)).crossed(cells).scenario().complete()):
+        (rows,) = in_cells(alike, cells.iloc[[cell]])
+        if found := skeleton(rows, numbers):
+            break
+    else:
         return sums
-    scenario = scenario.take(known)
-    scenario.require_precision(points)
-    moves = _moves(scenario.inputs(points, _UNKNOWN_GROUPS))
-    rows = _Rows(alike.setting(cells.iloc[known[:1]].to_dict("records")[0]), points, quantity)
-    linear = isinstance(estimate, PointEstimate)
-    sums[known] = rows.linearised(moves) if linear else rows.interpolated(moves)
+    few, loadings = found
+    scenario = alike.take(few).crossed(cells).scenario()
+    known = scenario.complete().reshape(len(few), -1).all(axis=0)
+    if known.any():
+        scenario = scenario.take(np.flatnonzero(np.tile(known, len(few))))
+        scenario.require_precision(points)
+        inputs = _arrays(scenario.inputs(points, _UNKNOWN_GROUPS))
+        by_cell = {key: own.reshape(len(few), -1, len(points)) for key, own in inputs.items()}
+        # A control's predictor is all but infinite, and a move from there would have no digits.
+        origin = np.argmin(summed(np.abs(own[..., 0]).sum(axis=0) for own in by_cell.values()))
+        moves = {k: own - own[:, [origin]] for k, own in by_cell.items() if np.ptp(own, 1).any()}
+        (rows,) = in_cells(alike, cells[known].iloc[[origin]])
+        moving = _Rows(rows, loadings, points, quantity)
+        by = moving.linearised if isinstance(estimate, PointEstimate) else moving.interpolated
+        sums[known] = by(moves)
     return sums
-
-
-def _moves(inputs: Inputs) -> Inputs:
-    """From the first cell to each, for the inputs that move."""
-    moves = inputs.map(inputs.shape, lambda values: values - values[:1])
-    parts = moves.centres, moves.spreads
-    return Inputs(moves.shape, *({n: v for n, v in part.items() if v.any()} for part in parts))
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """Rows in one cell, and three ways to their sums after each of some moves: (moves, points)."""
+    """Rows in one cell, and three ways to their sums in each of many: (cells, points).
+
+    A row's move is `loadings` times the `moves`, (few rows, cells, points), of an input.
+    """
 
     cohort: Cohort
+    loadings: Floats
     points: Points
-    quantity: Quantity
+    quantity: OfInputs
 
-    def exact(self, moves: Inputs) -> Floats:
-        def work(own: Inputs, weights: Floats) -> Floats:
-            values = self.quantity(_moved(own, moves))
-            return weights @ values.reshape(moves.shape[0], *own.shape)
+    def exact(self, moves: Arrays) -> Floats:
+        def work(own: Arrays, loadings: Floats, weights: Floats) -> Floats:
+            return weights @ self._at(_moved(own, loadings, moves))
 
-        return self._sum(moves.shape[0] * len(self.points), work)
+        return self._sum(_cell_count(moves) * len(self.points), work)
 
-    def interpolated(self, moves: Inputs) -> Floats:
+    def interpolated(self, moves: Arrays) -> Floats:
         """In each draw, the sum is a smooth function of one move: a Chebyshev series gives it."""
-        if moves.spreads or len(moves.centres) != 1:
+        if len(moves) != 1 or len(self.loadings) != 1:
             return self.exact(moves)
-        ((name, shifts),) = moves.centres.items()
+        ((key, (shifts,)),) = moves.items()
         low, high = shifts.min(axis=0), shifts.max(axis=0)
         middle, half = (high + low) / 2, np.maximum((high - low) / 2, _NUDGE)
         # The logistic curve's poles are at ±πi.
@@ -112,60 +126,79 @@ class _Rows:
         if min(len(shifts), len(self.cohort)) < 2 * degree:
             return self.exact(moves)
         nodes = chebyshev.chebpts1(degree + 1)
-        at_nodes = {name: middle + half * nodes[:, None]}
-        sums = self.exact(Inputs((len(nodes), len(self.points)), at_nodes, {}))
+        sums = self.exact({key: (middle + half * nodes[:, None])[None]})
         series = np.linalg.solve(chebyshev.chebvander(nodes, degree), sums)
         if (np.abs(series[-2:]) > _TOLERANCE * np.abs(sums).min(axis=0)).any():
             return self.exact(moves)
         return chebyshev.chebval((shifts - middle) / half, series, tensor=False)
 
-    def linearised(self, moves: Inputs) -> Floats:
-        """The delta method needs only slopes, which the chain rule gives from the estimate."""
-        width = max(3 * moves.shape[0], len(self.points))
-        return self._sum(width, partial(_tangent_sums, self.quantity, moves))
+    def linearised(self, moves: Arrays) -> Floats:
+        """The delta method needs only Σ w (q + Σₖ ∂q/∂ηₖ Δηₖ), with Δη from the estimate."""
+        changes = {key: move - move[..., :1] for key, move in moves.items()}
 
-    def _sum(self, width: int, work: Callable[[Inputs, Floats], Floats]) -> Floats:
-        def of_part(part: Cohort) -> Floats:
+        def work(own: Arrays, loadings: Floats, weights: Floats) -> Floats:
+            here = _moved(_first_point(own), loadings, _first_point(moves))
+            steps = _NUDGE * np.eye(len(here))
+            nudged = {k: here[k] + np.r_[0, h, -h] for k, h in zip(here, steps, strict=True)}
+            values = np.moveaxis(self._at(nudged), -1, 0) * weights
+            total, (above, below) = values[0].sum(axis=1, keepdims=True), np.split(values[1:], 2)
+            for key, rates in zip(here, (above - below) / (2 * _NUDGE), strict=True):
+                total = total + rates @ (own[key] - own[key][:, :1])
+                if key in changes:
+                    total += np.einsum("fc,fcp->cp", loadings @ rates.T, changes[key])
+            return total
+
+        return self._sum(max(3 * _cell_count(moves), len(self.points)), work)
+
+    def _at(self, arrays: Arrays) -> Floats:
+        """The quantity, from inputs of shape (cells, rows, points)."""
+        shape = next(iter(arrays.values())).shape
+        inputs = Inputs((shape[0] * shape[1], shape[2]), {}, {})
+        for (part, name), values in arrays.items():
+            getattr(inputs, part)[name] = values.reshape(inputs.shape)
+        return self.quantity(inputs).reshape(shape)
+
+    def _sum(self, width: int, work: Callable[[Arrays, Floats, Floats], Floats]) -> Floats:
+        def of_run(run: slice) -> Floats:
+            part, loadings = self.cohort.take(run), self.loadings[:, run]
             scenario = part.scenario()
 
             def piece(rows: slice) -> Floats:
-                own = scenario.take(rows).inputs(self.points, _UNKNOWN_GROUPS)
-                return work(own, part.weights[rows])
+                own = _arrays(scenario.take(rows).inputs(self.points, _UNKNOWN_GROUPS))
+                return work(own, loadings[:, rows], part.weights[rows])
 
             return sum_over_rows(len(part), width, piece)
 
-        return summed(map(of_part, self.cohort.parts()))
+        return summed(map(of_run, self.cohort.runs()))
 
 
-def _moved(own: Inputs, moves: Inputs) -> Inputs:
-    """Every row after the first move, then after the second, and so on."""
-    shape = (moves.shape[0], *own.shape)
-
-    def added(values: Floats, move: Floats | None) -> Floats:
-        total = values if move is None else values + move[:, None]
-        return np.broadcast_to(total, shape).reshape(-1, shape[-1])
-
-    parts = (own.centres, moves.centres), (own.spreads, moves.spreads)
-    return Inputs(
-        (shape[0] * shape[1], shape[2]),
-        *({name: added(v, change.get(name)) for name, v in part.items()} for part, change in parts),
-    )
+def _arrays(inputs: Inputs) -> Arrays:
+    return {
+        (part, name): np.broadcast_to(values, inputs.shape)
+        for part in ("centres", "spreads")
+        for name, values in getattr(inputs, part).items()
+    }
 
 
-def _tangent_sums(quantity: Quantity, moves: Inputs, own: Inputs, weights: Floats) -> Floats:
-    """Σ w (q + Σₖ ∂q/∂ηₖ Δηₖ), where Δη is from the first point to each."""
-    here = _moved(own.first_point(), moves.first_point())
-    keys = [(part, name) for part in ("centres", "spreads") for name in getattr(here, part)]
-    steps = _NUDGE * np.eye(len(keys))
-    nudged = Inputs((here.shape[0], 1 + 2 * len(keys)), {}, {})
-    for (part, name), step in zip(keys, steps, strict=True):
-        getattr(nudged, part)[name] = getattr(here, part)[name] + np.r_[0, step, -step]
-    values = quantity(nudged).T.reshape(-1, moves.shape[0], len(weights)) * weights
-    above, below = np.split(values[1:], 2)
-    total = values[0].sum(axis=1, keepdims=True)
-    for (part, name), rates in zip(keys, (above - below) / (2 * _NUDGE), strict=True):
-        of_rows = np.broadcast_to(getattr(own, part)[name], own.shape)
-        total = total + rates @ (of_rows - of_rows[:, :1])
-        if (move := getattr(moves, part).get(name)) is not None:
-            total += rates.sum(axis=1, keepdims=True) * (move - move[:, :1])
-    return total
+def _first_point(arrays: Arrays) -> Arrays:
+    return {key: values[..., :1] for key, values in arrays.items()}
+
+
+def _cell_count(moves: Arrays) -> int:
+    """Cells that nothing moves between are as one."""
+    return max((move.shape[1] for move in moves.values()), default=1)
+
+
+def _moved(own: Arrays, loadings: Floats, moves: Arrays) -> Arrays:
+    """Every row in every cell: (cells, rows, points)."""
+    found = {}
+    for key, values in own.items():
+        if key in moves:
+            blend = moves[key][0, :, None] if len(loadings) == 1 else _blend(loadings, moves[key])
+            values = values + blend
+        found[key] = np.broadcast_to(values, (_cell_count(moves), *values.shape[-2:]))
+    return found
+
+
+def _blend(loadings: Floats, moves: Floats) -> Floats:
+    return np.tensordot(loadings, moves, (0, 0)).swapaxes(0, 1)

@@ -12,7 +12,7 @@ from boundreg.analysis.multiplicity import Adjustment, Families, comparisons
 from boundreg.analysis.pieces import Estimate, require_posterior
 from boundreg.analysis.pooling import Labelled, Pool, described, gather_by_category
 from boundreg.analysis.prediction.averages import Cohort, predictors
-from boundreg.analysis.prediction.cell_averages import cell_averages
+from boundreg.analysis.prediction.cell_averages import cell_averages, in_cells
 from boundreg.analysis.prediction.cells import (
     Levels,
     Names,
@@ -70,9 +70,9 @@ def effects(
         for group, cohort in rows_behind(model, data, by, variables, weights):
             labels += [(name, label, *group) for label in contrasts.labels]
             memory.require_room("effects", len(labels), 3 * len(estimate.points), "Ask for fewer.")
-            in_cells = measure.in_cells(cohort, estimate)
-            found.append(contrasts.weights @ in_cells)
-            flat = flat and not in_cells.any()
+            values = measure.of(cohort, estimate)
+            found.append(contrasts.weights @ values)
+            flat = flat and not values.any()
         if flat:
             _refuse_steps(model, measure.number)
         index = pd.MultiIndex.from_tuples(labels, names=["variable", "contrast", *by])
@@ -99,7 +99,7 @@ class _Measure:
     number: str | None
     scale: str
 
-    def in_cells(self, cohort: Cohort, estimate: Estimate) -> Floats:
+    def of(self, cohort: Cohort, estimate: Estimate) -> Floats:
         """(cells, points), on the scale on which contrasts are sums: for ratios, logarithms."""
         model, odds = cohort.model, self.scale == "odds_ratio"
         if self.number is None:
@@ -108,7 +108,7 @@ class _Measure:
             with np.errstate(divide="ignore", invalid="ignore"):
                 means = self._means(cohort, estimate)
                 return np.log(means) if self.scale == "ratio" else means
-        settings = map(cohort.setting, self.cells.to_dict("records") or [{}])
+        settings = in_cells(cohort, self.cells)
         slopes = np.array(
             [average_slope(own, self.number, estimate.points, log_odds=odds) for own in settings]
         )

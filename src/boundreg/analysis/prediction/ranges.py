@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from boundreg import limits
 from boundreg.analysis.categories import by_category
@@ -18,10 +19,12 @@ from boundreg.analysis.tables import require_distribution
 from boundreg.arrays import Floats, TableLike
 from boundreg.design.columns import as_number
 from boundreg.errors import InputError, fraction, some
-from boundreg.estimates import SHARE, Posterior
+from boundreg.estimates import Posterior, Scale
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
 
+# On this scale a tail's probability is nearly a straight line in the mean, as a normal's is.
+_PROBIT = Scale(ndtri, ndtr)
 # A difference of CDFs that is nearer than this to 0 or 1 has no digits left for an interval.
 _CERTAIN = 1e-10
 # Arithmetic may leave a share of the trials this far below the count that it stands for.
@@ -103,7 +106,7 @@ def _summaries(scenario: Scenario, estimate: Estimate, edges: list[float], level
         values = np.maximum(steps, 0).swapaxes(0, 1).reshape(-1, len(points))
         # The mean of the draws, even where it is far out, so that a row's ranges add up to 1.
         centre = values[:, : len(estimate.draws)].mean(axis=1)
-        ends = estimate.summarise(np.clip(values, _CERTAIN, 1 - _CERTAIN), level, SHARE)[2:]
+        ends = estimate.summarise(np.clip(values, _CERTAIN, 1 - _CERTAIN), level, _PROBIT)[2:]
         ends = np.where(np.abs(np.subtract(ends, 0.5)) > 0.5 - 2 * _CERTAIN, np.rint(ends), ends)
         found = centre, np.minimum(ends[0], centre), np.maximum(ends[1], centre)
         table[:, positions[rows]] = np.reshape(found, (3, len(part), -1))

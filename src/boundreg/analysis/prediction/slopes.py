@@ -139,8 +139,9 @@ def _require_smooth(name: str, rates: Scenario, wider: Scenario) -> None:
     """Across a jump, or where the slope is infinite, a difference depends on its step."""
     rough: Flags = np.zeros(len(rates), bool)
     for component, own in rates.predictors.items():
-        for fine, coarse in zip(own.matrix, wider.predictors[component].matrix, strict=True):
-            rough |= np.abs(fine - coarse) > 0.1 * (np.abs(fine) + np.abs(fine).mean()) + 1e-12
+        fine, coarse = own.matrix, wider.predictors[component].matrix
+        sizes = np.abs(fine) + np.abs(fine).mean(axis=1, keepdims=True)
+        rough |= (np.abs(fine - coarse) > 0.1 * sizes + 1e-12).any(axis=0)
     if rough.any():
         raise InputError(
             f"The formula jumps, or has an infinite slope, at the value of {name!r} in "
