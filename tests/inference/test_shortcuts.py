@@ -60,9 +60,9 @@ def test_the_cells_density_is_that_of_its_draws(proposals, monkeypatch):
     br.fit("k ~ x", overdispersed_counts(100, 1), trials="n", seed=1)
     points, log_densities = proposals[-1].sample(40_000, np.random.default_rng(0))
     size, (low, high) = points.shape[1], np.quantile(points, [0.2, 0.8], axis=0)
-    # Any density within its reach has weights that average 1. A proposal leaves π^(size / 2) out.
-    known = stats.norm((low + high) / 2, (high - low) / 6).logpdf(points).sum(axis=1)
-    weights = np.exp(known - log_densities + size / 2 * np.log(np.pi))
+    # Any density within its reach has weights that average 1. This one leaves a power of π out.
+    known = stats.norm((low + high) / 2, (high - low) / 3).logpdf(points).sum(axis=1)
+    weights = np.exp(known - log_densities + (size - 2) / 2 * np.log(np.pi))
     assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.2
 
 

@@ -118,8 +118,9 @@ class CellProposal:
 
     def refitted(self, points: Floats, weights: Floats) -> "CellProposal":
         """From its own points, and their importance weights."""
-        chosen, standard = self._standardised(np.linalg.solve(self.basis, points.T).T)
-        chosen, standard, weights = (part[chosen >= 0] for part in (chosen, standard, weights))
+        chosen, standard = self._standardised(points @ np.linalg.inv(self.basis).T.astype(float))
+        inside = chosen >= 0
+        chosen, standard, weights = chosen[inside], standard[inside], weights[inside]
         # A cell whose weights are large gets more draws. None gets fewer.
         count, relative = len(self.cells.heights), np.square(weights / np.quantile(weights, 0.75))
         squares, visits = (np.bincount(chosen, own, count) + 2 for own in (relative, None))
@@ -137,7 +138,7 @@ class CellProposal:
     def _standardised(self, points: Floats) -> tuple[Ints, Floats]:
         """Each point's cell, or −1, and its other coordinates in the terms of `standard`."""
         plane, others = np.split(points, [2], axis=1)
-        within = (np.abs(plane[:, None] - self.cells.centres) <= self.cells.halves).all(axis=2)
+        within = (np.abs(plane[:, None] - self.cells.centres) / self.cells.halves).max(axis=2) <= 1
         chosen = within.argmax(axis=1)
         gaps = others - self._modes_at(chosen, plane - self.cells.centres[chosen])
         return np.where(within.any(axis=1), chosen, -1), _times(self.cells.roots.mT, chosen, gaps)
