@@ -16,7 +16,9 @@ TRIALS = 12
 # How far from zero the logit is integrated.
 REACH = 22
 every_family = pytest.mark.parametrize("name", FAMILIES)
-continuous = pytest.mark.parametrize("name", [n for n, f in FAMILIES.items() if not f.counts])
+continuous = pytest.mark.parametrize(
+    "name", [n for n, f in FAMILIES.items() if not f.support.is_discrete]
+)
 
 
 def inputs_of(name, **changes):

@@ -67,7 +67,7 @@ def test_the_cells_density_is_that_of_its_draws(proposals, monkeypatch):
 
 
 def test_many_rows_are_condensed_and_give_the_exact_posterior(monkeypatch):
-    monkeypatch.setattr(heights, "MOST_EXACT_ROWS", 3_000)
+    monkeypatch.setattr(heights, "MOST_EXACT_COST", 0)
     data = shares_with_outliers(4_000, 0)
     fit = br.fit("y ~ x + rare", data, seed=1)
     assert 0 < fit.estimate.statistics["density_error"] < heights.LARGEST_ERROR
@@ -78,7 +78,7 @@ def test_many_rows_are_condensed_and_give_the_exact_posterior(monkeypatch):
 
 
 def test_a_condensed_density_that_fails_its_check_is_not_used(monkeypatch):
-    monkeypatch.setattr(heights, "MOST_EXACT_ROWS", 3_000)
+    monkeypatch.setattr(heights, "MOST_EXACT_COST", 0)
     at = heights.Heights.at
 
     def tilted(self, points, log_proposal):

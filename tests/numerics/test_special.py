@@ -115,3 +115,15 @@ def test_evaluation_broadcasts_as_numpy_does(shapes):
     x, k = (np.random.default_rng(1).random(shape) for shape in shapes)
     found = evaluate([f.exp(X) * K - X, K, X - X], {"x": x, "k": k})
     np.testing.assert_allclose(found, np.broadcast_arrays(np.exp(x) * k - x, k, 0), atol=1e-15)
+
+
+def test_skipping_a_rare_side_changes_no_value():
+    x, flag = variable("x"), variable("flag")
+    shared = f.log1p(x)
+    values = np.linspace(0.1, 3, 1_000)
+    inputs = {"x": values, "flag": (values > 2.5) | (np.arange(1_000) == 300)}
+    inner = f.where_needed(f.greater(x, 2.8), f.sqrt(x) * shared, x)
+    found = evaluate([f.where_needed(flag, f.exp(inner) + shared, shared * x), shared], inputs)
+    rare = np.exp(np.where(values > 2.8, np.sqrt(values) * np.log1p(values), values))
+    wanted = np.where(inputs["flag"], rare + np.log1p(values), np.log1p(values) * values)
+    np.testing.assert_allclose(found, [wanted, np.log1p(values)], rtol=1e-13)

@@ -171,7 +171,7 @@ class BetaDistribution(Elementary):
         outer = f.where(across, 0, f.where(above, first, second))
         inner = f.where(above, second, first) - outer
         rest = -f.expm1(f.at_most(inner, 0)) - f.exp(f.where(across, second, -np.inf))
-        return f.where(narrow, by_nodes, outer + f.log(f.at_least(rest, 1e-30)))
+        return f.where_needed(1 - narrow, outer + f.log(f.at_least(rest, 1e-30)), by_nodes)
 
     def log_power_integral(self, power: Expression, *, logit_scale: bool) -> Expression | None:
         """On the response's scale it is NaN unless both shapes exceed 1 − 1 / power."""

@@ -13,8 +13,8 @@ from boundreg.target.objective import Density
 # From a count and a generator to so many points, and the log density of proposing each.
 Proposer = Callable[[int, np.random.Generator], tuple[Floats, Floats]]
 
-# Up to this many rows, exact passes take a few seconds at most.
-MOST_EXACT_ROWS = 25_000
+# Up to this `Density.cost`, about 23,000 rows of the default family, exact passes take seconds.
+MOST_EXACT_COST = 1_200_000
 # An error in the log density with this SD moves no posterior mean by more than as many SDs.
 LARGEST_ERROR = 0.03
 # A point with a larger error than this is evaluated exactly, unless its weight is negligible.
@@ -57,7 +57,7 @@ def heights_of(
     density: Density, centre: Floats, propose: Proposer, rng: np.random.Generator
 ) -> Heights:
     """With as few rows as are accurate where `propose` and the posterior meet."""
-    if density.likelihood.rows <= MOST_EXACT_ROWS:
+    if density.cost <= MOST_EXACT_COST:
         return Heights(density)
     probes, _ = _typical(propose, _PROBES, rng)
     expansion, (tests, log_proposal) = Expansion(density, centre, probes), propose(_TESTS, rng)

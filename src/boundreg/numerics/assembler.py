@@ -1,7 +1,7 @@
 """Turns expressions into a program for the machine."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -17,11 +17,13 @@ from boundreg.numerics.expression import (
     rewrite,
     variable,
 )
+from boundreg.numerics.functions import where_needed
 from boundreg.numerics.lanes import WIDTH
-from boundreg.numerics.machine import INSTRUCTION, REGISTER, UNIFORM, VARYING, Program
+from boundreg.numerics.machine import INSTRUCTION, REGISTER, SKIP, UNIFORM, VARYING, Program
 from boundreg.numerics.operations import OPERATIONS
 
 _NUMBERS = {name: number for number, name in enumerate(OPERATIONS)}
+_NUMBERS[where_needed.name] = _NUMBERS["where"]
 _MULTIPLY_ADD = Operation("multiply_add")
 _MULTIPLY_SUBTRACT = Operation("multiply_subtract")
 _TO_EVERY_ROW = Operation("copy")
@@ -40,6 +42,7 @@ def assemble(
     roots = [root if varies(root) else _TO_EVERY_ROW(root) for root in roots]
     nodes = in_order(roots)
     uses = _uses(nodes, roots)
+    nodes, skipped = _with_rare_sides_together(nodes, uses, varies)
 
     places = {variable(name): i * REGISTER for i, name in enumerate(inputs)}
     size = len(inputs) * REGISTER
@@ -48,6 +51,9 @@ def assemble(
     for node in nodes:
         if node in places:
             continue
+        if node in skipped:
+            condition, count = skipped[node]
+            code[True] += [SKIP, count * INSTRUCTION, places[condition], *[0] * (INSTRUCTION - 3)]
         # A register is reused as soon as its value is dead, so that few of them fill the cache.
         for argument in node.arguments:
             uses[argument] -= 1
@@ -78,6 +84,28 @@ def assemble(
         np.array([places[root] for root in roots], dtype=np.int64),
         memory,
     )
+
+
+def _with_rare_sides_together(
+    nodes: list[Expression], uses: Counter[Expression], varies: Callable[[Expression], bool]
+) -> tuple[list[Expression], dict[Expression, tuple[Expression, int]]]:
+    """What only the rare side of a `where_needed` reads is moved to just before it.
+
+    Also returns, by the first node of each such run, its condition and its length.
+    """
+    skipped = {}
+    for choice in [node for node in nodes if node.operation is where_needed]:
+        condition, rare, _ = choice.arguments
+        inside, own, at = Counter([rare]), set(), nodes.index(choice)
+        for node in reversed(nodes[:at]):
+            if node.arguments and varies(node) and inside[node] == uses[node]:
+                own.add(node)
+                inside.update(node.arguments)
+        if own and varies(condition) and not own & skipped.keys():
+            run = [node for node in nodes[:at] if node in own]
+            nodes = [node for node in nodes[:at] if node not in own] + run + nodes[at:]
+            skipped[run[0]] = condition, len(run)
+    return nodes, skipped
 
 
 def _uses(nodes: Sequence[Expression], roots: Sequence[Expression]) -> Counter[Expression]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 from boundreg.numerics.expression import ONE, ZERO, Expression, in_order, lift, variable
-from boundreg.numerics.functions import where
+from boundreg.numerics.functions import where, where_needed
 
 _MINUS_ONE = lift(-1)
 
@@ -23,7 +23,7 @@ def gradient(root: Expression, names: Sequence[str]) -> list[Expression]:
             if partial is None or argument.inputs.isdisjoint(wanted):
                 continue
             so_far, factor = pulls.get(argument, ZERO), lift(partial)
-            if node.operation is where:
+            if node.operation in (where, where_needed):
                 pulls[argument] = so_far + where(factor, pull, 0)
             elif factor is _MINUS_ONE:
                 pulls[argument] = so_far - pull

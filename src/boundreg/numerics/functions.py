@@ -21,6 +21,8 @@ def _no_partials(_: Expression, *arguments: Expression) -> list[None]:
 greater = Operation("greater", _no_partials)
 equal = Operation("equal", _no_partials)
 where = Operation("where", lambda _, condition, a, b: (None, condition, 1 - condition))
+# `where`, for a condition that seldom holds. Blocks of rows in which it never does skip that side.
+where_needed = Operation("where_needed", where.partials)
 minimum = Operation("minimum", lambda _, a, b: (1 - greater(a, b), greater(a, b)))
 maximum = Operation("maximum", lambda _, a, b: (1 - greater(b, a), greater(b, a)))
 absolute = Operation("absolute", lambda _, x: (where(greater(x, 0), 1, -1),))

@@ -12,7 +12,7 @@ from boundreg.arrays import Floats, Ints
 from boundreg.numerics.compile import inner, intrinsic
 from boundreg.numerics.lanes import WIDTH, Lanes, each_vector, load
 from boundreg.numerics.operations import OPERATIONS
-from boundreg.numerics.vectors import data_pointer
+from boundreg.numerics.vectors import data_pointer, dot
 
 BLOCK = 128
 # One spare vector keeps registers from competing for the same cache sets.
@@ -21,6 +21,8 @@ REGISTER = BLOCK + WIDTH
 INSTRUCTION = 8
 # An operand's row is ANDed with its mask, so a uniform value needs one vector only.
 VARYING, UNIFORM = -1, 0
+# An instruction that passes over so many fields if its operand is 0 in every row.
+SKIP = -1
 
 
 class Program(NamedTuple):
@@ -78,5 +80,10 @@ def _execute(_: Any, code: Any, at: Any, registers: Any, count: Any) -> Any:
 
 @inner
 def run(code: Ints, registers: Floats, count: int) -> None:
-    for at in range(0, code.size, INSTRUCTION):
-        _execute(code, at, registers, count)
+    at = 0
+    while at < code.size:
+        if code[at] != SKIP:
+            _execute(code, at, registers, count)
+        elif not dot(registers, code[at + 2], registers, code[at + 2], count):
+            at += code[at + 1]
+        at += INSTRUCTION

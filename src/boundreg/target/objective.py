@@ -11,9 +11,9 @@ from boundreg.arrays import Floats, Ints, summed
 from boundreg.numerics import derivatives, low_rank
 from boundreg.numerics.assembler import assemble
 from boundreg.numerics.evaluate import evaluate, evaluate_one
-from boundreg.numerics.expression import ZERO, Expression, hoist, variable
-from boundreg.numerics.functions import round_kinks, where
-from boundreg.numerics.machine import padded, workspace
+from boundreg.numerics.expression import ZERO, Expression, hoist, in_order, variable
+from boundreg.numerics.functions import round_kinks, where, where_needed
+from boundreg.numerics.machine import INSTRUCTION, padded, workspace
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.target.low_rank import row_matrices, summed_derivatives
 from boundreg.target.term import RowSum, RowSums, fill_second_orders, fill_values
@@ -179,10 +179,15 @@ class Objective:
     @cached_property
     def branches(self) -> tuple["Objective", "Objective"]:
         """The same sum in two parts, one for each of the `choices`."""
-        parts = [
-            part if rows.size == self.rows else part.take(rows, self.weights[rows])
-            for part, rows in self.choices
-        ]
+        parts = []
+        for part, rows in self.choices:
+            if part is not self and _skips(part.formula):
+                # Like rows share a block, so that most blocks can skip.
+                rows = rows[np.argsort(self.columns[min(self.formula.arguments[0].inputs)][rows])]
+            elif rows.size == self.rows:
+                parts.append(part)
+                continue
+            parts.append(part.take(rows, self.weights[rows]))
         return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
 
     def term(self, order: int) -> RowSum:
@@ -292,6 +297,13 @@ class Density:
         first, second, prior = (part.term(order) for part in parts)
         return RowSums(*_with_room(first), *_with_room(second), *_with_room(prior))
 
+    @property
+    def cost(self) -> int:
+        """Rows times instructions, in one value of the likelihood."""
+        terms = self.terms(0)
+        parts = terms.likelihood, terms.branch
+        return sum(part.weights.size * part.program.row_code.size for part in parts) // INSTRUCTION
+
     def values(self, points: Floats) -> Floats:
         """At each row of `points`."""
         found = np.empty(len(points))
@@ -373,6 +385,11 @@ def pad(values: np.ndarray) -> np.ndarray:
 
 def _row_keys(arrays: Sequence[np.ndarray], rows: slice) -> Floats:
     return summed(np.sqrt(np.pi + number) * values[rows] for number, values in enumerate(arrays))
+
+
+@lru_cache(maxsize=64)
+def _skips(formula: Expression) -> bool:
+    return any(node.operation is where_needed for node in in_order([formula]))
 
 
 @lru_cache(maxsize=64)
