@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import median_low
 from typing import Any
 
 import pandas as pd
@@ -127,8 +126,7 @@ def _decimals(frame: pd.DataFrame) -> list[int | None]:
         return [None] * len(frame)
     numbers = frame.reindex(columns=["estimate", "se", "lower", "upper"]).astype(float)
     own = [supported_decimals(r) for r in numbers.fillna({"se": math.inf}).to_dict("records")]
-    limit = median_low(own) + 1
-    usual = max(count for count in own if count <= limit)
+    usual = sorted(own)[3 * len(own) // 4]
     return [usual if count == usual - 1 else count for count in own]
 
 
