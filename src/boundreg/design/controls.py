@@ -31,6 +31,12 @@ def learn_controls(terms: Sequence[Term], rows: Rows) -> None:
             rows.learnt[LOWEST + part.text] = float(np.floor(lowest) if finite.all() else lowest)
 
 
+def with_infinities(predictor: Floats) -> Floats:
+    """A linear predictor as it is reported: infinite for controls."""
+    far = np.abs(predictor) > np.sqrt(-_LOG_OF_ZERO)
+    return np.where(far, np.copysign(np.inf, predictor), predictor)
+
+
 def logged_columns(terms: Sequence[Term]) -> frozenset[str]:
     """Those of which a term takes the logarithm, or that of a multiple."""
 

@@ -29,8 +29,8 @@ def plateau_warnings(model: Model, estimate: Posterior | PointEstimate) -> Itera
     if _is_flat(model, estimate, rising[[0, -1]]):
         yield (
             "The response shows no clear trend, so the data do not reach a plateau that differs "
-            f"from the rest, and say little about a {' or a '.join(names)}. Test for a trend with "
-            "a plain curve, on a term such as log1p(dose)."
+            f"from the rest, and say little about a {' or a '.join(names)}. To test for a trend, "
+            "use anova() on a fit with method='ml'."
         )
         return
     share = model.links["mean"].inverse(variable("mean"))

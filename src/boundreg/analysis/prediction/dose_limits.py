@@ -104,27 +104,28 @@ class _Profile:
         likelihood, size = self.likelihood, self.likelihood.x.size
         misses_at = cache(lambda at: self._misses(distance, np.array(at)))
 
-        def errors() -> Floats:
+        def whitening() -> Floats:
             slopes = misses_at(tuple(vector))[1][:, :size]
-            return np.maximum(np.linalg.norm(slopes @ likelihood.axes, axis=1), _LEAST_ERROR)
+            turns, errors, _ = np.linalg.svd(slopes @ likelihood.axes)
+            return turns.T / np.maximum(errors, _LEAST_ERROR)[:, None]
 
         def penalised(at: Floats) -> tuple[float, Floats]:
             value, gradient = likelihood.function(at[:size])
             if not np.isfinite(value):
                 return -np.inf, 0 * at
             misses, slopes = misses_at(tuple(at))
-            pull = _STIFFNESS * misses / units**2
+            pull = _STIFFNESS * white.T @ (white @ misses)
             return value - pull @ misses / 2, np.pad(gradient, (0, at.size - size)) - pull @ slopes
 
         for _ in range(_ROUNDS):
-            units = errors()
-            normals = misses_at(tuple(vector))[1] / units[:, None]
+            white = whitening()
+            normals = white @ misses_at(tuple(vector))[1]
             hessian = np.pad(likelihood.hessian, (0, vector.size - size))
             hessian = hessian - _STIFFNESS * normals.T @ normals
             vector, value, _ = ascend(penalised, vector, hessian, _TOLERANCE, _STEPS)
-            if (np.abs(np.log(errors() / units)) < 1).all():
+            if (np.abs(np.log(np.linalg.svdvals(whitening() @ np.linalg.inv(white)))) < 1).all():
                 break
-        left = np.square(misses_at(tuple(vector))[0] / units).sum()
+        left = np.square(white @ misses_at(tuple(vector))[0]).sum()
         fall = likelihood.top - value + (_STIFFNESS + 1) * left / 2
         return math.sqrt(2 * np.clip(fall, 0, 4 * self.reach**2)) - self.reach, vector
 

@@ -57,11 +57,11 @@ def effective_dose(
     level: float,
 ) -> pd.DataFrame:
     kind, level = _interval(fit.model, fit.estimate, interval), fraction("level", level)
+    summary = _Summary(fit.model, fit.estimate, kind, level)
 
     def of_response(model: Model) -> pd.DataFrame:
         _check(model, variable, by, contrast)
-        summary = _Summary(model, fit.estimate, kind, level)
-        found = dict(_doses(summary, variable, target_share(model, target, risk), by, risk))
+        found = dict(_doses(model, summary, variable, target_share(model, target, risk), by, risk))
         if contrast is None:
             rows = {group: summary.of([dose], dose.curve.scale) for group, dose in found.items()}
         else:
@@ -78,10 +78,10 @@ def effective_dose(
 
 
 def _doses(
-    summary: "_Summary", variable: str, share: float, by: str | None, risk: str
+    model: Model, summary: "_Summary", variable: str, share: float, by: str | None, risk: str
 ) -> Iterator[tuple[Any, "_Dose"]]:
     """Each level of `by`, with its dose."""
-    model, estimate = summary.model, summary.estimate
+    estimate = summary.estimate
     points = _without_groups(model, estimate.points)
     look = _without_groups(model, estimate.draws).thinned(_DRAWS_IN_A_LOOK)
     for levels, sample in cohorts(model, None, [] if by is None else [by], [variable]):
@@ -154,7 +154,8 @@ class _Summary:
         if isinstance(estimate := self.estimate, Posterior):
             return self._of_draws(values)
         row = np.concatenate(estimate.summarise(values[None], self.level, scale))
-        if self.interval == "profile" and not np.isnan(row[0]):
+        # Curves that share their coefficients have a ratio of 1 whatever the data.
+        if self.interval == "profile" and np.ptp(values) > 1e-10 * abs(row[0]):
             reach = self._likelihood.critical_root(values, self.level)
             curves, centres = [dose.curve for dose in doses], [dose.values[0] for dose in doses]
             spread = row[1] / (row[0] if scale is POSITIVE else 1)
