@@ -80,7 +80,8 @@ def _tested_by_ratio(
 
     for j, label in enumerate(labels):
         if (null := Hypothesis.of(model.design, label)).is_worth_a_refit(model.design):
-            p_values[j] = plain_p_value(likelihood_ratio(model, estimate, null), 1)
+            ratio = likelihood_ratio(model, estimate, null)
+            p_values[j] = plain_p_value(ratio, 1 + null.lost(model))
     return p_values
 
 

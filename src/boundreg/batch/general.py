@@ -96,7 +96,7 @@ def _results(job: Job, model: Model, estimation: Estimation) -> Results:
     working = WorkingModel(model, found)
     refitted = {null for null, line in zip(nulls, job.lines, strict=True) if line.refitted}
     tested = {
-        null: ratio_test_of(working, null, likelihood_ratio(model, found, null))
+        null: ratio_test_of(working, null, likelihood_ratio(model, found, null), null.lost(model))
         for null in refitted
         if null.columns
     }

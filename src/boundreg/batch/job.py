@@ -90,7 +90,7 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
     family, support = specification.family, specification.support
     # What all features share. An input that is left out is 1, as the trials of a yes or no are.
     numbers: dict[str, str | int] = dict.fromkeys(support.inputs if trials is None else (), 1)
-    if numbers and len(family.components) > 1:
+    if numbers and len((family.source or family).components) > 1:
         raise InputError(f"The family {family.name!r} is for counts out of n. Give n with trials=.")
     if isinstance(trials, str):
         numbers["trials"] = trials

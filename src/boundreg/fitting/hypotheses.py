@@ -9,6 +9,7 @@ from boundreg.design import Design
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
 from boundreg.fitting.methods import estimate
+from boundreg.fitting.trends import lost_asymptotes
 from boundreg.model.model import Model
 from boundreg.model.points import Label
 
@@ -29,6 +30,10 @@ class Hypothesis(NamedTuple):
         names = design.predictors[self.component].names
         alone = self.component == "mean" and len(names) == 1
         return any(alone or names[j] != "Intercept" for j in self.columns)
+
+    def lost(self, model: Model) -> int:
+        """The number of other parameters that have no effect under the hypothesis."""
+        return lost_asymptotes(model, self.imposed_on(model.design))
 
     def imposed_on(self, design: Design) -> Design:
         whole = design.predictors[self.component]

@@ -9,7 +9,7 @@ from boundreg.arrays import Floats
 from boundreg.design import Predictor, RandomBlock
 from boundreg.errors import InputError, some
 from boundreg.families import Family
-from boundreg.families.asymptotes import asymptotes_of
+from boundreg.fitting.trends import lost_asymptotes
 from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate_one
 
@@ -93,8 +93,7 @@ def nesting(small: Model, large: Model) -> Nesting:
             raise _not_nested(f"the larger one's {name!r} lacks {some(lacking)}")
         variances += _variances(outer) - _variances(inner)
     constant = all(large.design.predictors[name].is_constant for name in extra)
-    # A flat mean could lie anywhere between a floor and a ceiling.
-    constant &= not (asymptotes_of(large.family) and len(small.design.predictors["mean"].names) < 2)
+    constant &= not lost_asymptotes(large, small.design)
     return Nesting(variances + len(extra), identified=constant and len(limits) == 1)
 
 

@@ -20,6 +20,7 @@ from boundreg.fitting import methods
 from boundreg.fitting.fitted import Fitted
 from boundreg.fitting.small_sample.correction import WorkingModel, is_wanted
 from boundreg.fitting.small_sample.ratios import lost_contrasts, ratio_test
+from boundreg.fitting.trends import lost_asymptotes
 from boundreg.inference.reference import plain_p_value
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
@@ -140,6 +141,7 @@ class _Refits:
         with suppress(InputError):
             pair = {"with": self.lacking(larger), "without": self.lacking([*larger, term])}
             large, small = integrated_alike(pair).values()
+            coefficients += lost_asymptotes(large.model, small.model.design)
             ratio = 2 * (_log_likelihood(large) - _log_likelihood(small))
             if ratio > -_ROUNDING:
                 p_value = _p_value(large, small.model, max(ratio, 0), coefficients, curves)

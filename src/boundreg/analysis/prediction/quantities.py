@@ -12,6 +12,7 @@ from boundreg.analysis.prediction.quantiles import population_cdf, population_qu
 from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
 from boundreg.analysis.tables import scale_of
 from boundreg.arrays import Floats
+from boundreg.design.controls import with_infinities
 from boundreg.estimates import LINEAR, POSITIVE, SHARE, PointEstimate, Scale
 from boundreg.families import Distribution
 from boundreg.model.model import Model
@@ -54,7 +55,10 @@ def quantities(model: Model) -> dict[str, Quantity]:
         if component.kind == "precision":
             found[component.name] = found["rho"]
     return found | {
-        "linear_predictor": _average(distribution.linear_predictor, LINEAR),
+        "linear_predictor": replace(
+            _average(distribution.linear_predictor, LINEAR),
+            to_declared=with_infinities if model.design.logged_doses else LINEAR.back,
+        ),
         "icc": Quantity(model.family.names, partial(_icc, distribution), SHARE),
         "variance": Quantity(
             distribution_reads(model),

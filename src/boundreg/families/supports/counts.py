@@ -95,7 +95,7 @@ def trials_faults(
     fix = "With so many, model the proportion itself with a family such as 'beta'."
     many = trials > MOST_TRIALS
     yield responses.fault("not counts", name, many, trials, f"above {MOST_TRIALS:,}", fix)
-    only_means = all(component.startswith("mean") for component in family.names)
+    only_means = all(own.startswith(("mean", "floor", "ceiling")) for own in family.names)
     yield Fault(
         "single trials",
         np.asarray(~(trials > 1 + WHOLE).any(axis=-1) & (not only_means)),

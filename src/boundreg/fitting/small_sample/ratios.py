@@ -68,13 +68,13 @@ def ratio_test(
     return float(found), float(reference.freedom)
 
 
-def ratio_test_of(working: WorkingModel, null: Hypothesis, ratio: float) -> float:
-    """The p-value, corrected unless the user asks otherwise."""
+def ratio_test_of(working: WorkingModel, null: Hypothesis, ratio: float, lost: int = 0) -> float:
+    """The p-value, corrected unless the user asks otherwise. `lost` parameters go with it."""
     name, columns = null
     contrasts = {name: working.layout.scalings[name].to_user[list(columns)]}
-    if found := ratio_test(working, contrasts, ratio, len(columns)):
+    if found := ratio_test(working, contrasts, ratio, len(columns) + lost):
         return found[0]
-    return float(plain_p_value(ratio, len(columns)))
+    return float(plain_p_value(ratio, len(columns) + lost))
 
 
 def joint_reference(
