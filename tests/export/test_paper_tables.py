@@ -93,7 +93,7 @@ def test_digits_follow_the_uncertainty():
         index=list("abcd"),
     )
     found = cells(br.table(frame))
-    assert [found[row, "Estimate"] for row in "abcd"] == ["0.2454", "0.000", "1235", ""]
+    assert [found[row, "Estimate"] for row in "abcd"] == ["0.2454", "0.0000", "1235", ""]
     assert [found[row, "p"] for row in "abcd"] == ["< 0.001", "1.000", "0.031", ""]
 
 
