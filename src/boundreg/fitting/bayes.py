@@ -79,7 +79,7 @@ def _plane(model: Model, layout: Layout, size: int) -> Floats | None:
         for name, multiple in {component.name: 1.0, **component.ridge}.items():
             if predictors[name].intercepts == (0,):
                 row[layout.places[name].start] = multiple
-    return np.array(wanderers) if len(wanderers) == 2 and not model.margins else None
+    return np.array(wanderers) if len(wanderers) == 2 else None
 
 
 def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> int:

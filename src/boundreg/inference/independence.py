@@ -33,7 +33,7 @@ class Independence:
     _samples: list[Weighted] = field(default_factory=list)
 
     def sample(self, plane: Floats | None) -> Sample | None:
-        if plane is None or self.plan.sampler == "nuts":
+        if plane is None or self.plan.sampler == "nuts" or self.density.has_pools:
             return self._by_mixture()
         if np.diag(plane @ mode_covariance(self.mode) @ plane.T).max() > _VAGUE**2:
             return self._by_cells(plane) or self._by_mixture()

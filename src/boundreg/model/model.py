@@ -77,6 +77,11 @@ class Model:
             found[category] = Model(given, design, observed)
         return found
 
+    @property
+    def responses(self) -> list["Model"]:
+        """The single responses that the model is of: its margins, or itself."""
+        return list(self.margins.values()) or [self]
+
     def blocks(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
         for name, predictor in self.design.predictors.items():
             for number, block in enumerate(predictor.blocks):

@@ -123,7 +123,7 @@ def _cooks_distance(shifts: Floats, root: Floats) -> Floats:
 
 def _leverage(model: Model, estimate: Estimate) -> Floats:
     """The diagonal of the mean's hat matrix, as in a generalised linear model, if that is one."""
-    if model.margins or model.design.predictors["mean"].blocks:
+    if model.family.means != ("mean",) or model.design.predictors["mean"].blocks:
         return np.full(model.rows, np.nan)
     draws = estimate.draws.thinned(_DRAWS_FOR_LEVERAGE)
     formulas = [

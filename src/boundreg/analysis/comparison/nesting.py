@@ -48,20 +48,12 @@ def _difference(a: Model, b: Model) -> str | None:
             f"they use different rows ({a.rows:,} and {b.rows:,}; {detail}). Drop the rows with "
             "missing values first, and fit both to that table."
         )
-    x, y = (
-        [*model.observed.written_ends, np.asarray(model.support.top(model.observed.columns))]
-        for model in (a, b)
-    )
+    x, y = map(_written, (a, b))
     wide = [ends[1] > ends[0] for ends in (x, y)]
     if not np.array_equal(wide[0], wide[1]):
         return (
             "one gives probabilities of censored responses where the other gives densities of "
             "exact ones. Give both the same response."
-        )
-    if a.margins.keys() == b.margins.keys() and a.margins:
-        x, y = (
-            [m.margins[name].observed.shares for name in a.margins] + ends[2:]
-            for m, ends in ((a, x), (b, y))
         )
     if not all(map(_same, x, y)):
         return (
@@ -71,6 +63,13 @@ def _difference(a: Model, b: Model) -> str | None:
     if not all(_same(getattr(a.observed, n), getattr(b.observed, n)) for n in _WEIGHTS):
         return "their rows have different weights. Give both the same weights."
     return None
+
+
+def _written(model: Model) -> list[Floats]:
+    """The responses' lower ends, upper ends and tops, whatever the order of any categories."""
+    responses = sorted(model.responses, key=lambda own: own.design.response_names)
+    ends = np.stack([own.observed.written_ends for own in responses], axis=1)
+    return [*ends, np.asarray(model.support.top(model.observed.columns))]
 
 
 def _same(a: Floats, b: Floats) -> bool:

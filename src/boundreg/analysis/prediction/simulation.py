@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boundreg import limits, memory
-from boundreg.analysis.categories import with_categories
+from boundreg.analysis.categories import by_category
 from boundreg.analysis.pieces import Estimate, NotApplicable, over_rows
 from boundreg.analysis.prediction.scenarios import (
     Scenario,
@@ -34,7 +34,7 @@ def simulate(
     draws, seed = whole_number("draws", draws, 1), checked_seed(seed)
     scenario = scenario_of(model, data, distribution_reads(model), groups)
     size = sum(a.size for a in estimate.draws.take(slice(1)).effects.values())
-    size += len(scenario) * (categories := max(len(model.margins), 1))
+    size += len(scenario) * (categories := len(model.responses))
     remedy = "Ask for fewer draws at a time."
     limits.enforce(
         "values to simulate", max(size, 1) * draws, limits.DRAWS_TIMES_PARAMETERS, remedy
@@ -54,10 +54,8 @@ def simulate(
 
     over_rows(len(drawn), draws * categories, piece)
     columns = pd.RangeIndex(draws, name="draw")
-    frames = [pd.DataFrame(own, scenario.index, columns, copy=False) for own in table]
-    if not model.margins:
-        return frames[0]
-    return with_categories(dict(zip(model.margins, frames, strict=True)))
+    frames = (pd.DataFrame(own, scenario.index, columns, copy=False) for own in table)
+    return by_category(model, lambda _: next(frames))
 
 
 def _parameters(
