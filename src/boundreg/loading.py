@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from boundreg.io.saved import read_bytes, read_file
+from boundreg.io.saved_file import read_bytes, read_file
 from boundreg.result import Fit
 
 

@@ -17,10 +17,11 @@ EXPECTED = reference("format1/expected")
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_files_of_format_1_keep_their_estimates_and_predictions(name):
+def test_files_of_format_1_keep_their_estimates_and_predictions(name, tmp_path):
     expected, new_rows = EXPECTED[name], pd.read_parquet(FILES / "new_rows.parquet")
     loaded = br.load(FILES / f"{name}.boundreg")
-    for fit in (loaded, pickle.loads(pickle.dumps(loaded))):
+    bare = br.load(loaded.save(tmp_path / name, rows=False))
+    for fit in (loaded, pickle.loads(pickle.dumps(loaded)), bare):
         table = fit.coefficients()
         assert [": ".join(label) for label in table.index] == expected["terms"]
         np.testing.assert_allclose(table.estimate, expected["estimates"], rtol=1e-9)
@@ -53,6 +54,11 @@ def test_format_1_is_described_as_the_model_that_it_fitted():
     assert "zero ~ 1; one ~ t" in inflated.summary()
     assert "per SD of the predictor" in litters.summary()
     assert "Logistic" not in litters.summary()
+
+
+def test_a_pickle_of_format_1_is_a_fit():
+    fit = pickle.loads((FILES / "gasoline.pickle").read_bytes())
+    assert fit.predict({"temp": [300]}).estimate[0] == pytest.approx(0.15242318, abs=1e-8)
 
 
 def test_a_condition_on_long_labels_that_format_1_kept_as_floats():

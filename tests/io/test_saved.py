@@ -25,7 +25,7 @@ import boundreg as br
 from boundreg import estimates, limits
 from boundreg.design import build, transforms
 from boundreg.families import FAMILIES
-from boundreg.io.saved import _checksum, to_bytes
+from boundreg.io.saved_file import _checksum, to_bytes
 from boundreg.loading import from_bytes
 
 MIXED_FILE = FOLDER / "data" / "format1_bayes.boundreg"

@@ -161,7 +161,8 @@ class Design:
     def factors_of(self, components: Collection[str]) -> dict[str, tuple[Any, ...]]:
         """`factors`, judged by these components alone: one's factor may be another's number."""
         asked = [own for name, own in self._components.items() if name in components]
-        types, levels = dict(self.frame.dtypes.items()), {}
+        types = dict(self.frame.dtypes.items())
+        levels: dict[str, tuple[Any, ...]] = {}
         for factor in chain(*(component.factors() for component in asked)):
             if factor.name in types:
                 levels.setdefault(factor.name, factor.reference_first)

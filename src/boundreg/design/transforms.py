@@ -17,6 +17,8 @@ from boundreg.design.knots import Options, b_spline_knots, cycle_knots, natural_
 from boundreg.errors import InputError, one_of, whole_number
 from boundreg.records import saved_as
 
+_LEARNT_OPTIONS = ("lower_bound", "upper_bound", "constraints")
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -144,7 +146,7 @@ def _spline(name: str, x: Floats, extrapolation: str = "extend", **options: Any)
     state: dict[str, Any] = {}
     _formulaic(name, x, state, extrapolation=extrapolation, **options)
     ends = 1 + options.get("degree", 3) if name == "bs" else 1
-    learnt = {n: state[n] for n in ("lower_bound", "upper_bound", "constraints") if n in state}
+    learnt: Options = {n: state[n] for n in _LEARNT_OPTIONS if n in state}
     learnt |= {"df": None, "knots": state["knots"][ends:-ends], "extrapolation": extrapolation}
     return _Spline(name, options | learnt)
 

@@ -33,7 +33,10 @@ def _refuse(*_: Any, **__: Any) -> NoReturn:
 class Withheld(NDArrayOperatorsMixin):
     """In place of an array over the rows."""
 
-    __array__ = __array_ufunc__ = __iter__ = __len__ = _refuse
+    __array__ = __array_ufunc__ = __iter__ = _refuse
+
+    def __len__(self) -> int:
+        raise RowsNotSaved
 
     def __getitem__(self, key: Any) -> Any:
         return self if key is None else _refuse()  # A new axis needs no values.

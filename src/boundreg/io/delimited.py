@@ -58,6 +58,7 @@ def read_delimited(
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     """With \\n at the ends of lines."""
+    text: bytes | None
     try:
         if encoding:
             text = content.decode(encoding).encode()

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 from uuid import UUID
 
@@ -25,7 +26,14 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "uuid": (UUID, str, UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
 }
-LABEL_TYPES = (type(None), str, int, np.number, np.bool_, *(k for k, _, _ in _TAGGED.values()))
+LABEL_TYPES: tuple[Any, ...] = (
+    type(None),
+    str,
+    Real,
+    np.number,
+    np.bool_,
+    *(k for k, _, _ in _TAGGED.values()),
+)
 
 
 def frame_to_record(frame: pd.DataFrame) -> Record:

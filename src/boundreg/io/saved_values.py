@@ -6,6 +6,7 @@ A tuple is a JSON array. Anything else that JSON lacks is an object, whose first
 import ast
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -24,6 +25,7 @@ from boundreg.io.saved_frame import (
 from boundreg.records import SAVED_CLASSES
 
 
+@cache
 def keys_of(kind: Any) -> dict[str, str]:
     """A marked class's fields, by their keys in the file."""
     names = [field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields
@@ -37,15 +39,16 @@ def to_record(whole: Any) -> Any:
     numbers = count()
 
     def write(value: Any) -> Any:
+        if value is None or type(value) in (str, int, bool, np.ndarray):
+            return value
         if id(value) in seen:
             return {"same as": seen[id(value)][1].setdefault("shared as", next(numbers))}
-        if name := vars(type(value)).get("__saved_as__"):
-            parts = {key: write(getattr(value, own)) for key, own in keys_of(type(value)).items()}
+        kind: Any = type(value)
+        if name := vars(kind).get("__saved_as__"):
+            parts = {key: write(getattr(value, own)) for key, own in keys_of(kind).items()}
             seen[id(value)] = value, {"class": name, **parts}
             return seen[id(value)][1]
         match value:
-            case np.ndarray():
-                return value
             case tuple() if type(value) is tuple:
                 return list(map(write, value))
             case list():

@@ -17,7 +17,8 @@ class Split:
     """The rows of `width` cells as columns, and the others one by one, numbered from 1."""
 
     def __init__(self, text: bytes, separator: str, width: int) -> None:
-        keys, by_width = [str(position) for position in range(width)], defaultdict(dict)
+        keys = [str(position) for position in range(width)]
+        by_width: dict[int, dict[int, str]] = defaultdict(dict)
 
         def set_aside(row: Any) -> str:
             by_width[row.actual_columns][row.number] = row.text

@@ -48,19 +48,19 @@ class FitFiles(Fitted):
             >>> shared.predict({"temp": [300]})["estimate"].round(2).tolist()
             [0.15]
         """
-        from boundreg.io.saved import save
+        from boundreg.io.saved_file import save
 
         return save(self, path, rows=rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies go through the saved form, as families hold functions."""
-        from boundreg.io.saved import to_bytes
+        from boundreg.io.saved_file import to_bytes
 
         return _unpickled, (type(self), to_bytes(self))
 
 
 def _unpickled(kind: type[Fitted], content: bytes) -> Fitted:
-    from boundreg.io.saved import read_bytes
+    from boundreg.io.saved_file import read_bytes
 
     fitted = read_bytes(content)
     return kind(fitted.model, fitted.estimation)

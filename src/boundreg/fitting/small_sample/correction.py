@@ -266,7 +266,7 @@ def _of_sandwich(working: WorkingModel) -> Correction:
     )
     clusters = sandwich.clusters_of(design, weights, observed.frequencies, codes)
     by_category = working.curve_slopes().reshape(-1, size, working.estimate.axes)
-    own = np.vstack(np.linalg.solve(clusters.whitening, by_category), dtype=float)
+    own = np.vstack(list(np.linalg.solve(clusters.whitening, by_category))).astype(float)
     reference = _ByClusters(clusters, np.linalg.pinv(own, 1e-7), _row_space(own), overall)
     return Correction(reference, shift, _BY_CLUSTERS)
 
