@@ -126,3 +126,11 @@ def test_one_number_of_trials():
         BoundedRegressor(trials=20, **plain).fit(X, y).coef_,
         BoundedRegressor(**plain).fit(X, y, trials=[20] * 6).coef_,
     )
+
+
+def test_a_pickle_from_before_a_parameter_was_added_gets_its_default():
+    old = BoundedRegressor(family="beta")
+    del old.p_values
+    assert (
+        pickle.loads(pickle.dumps(old)).get_params() == BoundedRegressor(family="beta").get_params()
+    )

@@ -96,6 +96,10 @@ class BoundedRegressor(RegressorMixin, BaseEstimator):
         self.p_values = p_values
         self.random_state = random_state
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A regressor that an earlier release pickled lacks the parameters added since."""
+        super().__setstate__(vars(type(self)()) | state)
+
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: Any = None, trials: ArrayLike | None = None
     ) -> Self:
