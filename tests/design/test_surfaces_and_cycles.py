@@ -49,8 +49,9 @@ def test_one_part_ignores_units_and_another_is_for_long_maps(mean, stretch, endi
     data = scattered(300, stretch)
     blocks = mean("s(east, north)", data.assign(east=data.east + 5e6)).blocks
     assert [block.label for block in blocks] == [f"s(east, north){end}" for end in endings]
-    (square,) = mean("s(east, north)", scattered(300)).blocks
-    np.testing.assert_allclose(blocks[0].values, square.values, atol=1e-6)
+    (other,) = mean("s(east, north)", scattered(300, 1e-3)).blocks
+    if stretch > 1:
+        np.testing.assert_allclose(blocks[0].values, other.values, atol=1e-6)
 
 
 @pytest.mark.parametrize("term", ["s(x, z)", "s(z, period=3)"])

@@ -23,9 +23,9 @@ from boundreg.errors import InputError
 from boundreg.records import saved_as
 
 _DEFAULT_KNOTS, _DEFAULT_KNOTS_OF_A_SURFACE = 10, 30
-# Where one variable's SD is so many times the other's, they may be in different units or be the
-# coordinates of a long map. Below that it makes no difference, and above it they are no map.
-_IN_DOUBT = (1.25, 30.0)
+# Ratios of a surface's two spreads: up to the first they are alike, and no map is past the second.
+_ALIKE, _LONGEST_MAP = 1.8, 30.0
+_SHAPES_FOR_A_ROW = 0.75
 
 # By the ending of its block's label: from the variables to the block's columns.
 _Bases = dict[str, Wiggles | Harmonics | ThinPlate]
@@ -115,7 +115,9 @@ def learn_smooth(
         elif len(x) == 1:
             bases = _learn_curve(name, counted[0], weights, smooth.knots)
         else:
-            bases = _learn_surface(name, counted, weights, sds, smooth.knots)
+            bases = _learn_surface(
+                name, counted, weights, repeats @ (by != 0), _units_of_distance(x), smooth.knots
+            )
         curves.append(_Curve(name, bases, unit, constant, own))
     return SmoothTerm(smooth, factor, means, sds, tuple(curves))
 
@@ -218,24 +220,41 @@ def _learn_cycle(
     return {"": learn_harmonics(x, weights, period, count // 2)}
 
 
+def _units_of_distance(x: Floats) -> dict[str, Floats]:
+    """For each part of a surface, what counts as a distance of one in each variable.
+
+    Variables in different units must be measured by their spreads, and a map's coordinates alike.
+    Where it could be either, each way gets a part, and the fit gives each its size.
+    """
+    # The central 90%, which a few distant rows do not stretch.
+    spreads = np.array([np.ptp(np.quantile(np.unique(own), [0.05, 0.95])) for own in x])
+    widest = spreads.max()
+    if widest <= _ALIKE * spreads.min():
+        # Halfway is near to both, and two parts so alike would be slow to sample.
+        return {"": np.sqrt(spreads) * np.sqrt(widest)}
+    if widest < _LONGEST_MAP * spreads.min():
+        return {"": spreads, "[map]": np.full(2, widest)}
+    return {"": spreads}
+
+
 def _learn_surface(
-    label: str, x: Floats, weights: Floats, sds: Floats, knots: int | None
+    label: str, x: Floats, weights: Floats, rows: float, units: dict[str, Floats], knots: int | None
 ) -> _Bases:
-    """One surface measures distance in SDs. Where that could be wrong, a second measures it in the
-    variables' own units, and the fit gives each its size."""
     if knots == 3:
         raise InputError(f"{label} is a plane with k=3. Set k=4 or more, or use plain terms.")
+    # With a shape for every row, a surface could pass through all of them.
+    most = 3 + max(int(_SHAPES_FOR_A_ROW * (rows - 3) / len(units)), 1)
     pairs, owners = np.unique(x[0] + 1j * x[1], return_inverse=True)
-    count = _knot_count(label, len(pairs), knots, 4, _DEFAULT_KNOTS_OF_A_SURFACE)
-    distinct, weights = np.array([pairs.real, pairs.imag]), np.bincount(owners, weights)
+    count = _knot_count(label, len(pairs), knots, 4, min(_DEFAULT_KNOTS_OF_A_SURFACE, most))
+    distinct, weights = (
+        np.array([pairs.real, pairs.imag]),
+        np.bincount(owners, weights).astype(float),
+    )
     if not np.ptp(distinct, axis=1).all() or abs(np.corrcoef(distinct)[0, 1]) > 1 - 1e-10:
         raise InputError(
             f"The rows of {label} lie on a straight line, so they show no surface. "
             "Use a smooth of one variable."
         )
-    units = {"": sds}
-    if _IN_DOUBT[0] < sds.max() / sds.min() < _IN_DOUBT[1]:
-        units["[map]"] = np.full(2, sds.max())
     return {
         ending: learn_thin_plate(distinct, weights, unit[:, None], count)
         for ending, unit in units.items()
