@@ -74,10 +74,10 @@ def _affordable(
         return sample
     places = np.unique(np.linspace(0, len(values) - 1, _ANCHORS).round().astype(int))
     anchors = [{variable: values[place]} for place in places]
-    return _thinned_rows(sample, rows, anchors, quantity, points.take(slice(1)))
+    return thinned_rows(sample, rows, anchors, quantity, points.take(slice(1)))
 
 
-def _thinned_rows(
+def thinned_rows(
     sample: Cohort, rows: int, anchors: list[dict[str, Any]], quantity: Quantity, point: Points
 ) -> Cohort:
     """Fewer rows, weighted as in a survey so that they match the whole sample's averages.
