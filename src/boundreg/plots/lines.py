@@ -173,11 +173,14 @@ def intervals_note(axis: Axis, fits: Iterable[Fitted], level: float) -> str:
     return f"{'Bands' if axis.levels is None else 'Bars'}: {interval_name(*fits, level=level)}s."
 
 
+def title_of(response: str, kind: str) -> str:
+    return response if is_response(kind) else _TITLES.get(kind, kind.replace("_", " ").capitalize())
+
+
 def finish(
     ax: Axes, response: str, axis: Axis, kind: str, notes: list[str], by: str | None = None
 ) -> Axes:
-    title = _TITLES.get(kind, kind.replace("_", " ").capitalize())
-    canvas.label(ax, axis.name, response if is_response(kind) else title)
+    canvas.label(ax, axis.name, title_of(response, kind))
     if kind == "icc":
         # From zero, so that a near-constant correlation does not look like a trend.
         ax.update_datalim([(1, 0)], updatex=False)

@@ -23,6 +23,7 @@ from boundreg.plots import (
     marginal_means,
     overlays,
     replicates,
+    surface,
     ternary,
 )
 from boundreg.plots.canvas import MOST_SERIES
@@ -246,6 +247,47 @@ class Plots:
             ['observed', 'fitted mean', 'depth = 10.4', 'depth = 103.7']
         """
         return ternary.ternary(self.fit, variable, categories, at, ax)
+
+    def surface(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        kind: str = "mean",
+        show: Literal["estimate", "lower", "upper", "width"] = "estimate",
+        at: At = None,
+        level: float = 0.95,
+        reach: float = 0.1,
+        data: bool = True,
+        category: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A map of the fitted mean over two numeric predictors, with the places of the rows.
+
+        Args:
+            x: The predictor across; by default the first of `s(x, y)`, or else of the model.
+            y: The predictor upward; by default the next.
+            kind: Another kind of prediction in place of the mean, such as `"phi"` or `"zero"`.
+            show: The estimate, an end of its interval, or the interval's width.
+            at: Values at which to hold other predictors, such as the level of a surface's `by=`.
+                The rest are averaged over.
+            level: The interval's probability.
+            reach: How far from the nearest row to draw, as a share of the axes; 1.5 fills them.
+            data: Whether to mark the rows.
+            category: For a composition, the category; by default the largest.
+            ax: The axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+
+        Examples:
+            >>> plots = br.datasets.load("simulated_plots")
+            >>> fit = br.fit("cover ~ s(x, t)", plots, family="ordered_beta", method="ml")
+            >>> fit.plot.surface().get_ylabel()
+            't'
+        """
+        one = self._one(category)
+        return surface.surface(one, (x, y), kind, show, at, level, reach, data, ax)
 
     def icc(
         self,

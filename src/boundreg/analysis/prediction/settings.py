@@ -73,7 +73,8 @@ class Setting:
         free = [name for name in read if name not in self.held]
         free += [name for name in model.design.grouping_columns if name not in known]
         averaged = some((name for name in dict.fromkeys(free) if name not in (swept, by)), 8)
-        within = f", within each {by}" if by and set(read) - {swept, *self.held} else ""
+        split = by in self.held and set(read) - {swept, *self.held}
+        within = f", within each {by}" if split else ""
         sentences = [f"At {some(held, 8)}."] if held else []
         return " ".join(sentences + ([f"Averaged over {averaged}{within}."] if averaged else []))
 
