@@ -51,11 +51,11 @@ class Split:
         self.numbers = np.delete(numbers, np.fromiter(self.others, np.int64) - 1)
 
     def cells(self, chosen: Any = slice(None)) -> dict[int, list[str]]:
-        """The chosen rows of `columns`, and all the others."""
-        positions = np.arange(len(self.numbers))[chosen]
-        columns = (column.take(positions).to_numpy() for column in self.columns)
-        rows = map(list, zip(*columns, strict=True))
-        return dict(zip(self.numbers[positions].tolist(), rows, strict=True)) | self.others
+        """The rows of `columns` in a slice or a mask, and all the others."""
+        is_run = isinstance(chosen, slice)
+        columns = (cells[chosen] if is_run else cells.filter(chosen) for cells in self.columns)
+        rows = map(list, zip(*(cells.to_numpy() for cells in columns), strict=True))
+        return dict(zip(self.numbers[chosen].tolist(), rows, strict=True)) | self.others
 
     def rows(self, chosen: Any = slice(None)) -> list[Row]:
         """The same, trimmed and in order, without those that are empty."""
