@@ -19,6 +19,10 @@ REACH = 6.5
 _HERMITE_NODES = {-4: 5, -3: 6, -2: 8, -1: 10, 0: 14}
 _LAST_TIER = 12
 _NEGLIGIBLE_WEIGHT = 1e-13
+# The nodes of a scattered rule for SDs up to 0.7. They double with each tier, so many times.
+_SCATTERED_NODES, _DOUBLINGS = 128, 5
+# So many points are a posterior's draws. Their own error hides that of a quarter of the nodes.
+_MANY_POINTS = 1_000
 
 # From inputs of shape (cases, nodes or 1) and the nodes' weights, to (quantities, cases).
 Integrand = Callable[[dict[str, Floats], Floats], Floats]
@@ -75,22 +79,30 @@ def over_nodes(inputs: Inputs, integrand: Integrand, sharpness: Floats | float =
     predictor. A row's rule depends on that row alone, and is the same at all of its points.
     """
     count, points = inputs.shape
+    # In the order of their names, categories get the same nodes however the user lists them.
+    inputs = replace(inputs, spreads=dict(sorted(inputs.spreads.items())))
+    means = [name.startswith("mean") for name in inputs.spreads]
     tiers = np.zeros((count, len(inputs.spreads)), np.int64)
-    for column, (name, sd) in enumerate(inputs.spreads.items()):
+    for column, sd in enumerate(inputs.spreads.values()):
         large = sd.mean(axis=1) + 2 * sd.std(axis=1)
-        tiers[:, column] = _tier(large * (sharpness if name == "mean" else 1))
+        tiers[:, column] = _tier(large * (sharpness if means[column] else 1))
+    if scattered := sum(means) > 2:
+        tiers[:] = tiers.max(axis=1, keepdims=True)
     parts = []
     for tier in np.unique(tiers, axis=0) if inputs.spreads else tiers[:1]:
         rows = np.flatnonzero((tiers == tier).all(axis=1))
-        parts.append((rows, _integrate(inputs, rows, tuple(tier.tolist()), integrand)))
+        own = tuple(tier.tolist())
+        rule = _scattered_rule(own, points >= _MANY_POINTS) if scattered else _product_rule(own)
+        parts.append((rows, _integrate(inputs, rows, *rule, integrand)))
     result = np.empty((len(parts[0][1]), count, points))
     for rows, values in parts:
         result[:, rows] = values.reshape(len(values), len(rows), points)
     return result
 
 
-def _integrate(inputs: Inputs, rows: Ints, tiers: tuple[int, ...], integrand: Integrand) -> Floats:
-    nodes, weights = _product_rule(tiers)
+def _integrate(
+    inputs: Inputs, rows: Ints, nodes: Floats, weights: Floats, integrand: Integrand
+) -> Floats:
     cases = inputs.map((len(rows) * inputs.shape[1], 1), lambda v: v[rows].reshape(-1, 1))
     found = []
     for part in slices(cases.shape[0], PIECE // len(weights)):
@@ -125,3 +137,18 @@ def _product_rule(tiers: tuple[int, ...]) -> tuple[Floats, Floats]:
         earlier, own = np.nonzero(product > _NEGLIGIBLE_WEIGHT)
         nodes, weights = np.vstack([nodes[:, earlier], own_nodes[own]]), product[earlier, own]
     return nodes, weights / weights.sum()
+
+
+@lru_cache(maxsize=64)
+def _scattered_rule(tiers: tuple[int, ...], rough: bool) -> tuple[Floats, Floats]:
+    """For the categories of a composition, where a product rule would grow exponentially: Sobol
+    points and their mirror images, whitened so that they are exact for cubics."""
+    from scipy.special import ndtri
+    from scipy.stats.qmc import Sobol
+
+    doublings = min(max(max(tiers) + 1, 0), _DOUBLINGS) - 2 * rough
+    count = max(_SCATTERED_NODES * 2**doublings, 4 * len(tiers))
+    half = ndtri(Sobol(len(tiers), seed=0).random_base2(math.ceil(math.log2(count / 2)))).T
+    sizes, axes = np.linalg.eigh(half @ half.T / half.shape[1])
+    half = (axes / np.sqrt(sizes)) @ axes.T @ half
+    return np.hstack([half, -half]), np.full(2 * half.shape[1], 0.5 / half.shape[1])
