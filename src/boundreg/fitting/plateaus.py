@@ -13,9 +13,11 @@ from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.expression import variable
 
-# A plateau needs two doses that are this share of the way there: the outer one at the lower end of
-# its interval. A single one could be the start of a further rise, which a steep fit would hide.
-_NEAR, _LEVEL = 0.8, 0.8
+# The shares of the way to a plateau that the last two doses must have come: the last at the lower
+# end of its interval. It alone could be the start of a further rise, which a steep fit would hide.
+_LAST, _LEVEL, _BEFORE_LAST = 0.8, 0.8, 0.6
+# The fit chooses where its step lies, so a trend needs more than the usual evidence.
+_TREND_LEVEL = 0.99
 _DRAWS_IN_A_LOOK = 20
 
 
@@ -50,16 +52,18 @@ def plateau_warnings(model: Model, estimate: Posterior | PointEstimate) -> Itera
 def falls_short(estimate: Posterior | PointEstimate, way: Floats) -> str:
     """A clause, unless the `way` to an asymptote is clearly covered: (last two doses, points)."""
     found = estimate.summarise(way, _LEVEL)
-    if not (least := np.fmin(found.lower[0], found.estimate.min())) < _NEAR:
-        return ""
-    return f"at the last two doses the mean may have come only {max(least, 0):.0%} of the way"
+    if (last := np.fmin(found.lower[0], found.estimate[0])) < _LAST:
+        return f"at the last dose the mean may have come only {max(last, 0):.0%} of the way"
+    if (before := found.estimate[-1]) < _BEFORE_LAST:
+        return f"before the last dose the mean has come only {max(before, 0):.0%} of the way"
+    return ""
 
 
 def _is_flat(model: Model, estimate: Posterior | PointEstimate, extremes: Ints) -> bool:
     points, predictors = estimate.points, model.design.predictors
     inputs = {n: _typical_predictor(points, p.take(extremes), n) for n, p in predictors.items()}
     means = np.broadcast_to(evaluate_one(model.distribution.values["mu"], inputs), (2, len(points)))
-    rise = estimate.summarise(np.diff(means, axis=0))
+    rise = estimate.summarise(np.diff(means, axis=0), _TREND_LEVEL)
     return bool(rise.lower[0] <= 0 <= rise.upper[0])
 
 

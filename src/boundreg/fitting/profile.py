@@ -89,7 +89,7 @@ class FittedLikelihood:
     @cached_property
     def hessian(self) -> Floats:
         """The one that has those `axes`."""
-        return -np.linalg.inv(self.axes @ self.axes.T)
+        return -np.linalg.inv(self.axes @ self.axes.T).astype(np.float64)
 
     @cached_property
     def _interior(self) -> tuple[Floats, Floats]:
@@ -97,7 +97,7 @@ class FittedLikelihood:
 
         def pulled(x: Floats) -> tuple[float, Floats]:
             value, gradient = self.function(x)
-            return value - _PULL * (x @ x) / 2, gradient - _PULL * x
+            return value - _PULL * float(x @ x) / 2, gradient - _PULL * x
 
         x = ascend(pulled, self.x, rough_hessian(pulled, self.x), 1e-4)[0]
         return x, np.nan_to_num(rough_hessian(pulled, x))

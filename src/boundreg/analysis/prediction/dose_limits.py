@@ -70,8 +70,9 @@ class _Profile:
         starts = [np.append(x, self.reference) for x in self.likelihood.starts]
         inside, start = 0.0, starts[0]
         for _ in range(_ROUNDS):
-            inside = self._follow(inside, start, step, furthest)
-            if math.isinf(inside):
+            before, inside = inside, self._follow(inside, start, step, furthest)
+            # Where the curve may be a step, the profile jumps at a dose, and no start gets past.
+            if math.isinf(inside) or (before and abs(inside - before) < 1e-2 * abs(step)):
                 break
             excess, start = min((self._excess(inside, x) for x in starts), key=lambda e: e[0])
             if excess > -_CLEAR_GAIN:
@@ -115,7 +116,8 @@ class _Profile:
                 return -np.inf, 0 * at
             misses, slopes = misses_at(tuple(at))
             pull = _STIFFNESS * white.T @ (white @ misses)
-            return value - pull @ misses / 2, np.pad(gradient, (0, at.size - size)) - pull @ slopes
+            gradient = np.pad(gradient, (0, at.size - size)) - pull @ slopes
+            return value - float(pull @ misses) / 2, gradient
 
         for _ in range(_ROUNDS):
             white = whitening()

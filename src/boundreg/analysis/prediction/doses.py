@@ -203,7 +203,8 @@ def _judge(curve: DoseCurve, dose: float, where: str) -> None:
     if np.isinf(dose) or (dose == 0 and curve.scale is POSITIVE):
         raise InputError(
             f"The mean does not reach the target{where}, within the values of {variable!r} in the "
-            f"data ({span}) or far beyond. See the means that it takes with predict()."
+            f"data ({span}) or far beyond, or is past it at all of them. See the means that it "
+            "takes with predict()."
         )
     if dose < low or dose > high:
         warn(
