@@ -13,26 +13,25 @@ from boundreg.plots import canvas
 _GAP = 0.22
 
 
-def placed(axis: Axis, places: Floats) -> Floats:
-    """Where these are drawn: a log axis has no 0, so its controls stand apart."""
+def placed(axis: Axis, places: Floats, shift: Floats | float = 0) -> Floats:
+    """Where these are drawn. A log axis has no 0, so its controls stand apart, as a level does."""
+    if axis.levels is not None:
+        return places + shift
     if not axis.is_logarithmic:
         return places
     low, high = _span(axis)
-    return np.where(places == 0, low / max(high / low, 2) ** _GAP, places)
+    return np.where(places == 0, low / max(high / low, 2) ** (_GAP - 0.1 * shift), places)
 
 
-def jittered(axis: Axis, width: float) -> Floats:
+def jittered(axis: Axis, width: float, shift: Floats | float = 0) -> Floats:
     """Rows of one level are spread sideways, evenly and the same way every time."""
-    if axis.levels is None:
-        return placed(axis, axis.places)
     golden = (np.arange(len(axis.places)) * 0.6180339887) % 1
-    return axis.places + width * (golden - 0.5)
+    return placed(axis, axis.places, shift + (width * (golden - 0.5) if axis.levels else 0))
 
 
-def shifts(axis: Axis, count: int) -> Floats:
+def shifts(count: int) -> Floats:
     """How far to the side of a level each of several series stands."""
-    spacing = 0 if axis.levels is None else min(0.8 / count, 0.25)
-    return spacing * (np.arange(count) - (count - 1) / 2)
+    return min(0.8 / count, 0.25) * (np.arange(count) - (count - 1) / 2)
 
 
 def columns(axis: Axis) -> int:

@@ -93,7 +93,7 @@ def curve(
     setting, level = setting_along(model, axis, at), fraction("level", level)
     values, codes = ([None], None) if by is None else split(model, by)
     names = series_names(by, values) if by else ["fitted mean" if kind == "mean" else ""]
-    shifts = horizontal.shifts(axis, len(values))
+    shifts = horizontal.shifts(len(values))
     ax, notes = canvas.axes(ax, columns=horizontal.columns(axis)), []
     for number, value in enumerate(values):
         own = setting if by is None else setting.within(np.asarray(codes == number), {by: value})
@@ -107,7 +107,7 @@ def curve(
         notes.append("New responses include outliers.")
     horizontal.draw_scale(ax, axis)
     if data and is_response(kind):
-        x = horizontal.jittered(axis, 0.4 / len(values)) + (0 if codes is None else shifts[codes])
+        x = horizontal.jittered(axis, 0.4 / len(values), 0 if codes is None else shifts[codes])
         notes += draw_rows(ax, fit, x, codes)
         mark_unusual(ax, fit, x, in_declared_units(model, model.observed.shares))
     return finish(ax, response_name(model), axis, kind, notes, by)
@@ -133,7 +133,7 @@ def parts(
     setting, level = setting_along(model, axis, at), fraction("level", level)
     ax = canvas.axes(ax, columns=horizontal.columns(axis))
     notes = [intervals_note(axis, [fit], level), setting.note(reads, axis.name)]
-    for number, (kind, shift) in enumerate(zip(_SYMBOLS, horizontal.shifts(axis, 3), strict=True)):
+    for number, (kind, shift) in enumerate(zip(_SYMBOLS, horizontal.shifts(3), strict=True)):
         sweep = Sweep(fit, axis, setting, level, style(number), shift)
         notes += sweep.draw(ax, kind, _SYMBOLS[kind], shade=0.1)
     horizontal.draw_scale(ax, axis)

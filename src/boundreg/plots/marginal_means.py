@@ -101,7 +101,7 @@ def draw(fits: dict[str, Fitted], table: pd.DataFrame, data: bool, ax: Axes | No
     names = series_names(", ".join(keys), [", ".join(map(shown, key)) for key, _ in sets])
     ax = canvas.axes(ax, columns=len(levels) * (1 + len(sets)) // 2)
     horizontal.draw_scale(ax, axis)
-    shifts, notes = horizontal.shifts(axis, len(sets)), []
+    shifts, notes = horizontal.shifts(len(sets)), []
     slot = canvas.room(ax)[0] / len(levels) * (np.diff(shifts).min() if len(sets) > 1 else 1)
     size, letters = font_size("small"), table.get("letters", pd.Series([""])).fillna("")
     widest = max(text_width(text, size) for text in letters)
@@ -124,7 +124,7 @@ def draw(fits: dict[str, Fitted], table: pd.DataFrame, data: bool, ax: Axes | No
             mine = np.ones(fit.rows, bool)
             for column, value in zip(others, key, strict=False):
                 mine &= _codes(fit, column, (value,)) == 0
-            x = np.where(mine, horizontal.jittered(axis, 0.4 / len(sets)) + shifts[number], np.nan)
+            x = np.where(mine, horizontal.jittered(axis, 0.4 / len(sets), shifts[number]), np.nan)
             notes += draw_rows(ax, source, x, np.full(fit.rows, number) if keys else None)
     if (empty := table["estimate"].isna()).any():
         lost = cells[empty.to_numpy()][[name, *others]].drop_duplicates().to_numpy()

@@ -86,9 +86,10 @@ def categories(
     axis = _shared_axis(fits, variable, kind, log)
     ax = canvas.axes(ax, columns=horizontal.columns(axis))
     notes = _draw(ax, fits, axis, kind, at, fraction("level", level), bands=True)
-    x, shifts = horizontal.jittered(axis, 0.4 / len(fits)), horizontal.shifts(axis, len(fits))
+    shifts = horizontal.shifts(len(fits))
     for number, fit in enumerate(fits.values() if data and is_response(kind) else ()):
-        notes += draw_rows(ax, fit, x + shifts[number], np.full(fit.rows, number))
+        x = horizontal.jittered(axis, 0.4 / len(fits), shifts[number])
+        notes += draw_rows(ax, fit, x, np.full(fit.rows, number))
     return finish(ax, "Share", axis, kind, notes)
 
 
@@ -98,7 +99,7 @@ def _draw(
     models = [fit.model for fit in fits.values()]
     settings = [setting_along(model, axis, at, models) for model in models]
     notes = [max((own.note(reads_of(own.model, kind), axis.name) for own in settings), key=len)]
-    shade, shifts = 0.0, horizontal.shifts(axis, len(fits))
+    shade, shifts = 0.0, horizontal.shifts(len(fits))
     if bands:
         shade = 0.2 if len(fits) < 3 else 0.12
         notes.insert(0, intervals_note(axis, fits.values(), level))

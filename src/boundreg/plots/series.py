@@ -23,7 +23,7 @@ class Series:
 
     @property
     def x(self) -> Floats:
-        return horizontal.placed(self.axis, self.places) + self.shift
+        return horizontal.placed(self.axis, self.places, self.shift)
 
     @property
     def apart(self) -> Flags:

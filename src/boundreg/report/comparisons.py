@@ -1,7 +1,7 @@
 """The effects and means that a report gives: which of them, in what order, and at what cost."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
 from math import prod
@@ -14,18 +14,17 @@ from boundreg.analysis.categories import CATEGORY
 from boundreg.analysis.comparison.model_terms import terms_of
 from boundreg.analysis.margins import responses
 from boundreg.analysis.prediction.averages import compared_levels, predictors
+from boundreg.analysis.prediction.economy import Economy
 from boundreg.analysis.prediction.effects import effects
 from boundreg.analysis.prediction.means import means
 from boundreg.analysis.prediction.shapes import sizes
 from boundreg.analysis.prediction.sweeps import Axis, split
-from boundreg.analysis.streams import within_budget
 from boundreg.analysis.wording import shown
 from boundreg.errors import some
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
 from boundreg.report.omissions import Omissions
 
-_FEWEST_DRAWS = 400
 _MOST_PREDICTORS, _MOST_INTERACTIONS, _MOST_LEVELS, _MOST_CELLS = 20, 4, 30, 64
 _TOO_LONG = "They are too many: effects() and means() give them."
 
@@ -46,7 +45,7 @@ class Comparisons:
     fit: Fitted
     omissions: Omissions
     # Rows × draws that all the tables may cost together.
-    budget: int = 200_000_000
+    budget: int = 100_000_000
     level: float = 0.95
     by_level: bool = True
 
@@ -108,38 +107,40 @@ class Comparisons:
         ]
         found = {}
         for names in dict.fromkeys(wanted):
-            work = partial(means, self._few, names, letters=len(names) == 1, level=self.level)
+            asked = partial(means, variables=names, letters=len(names) == 1, level=self.level)
+            work = partial(self._economy.table, asked)
             found[names] = self.omissions.attempt(f"the means by {' and '.join(names)}", work)
         return {names: table for names, table in found.items() if table is not None}
 
     @cached_property
     def overall(self) -> pd.DataFrame | None:
         """A composition's mean shares."""
-        work = partial(means, self._few, level=self.level)
-        table = self.omissions.attempt("the mean shares", work) if self.fit.model.margins else None
+        if not self.fit.model.margins:
+            return None
+        work = partial(self._economy.table, partial(means, level=self.level))
+        table = self.omissions.attempt("the mean shares", work)
         return None if table is None else table.droplevel(0)
 
     @cached_property
-    def _few(self) -> Fitted:
-        fit = self.fit
+    def _economy(self) -> Economy:
         tables = len(self.given) + sum(bool(self.levels(name)) for name in self.given)
         tables += sum(map(len, self.interactions))
-        cost = fit.rows * max(tables, 1) * len(responses(fit))
-        if (few := within_budget(fit.estimate, cost, self.budget, _FEWEST_DRAWS)) is fit.estimate:
-            return fit
-        self.omissions.remarks.append(
-            f"The effects and means come from {len(few.points):,} evenly spaced draws. effects() "
-            "and means() use them all."
-        )
-        return Fitted(fit.model, replace(fit.estimation, estimate=few))
+        economy = Economy.of(self.fit, max(tables, 1) * len(responses(self.fit)), self.budget)
+        if economy.fit is not self.fit:
+            rows = ", and their spread from a sample of the rows" if economy.takes_sample else ""
+            self.omissions.remarks.append(
+                f"The effects and means come from {len(economy.fit.estimate.points):,} evenly "
+                f"spaced draws{rows}. effects() and means() take no such short cut."
+            )
+        return economy
 
     def _effect(self, name: str) -> Effect:
         """Under a logarithm no one slope is typical, so the ends of the range are compared."""
         levels = self.levels(name)
         if not levels and Axis.of(self._model, name).is_logarithmic:
             levels = self._span(name)
-        asked = {name: levels or None}
-        overall = self._flat(effects(self._few, asked, level=self.level), {})
+        asked = partial(effects, variable={name: levels or None}, level=self.level)
+        overall = self._flat(self._economy.table(asked), {})
         openings = [f"For each unit more of {name}"]
         if levels:
             first, *others = map(shown, levels)
@@ -161,7 +162,9 @@ class Comparisons:
     def _typical(self, number: str) -> list[float]:
         return np.unique(np.clip(split(self._model, number)[0], *self._span(number))).tolist()
 
-    def _by_level(self, name: str, asked: dict[str, Any], contrasts: int) -> Iterator[pd.DataFrame]:
+    def _by_level(
+        self, name: str, asked: Callable[..., pd.DataFrame], contrasts: int
+    ) -> Iterator[pd.DataFrame]:
         """In each level of the factors that it interacts with, and at a few values of numbers."""
         for names in (own for own in self.interactions if name in own):
             partners = [other for other in names if other != name]
@@ -177,7 +180,9 @@ class Comparisons:
                 data = self._model.design.frame.copy(deep=False)
                 for number, value in held.items():
                     data[number] = value
-                table = effects(self._few, asked, factors, data=data if held else None)
+                table = self._economy.table(
+                    partial(asked, by=factors), data if held else None, factors
+                )
                 tables.append(self._flat(table, held))
             yield pd.concat(tables)
 

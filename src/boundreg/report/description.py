@@ -9,6 +9,7 @@ from boundreg.errors import plural, some
 from boundreg.estimates import PointEstimate
 from boundreg.families import Family
 from boundreg.families.asymptotes import asymptotes_of
+from boundreg.families.custom import CustomFamily
 from boundreg.families.distribution import Part
 from boundreg.model.model import Model
 
@@ -77,6 +78,7 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
         Fact("Response", _response(model)),
         Fact("Rows", _rows(model)),
         Fact("Groups", _groups(model)),
+        Fact("Smooths", _smooths(model)),
         *_method_facts(model, estimate),
     ]
     return tuple(fact for fact in facts if fact.text)
@@ -91,16 +93,18 @@ def family_in_words(model: Model) -> str:
         return f"a {family_name(model.family)} distribution"
     parts = model.distribution.spread_parts
     if len(parts) == 1:
-        words = f"a {_distribution(parts[0])} distribution"
+        words = f"a {_distribution(model, parts[0])} distribution"
     else:
-        kinds = " and ".join(dict.fromkeys(map(_distribution, parts)))
+        kinds = " and ".join(dict.fromkeys(_distribution(model, part) for part in parts))
         words = f"a mixture of {kinds} parts ({', '.join(part.name for part in parts)})"
     if masses := [f"{model.bounds[int(at)]:g}" for at in model.distribution.masses]:
         words += f", with extra mass at exactly {' and '.join(masses)}"
     return words
 
 
-def _distribution(part: Part) -> str:
+def _distribution(model: Model, part: Part) -> str:
+    if isinstance(model.family, CustomFamily):
+        return f"user-defined {model.family.definition.name}"
     letters = (
         f"-{c.lower()}" if c.isupper() else c
         for c in type(part.elementary).__name__.removesuffix("Distribution")
@@ -145,6 +149,15 @@ def _rows(model: Model) -> str:
 def _groups(model: Model) -> str:
     sizes = {b.label: len(b.levels) for _, b in model.blocks() if b.has_groups}
     return ", ".join(f"{label} ({plural(size, 'level')})" for label, size in sizes.items())
+
+
+def _smooths(model: Model) -> str:
+    found = {}
+    for name in model.family.names:
+        for label, smooth in model.design.smooths_of(name).items():
+            kind = "periodic" if smooth.cyclic else "natural cubic"
+            found[label] = "thin-plate" if len(smooth.variables) > 1 else kind
+    return "; ".join(f"{label}, a penalised {kind} spline" for label, kind in found.items())
 
 
 def method_in_words(model: Model) -> str:

@@ -41,6 +41,8 @@ def _model(evidence: Evidence) -> Iterator[str]:
         yield "Responses were first moved inward from the bounds, by (y(n − 1) + 0.5) / n."
     if "Groups" in facts:
         yield f"Random effects were normal, by {facts['Groups']}."
+    if "Smooths" in facts:
+        yield f"Smooth terms ({facts['Smooths']}) had their smoothness estimated from the data."
 
 
 def _estimation(evidence: Evidence) -> Iterator[str]:

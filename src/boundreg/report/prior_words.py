@@ -41,7 +41,7 @@ def _of_terms(model: Model, component: Component, choices: PriorChoices) -> Iter
         choice = choices.coefficients[component.name, term]
         words = _coefficient_prior(model, component, choice, j in predictor.intercepts)
         if choice.shared:
-            words += ", for any two categories alike"
+            words += f", {choice.shared.words}"
         terms.setdefault(words, []).append(term)
     for words, names in terms.items():
         all_slopes = len(names) == len(predictor.names) - 1 > 1 and "Intercept" not in names
