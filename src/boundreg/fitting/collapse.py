@@ -58,7 +58,7 @@ def may_have_vanished(model: Model, dispersion: Floats) -> Flags:
 
 
 def _has_vanished(model: Model, draws: Points) -> bool:
-    distribution, spread = model.distribution, model.design.predictors["dispersion"]
+    spread = model.design.predictors["dispersion"]
     if not spread.blocks:
         eta = draws.fixed_part("dispersion", spread)
         if not may_have_vanished(model, eta.min(keepdims=True)):
@@ -66,20 +66,20 @@ def _has_vanished(model: Model, draws: Points) -> bool:
     # A probability, of an interval or of a count, has no spike.
     if (bounded := model.support.has_probability(model.observed.columns)).all():
         return False
-    if model.margins:
-        return any(_has_vanished(margin, draws) for margin in model.margins.values())
-    exact = np.flatnonzero(np.equal(*model.observed.ends()) & ~bounded)
-    mean = distribution.values["mu"]
-    (sharpness,) = evaluate(
-        [distribution.values["phi"] * mean * (1 - mean)], draws.inputs(model, exact)
-    )
+    return any(_is_sharp(response, ~bounded, draws) for response in model.responses)
+
+
+def _is_sharp(model: Model, among: Flags, draws: Points) -> bool:
+    exact = np.flatnonzero(np.equal(*model.observed.ends()) & among)
+    mean, phi = model.distribution.values["mu"], model.distribution.values["phi"]
+    (sharpness,) = evaluate([phi * mean * (1 - mean)], draws.inputs(model, exact))
     return bool(exact.size and np.median(sharpness.max(axis=0)) > _SHARPEST)
 
 
 def _rests_on_few(model: Model, draws: Points) -> bool:
     distribution = model.distribution
-    has_regular_part = not (model.family.categories or distribution.spread_parts[0].unusual)
-    if not (model.family.is_mixture and has_regular_part):
+    first, *others = distribution.spread_parts
+    if first.unusual or not any(part.unusual for part in others):
         return False
     memberships = dict(zip(distribution.parts, model.membership, strict=True))
     regular, look = (

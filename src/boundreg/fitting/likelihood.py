@@ -11,6 +11,7 @@ from boundreg.fitting.covariance import Curvature, analyse_curvature, covariance
 from boundreg.fitting.search import is_spike, search
 from boundreg.inference.kinks import sharpened
 from boundreg.inference.newton import Mode
+from boundreg.model.composition_starts import basis_of_commonest
 from boundreg.model.layout import Layout, lay_out, row_objective
 from boundreg.model.model import Model
 from boundreg.model.points import Points
@@ -30,11 +31,12 @@ def identified_layout(model: Model) -> Layout:
     if model.has_blocks:
         what, most = "categories for ML with groups or smooths", _MOST_MIXED_CATEGORIES
         remedy = "Use method='bayes', or add up the rare categories."
-        limits.enforce(what, len(model.family.categories), most, remedy)
+        limits.enforce(what, len(model.family.means), most, remedy)
     layout = lay_out(model.design, model.observed.weights)
     rows = int(model.observed.frequencies.sum())
     # A row of a composition holds a number for each category but one.
-    if rows * max(len(model.family.categories) - 1, 1) < layout.coefficients:
+    numbers = sum(bool(model.design.predictors[name].names) for name in model.family.means)
+    if rows * max(numbers, 1) < layout.coefficients:
         raise InputError(
             f"The model has {layout.coefficients} parameters, but there are only {rows} rows. "
             "Simplify the formula or the family, or use method='bayes'."
@@ -46,7 +48,8 @@ def identified_layout(model: Model) -> Layout:
 
 def likelihood_density(model: Model, layout: Layout) -> Density:
     likelihood = row_objective(model, layout.linear).compacted()
-    return Density(layout.coefficients, likelihood, Objective.nothing())
+    basis = basis_of_commonest(model, layout)
+    return Density(layout.coefficients, likelihood, Objective.nothing(), basis=basis)
 
 
 def maximise_likelihood(model: Model) -> Estimation:

@@ -72,11 +72,15 @@ def maximise_on_threads(density: Density, start: Floats, tolerance: float, most_
 def _maximise_by_pools(density: Density, x: Floats, tolerance: float, steps: int) -> Mode:
     """`ascend`, for a Hessian that comes from matrix products, which kernels cannot call."""
     value, gradient, hessian = density.second_order(x)
-    step, factor = np.zeros(x.size), np.zeros(hessian.shape)
+    own, factor, basis = np.zeros(x.size), np.zeros(hessian.shape), density.basis
     remaining, damping, idle = np.inf, 0.0, 0
     for left in range(steps if value > -np.inf else -1, -1, -1):
         previous = remaining
-        remaining, damping = damped_step(x.copy(), gradient, hessian, damping, factor, step)
+        seen = x.copy(), gradient, hessian
+        if basis is not None:
+            seen = np.linalg.solve(basis, x) * 1.0, gradient @ basis, basis.T @ hessian @ basis
+        remaining, damping = damped_step(*seen, damping, factor, own)
+        step = own if basis is None else basis @ own
         idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
         if not (tolerance <= remaining < np.inf and idle < 3 and left):
             break

@@ -51,6 +51,23 @@ def composition_starts(model: Model, layout: Layout) -> list[Floats]:
     return starts
 
 
+def basis_of_commonest(model: Model, layout: Layout) -> Floats | None:
+    """To the working coefficients, from those with the commonest category as the reference.
+
+    A mixture has many optima. Steps that are damped in these reach the same one in any order.
+    """
+    ratios = [c for c in model.family.components if c.kind == "log_ratio"]
+    if not ratios or not model.family.is_mixture or model.has_blocks:
+        return None
+    commonest = model.design.response_names[model.observed.shares.mean(axis=1).argmax()]
+    basis = np.eye(layout.coefficients)
+    for component in ratios:
+        # The commonest category's place holds the log ratio of the first category to it.
+        if (swapped := layout.places.get(of_category(component.role, commonest))) is not None:
+            basis[layout.places[component.name], swapped] = -np.eye(swapped.stop - swapped.start)
+    return basis
+
+
 def _mean_fit(design: Floats, shares: Floats, sampling: Floats) -> tuple[Floats, Floats]:
     """Each category's coefficients, and its fitted shares. Least squares on the logs follows the
     geometric mean, so a few bounded steps of a log-linear model take it towards the mean."""

@@ -53,8 +53,7 @@ class Leverage:
 
     @property
     def _sets_rows_aside(self) -> bool:
-        """The parts of a composition all follow the mean, and none is there for stray rows."""
-        return self.model.family.is_mixture and not self.model.family.categories
+        return any(part.unusual for part in self.model.distribution.parts)
 
     @property
     def _design(self) -> Floats:

@@ -79,7 +79,7 @@ def _chosen(model: Model) -> PriorChoices:
             )
             if choice.standard and not intercept and named != "classic":
                 choice = replace(choice, step=_step(predictor, j))
-            if component.kind == "log_ratio" and len(model.family.categories) > 2:
+            if component.kind == "log_ratio" and len(model.family.means) > 1:
                 choice = replace(choice, shared=of_log_ratios(choice.prior))
             coefficients[label] = choice
     sds = {}

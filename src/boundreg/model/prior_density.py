@@ -34,12 +34,17 @@ class PriorRow:
     shared: tuple[SharedPrior, Hashable] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class PriorObjective(Objective):
+    source: Sequence[PriorRow]
+
+
 def prior_objective(rows: Sequence[PriorRow]) -> Objective:
     if not rows:
         return Objective.nothing()
     terms = [(r.formula, {"value": r.value, "given": r.given}) for r in rows if r.shared is None]
-    for prior, members in shared_rows(rows):
-        own = {f"value {k}": row.value for k, row in enumerate(members)}
+    for prior, members in _sharing(rows):
+        own = {f"value {k}": rows[member].value for k, member in enumerate(members)}
         terms.append((_jointly(prior, tuple(own)), own))
     formulas = tuple(dict.fromkeys(formula for formula, _ in terms))
     names = tuple(dict.fromkeys(["value", "given", *(name for _, own in terms for name in own)]))
@@ -52,15 +57,20 @@ def prior_objective(rows: Sequence[PriorRow]) -> Objective:
             positions.append(position)
     linear = Linear.dense(names, frozenset(), pad(np.array(design)), owners, positions)
     kinds = np.array([formulas.index(formula) for formula, _ in terms], dtype=float)
-    return Objective(_by_kind(formulas), linear, {"kind": kinds}, np.ones(len(terms)))
+    return PriorObjective(_by_kind(formulas), linear, {"kind": kinds}, np.ones(len(terms)), rows)
 
 
-def shared_rows(rows: Sequence[PriorRow]) -> list[tuple[SharedPrior, list[PriorRow]]]:
-    """Each prior that rows have jointly, with those rows."""
-    found: dict[tuple[SharedPrior, Hashable], list[PriorRow]] = {}
-    for row in rows:
+def taken_apart(priors: Objective) -> tuple[Objective, list[tuple[SharedPrior, list[int]]]]:
+    """With a row for each parameter, as if none shared its prior; and which rows do share one."""
+    rows = priors.source if isinstance(priors, PriorObjective) else ()
+    return prior_objective([replace(row, shared=None) for row in rows]), _sharing(rows)
+
+
+def _sharing(rows: Sequence[PriorRow]) -> list[tuple[SharedPrior, list[int]]]:
+    found: dict[tuple[SharedPrior, Hashable], list[int]] = {}
+    for number, row in enumerate(rows):
         if row.shared is not None:
-            found.setdefault(row.shared, []).append(row)
+            found.setdefault(row.shared, []).append(number)
     return [(prior, members) for (prior, _), members in found.items()]
 
 

@@ -26,7 +26,7 @@ class LogRatioT:
 
     freedom: float
     scale: float
-    words = "for the log ratio of any two categories"
+    words = "for any two categories alike"
 
     def log_density(self, ratios: Sequence[Expression]) -> Expression:
         count, whole = len(ratios), pooling.pooled(ratios)
@@ -48,7 +48,7 @@ class LogRatioDirichlet:
     """The shares are Dirichlet(a, …, a), so that of one among any two is Beta(a, a)."""
 
     a: float
-    words = "among any two categories"
+    words = "for any two categories alike"
 
     def log_density(self, ratios: Sequence[Expression]) -> Expression:
         return self.a * (total(ratios) - (len(ratios) + 1) * pooling.log_sum_exp([ZERO, *ratios]))
@@ -66,7 +66,7 @@ class UniformOnAverage:
     """For logits: the share with their average odds is uniform, and so is the way in which the
     categories divide those odds. All can then be near 0 about as easily as one share can."""
 
-    words = "with the categories' average odds"
+    words = "at the average odds of the categories"
 
     def log_density(self, logits: Sequence[Expression]) -> Expression:
         count = len(logits)

@@ -284,6 +284,8 @@ class Density:
     prior: Objective
     # False for a caller that writes other data into the likelihood's term.
     by_branch: bool = True
+    # With pools: to the parameters, from the coordinates in which an ascent's steps are damped.
+    basis: Floats | None = None
 
     @property
     def has_pools(self) -> bool:

@@ -10,39 +10,24 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.fitting.small_sample.rows import CERTAINTY, LEAST_WEIGHT, NO_DISPERSION, WorkingRows
+from boundreg.fitting.small_sample.rows import LEAST_WEIGHT, WorkingRows, working_rows
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics import derivatives
 from boundreg.numerics.evaluate import evaluate
-from boundreg.numerics.expression import ONE, ZERO
+
+# So many categories, from the rarest to the commonest, stand for all.
+_TYPICAL = 9
 
 
-def composition_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
-    """As `working_rows`."""
-    joint, shares = model.distribution, model.observed.shares
-    rho = joint.values.get("rho", ZERO if model.family.has_distribution else ONE)
-    formulas = [rho, model.support.sampling, *(mean.value for mean in joint.means)]
-    found = evaluate(formulas, inputs)
-    rho, sampling, means = found[0], found[1], found[2:]
-    variance = rho + (1 - rho) * sampling
-    held = rho < NO_DISPERSION * sampling
-    # A count of 0 that was all but certain says nothing of the spread. Its probability is about
-    # that of a negative binomial.
-    with np.errstate(divide="ignore"):
-        phi = 1 / np.clip(rho, 1e-30, 1 - 1e-9) - 1
-        certain = np.exp(-CERTAINTY * means * phi * np.log1p(1 / (phi * sampling)))
-    return WorkingRows(
-        weight=1 / variance,
-        exposure=np.where(held, sampling < 1, 1 - sampling / variance),
-        worth=np.maximum((1 - certain * (shares == 0)).sum(axis=0) - 1, 0),
-        held=1.0 * held * (len(joint.parts) == 1),
-        square=held
-        * (len(joint.parts) == 1)
-        * (np.square(shares - means) / means).sum(0)
-        / variance,
-    )
+def typical_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
+    """The `working_rows` of an average response, counted once for each log ratio."""
+    ordered = sorted(model.responses, key=lambda response: response.observed.shares.mean())
+    typical = ordered[:: -(-len(ordered) // _TYPICAL)]
+    found = [working_rows(own, {**inputs, **own.observed.columns}) for own in typical]
+    rows, count = WorkingRows(*np.mean(found, axis=0)), max(len(ordered) - 1, 1)
+    return rows._replace(worth=count * rows.worth, square=count * rows.square)
 
 
 def leading(contrasts: Floats, width: int) -> Floats:
@@ -50,16 +35,16 @@ def leading(contrasts: Floats, width: int) -> Floats:
     each rests on most. For a coefficient or a prediction, it is the only one."""
     if contrasts.shape[1] == width:
         return contrasts
-    by_category = contrasts.reshape(len(contrasts), -1, width)
+    by_category = contrasts.reshape(len(contrasts), contrasts.shape[1] // width, width)
     by_category = np.concatenate([by_category, -by_category.sum(axis=1, keepdims=True)], axis=1)
     return np.linalg.eigh(by_category.mT @ by_category)[1][..., -1] * 1.0
 
 
 def typical_groups(model: Model, layout: Layout, points: Points) -> tuple[Layout, Points]:
     """The blocks of one "mean", with the average of the categories' covariances."""
-    if (means := model.family.means) == ("mean",):
+    means, blocks, factors = model.family.means, [], {}
+    if means[0] == "mean":
         return layout, points
-    blocks, factors = [], {}
     for entry in (entry for entry in layout.blocks if entry.key[0] == means[0]):
         own = np.array([points.factors[name, entry.key[1]] for name in means])
         values, axes = np.linalg.eigh(np.einsum("kijp,kljp->pil", own, own) / len(means))

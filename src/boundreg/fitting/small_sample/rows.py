@@ -15,9 +15,9 @@ from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import ONE, ZERO, Expression, lift, total
 
 # A count at a bound, of fitted probability P, is worth 1 − P to this power rows: none if certain.
-CERTAINTY = 10
+_CERTAINTY = 10
 # Where ρ times the trials is below this, ρ has run off to 0.
-NO_DISPERSION = 1e-4
+_NO_DISPERSION = 1e-4
 # Under separation a row's weight is all but 0. This keeps it apart from that of an absent row.
 LEAST_WEIGHT = 1e-4
 
@@ -49,7 +49,9 @@ def working_rows(model: Model, inputs: Mapping[str, Floats]) -> WorkingRows:
     if (certain := model.support.may_be_certain(inputs)).any():
         at_bound = np.nonzero(certain)
         own = {name: np.broadcast_to(v, rows.worth.shape)[at_bound] for name, v in inputs.items()}
-        rows.worth[at_bound] *= -np.expm1(CERTAINTY * evaluate_one(distribution.log_density(), own))
+        rows.worth[at_bound] *= -np.expm1(
+            _CERTAINTY * evaluate_one(distribution.log_density(), own)
+        )
     return rows
 
 
@@ -77,7 +79,7 @@ def _formulas(distribution: Distribution, regular: Expression) -> list[Expressio
     weight = regular * f.at_least(unit_information(distribution) / variance, LEAST_WEIGHT)
     if sampling is ZERO:
         return [weight, ONE, regular, ZERO, ZERO]
-    at_zero = f.greater(NO_DISPERSION * sampling, distribution.rho)
+    at_zero = f.greater(_NO_DISPERSION * sampling, distribution.rho)
     # Below ρ = 0 the variance is taken to shrink by one factor, as in a quasi-binomial model.
     exposure = f.where(at_zero, f.greater(1, sampling), 1 - sampling / variance)
     # Where other parts add to the variance, Pearson's residuals do not speak for ρ.
