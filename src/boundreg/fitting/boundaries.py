@@ -53,6 +53,11 @@ def _explanation(model: Model, component: Component, terms: str, first: float) -
             f"Separation in {name!r}: for some rows it is at its boundary, so the estimates of "
             f"{terms} have no standard errors. Simplify its formula, or use method='bayes'."
         )
+    if component.kind == "log_ratio":
+        return (
+            f"There is no standard error for {name!r}: a part's weight is at its boundary, 0, or "
+            "the data cannot tell the parts apart. Choose a simpler family, or use method='bayes'."
+        )
     if abs(first) < _FAR:
         return (
             f"{name!r} is not identified: the likelihood is flat along it, so it has no standard "

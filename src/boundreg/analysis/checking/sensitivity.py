@@ -127,6 +127,8 @@ def _explicit_priors(model: Model) -> Iterator[tuple[Label, Prior]]:
         relative = component.kind == "precision" and model.links[name].name != "log"
         for j, term in enumerate(predictor.names):
             choice = choices.coefficients[name, term]
+            if choice.shared and component.kind == "share":
+                continue  # No user's prior is joint like it, and a uniform one has no width.
             if not choice.standard or isinstance(choice.prior, Beta):
                 yield (name, term), choice.prior
             elif j not in predictor.intercepts and not relative:

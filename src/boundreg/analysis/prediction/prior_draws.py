@@ -11,6 +11,7 @@ from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.model.posterior import BayesianModel, bayesian_model
+from boundreg.model.prior_density import taken_apart
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.threads import slices
 from boundreg.target.effects import LKJ_SHAPE
@@ -69,6 +70,7 @@ def _under_priors(
     priors: Objective, coefficients: int, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats]:
     """Each row is the density of one combination of the parameters, perhaps given a second."""
+    priors, shared = taken_apart(priors)
     linear, rows = priors.linear, priors.rows
     combinations = np.zeros((2, rows, linear.positions.max() + 1))
     combinations[linear.owners, :, linear.positions] = linear.design[:, :rows]
@@ -86,6 +88,8 @@ def _under_priors(
         span = _LOGARITHM_RANGE if value[row, positions >= coefficients].any() else None
         conditions = to_given[row] @ drawn if dependent[row] else np.zeros(1)
         drawn[row] = _draw_row(priors, row, conditions, span, rng.random(count))
+    for prior, members in shared:
+        drawn[members] = prior.draw(len(members), count, rng)
     return positions, to_parameters @ drawn
 
 

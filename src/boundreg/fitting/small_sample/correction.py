@@ -10,7 +10,7 @@ from boundreg.design import Predictor
 from boundreg.estimates import Correction, PointEstimate
 from boundreg.families.asymptotes import asymptotes_of
 from boundreg.fitting.small_sample import asymptotes, categories, sandwich
-from boundreg.fitting.small_sample.rows import WorkingRows, working_rows
+from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.fitting.small_sample.variances import (
     Variances,
     cross_products,
@@ -108,8 +108,7 @@ class WorkingModel:
 
     @cached_property
     def rows(self) -> WorkingRows:
-        of_rows = categories.composition_rows if self.model.family.categories else working_rows
-        return of_rows(self.model, self.inputs)
+        return categories.typical_rows(self.model, self.inputs)
 
     @cached_property
     def estimates_dispersion(self) -> bool:
