@@ -146,6 +146,38 @@ def test_a_family_object_without_a_dispersion():
     assert_as_alone("~ x", data, responses, family=power)
 
 
+CONTRASTS = {"c - b": {"f[T.c]": 1, "f[T.b]": -1}, "at 2": {"Intercept": 1, "x": 2}}
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+@pytest.mark.parametrize("family", ["beta", "beta_binomial"])
+def test_a_contrast_is_a_coefficient_of_another_coding(family, is_compiled, monkeypatch):
+    monkeypatch.setattr("boundreg.batch.job.Job.is_compiled", is_compiled)
+    data, responses, arguments = features(family, 3)
+    responses[data.f == "c", 2] = np.nan
+    table = br.fit_many("~ x + f", data, responses, contrasts=CONTRASTS, **arguments)
+    recoded = data.assign(f=pd.Categorical(data.f, ["b", "a", "c"]))
+    wanted = br.fit_many("~ x + f", recoded, responses, **arguments)
+    shifted = br.fit_many("~ I(x - 2) + f", data, responses, test="Intercept", **arguments)
+    for name, other, term in (("c - b", wanted, "f[T.c]"), ("at 2", shifted, "Intercept")):
+        own, same = (
+            table[table.term == name],
+            other[(other.term == term) & (other.component == "mean")],
+        )
+        columns = ["estimate", "se", "p_value", "q_value"]
+        np.testing.assert_allclose(own[columns], same[columns], rtol=2e-3)
+        assert own.status.tolist() == same.status.tolist()
+    assert rows_of(table, 2).status["mean", "c - b"] == statuses.NOT_ESTIMABLE
+
+
+def test_a_contrast_of_a_posterior():
+    data, responses, arguments = features("beta", 1)
+    arguments |= {"method": "bayes", "seed": 1}
+    found = rows_of(br.fit_many("~ x + f", data, responses, contrasts=CONTRASTS, **arguments), 0)
+    draws = alone("~ x + f", data, responses[:, 0], **arguments).draws()["mean"]
+    assert found.se["mean", "c - b"] == pytest.approx((draws["f[T.c]"] - draws["f[T.b]"]).std())
+
+
 def test_a_divergence_estimator():
     data, responses, arguments = features("beta", 2)
     assert_as_alone("~ x", data, responses, method="lmdpde", tuning=0.1, **arguments)

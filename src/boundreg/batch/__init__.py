@@ -35,6 +35,7 @@ def fit_many(
     family: str | Family | None = None,
     method: Literal["ml", "bayes", "mdpde", "lmdpde"] = "ml",
     test: TermName | Sequence[TermName] | None = None,
+    contrasts: Mapping[str, Mapping[TermName, float]] | None = None,
     p_values: Literal["small_sample", "likelihood_ratio", "wald"] = "small_sample",
     bounds: tuple[float, float] | None = None,
     squeeze: bool = False,
@@ -67,6 +68,9 @@ def fit_many(
         method: Maximum likelihood is the quickest by far, and the one with likelihood-ratio tests.
         test: A term whose coefficients are tested jointly, by likelihood ratio, in a row named
             after it. Also a (component, term) pair, or a list of terms and pairs.
+        contrasts: Weighted sums of coefficients to estimate and test, each in a row of its name:
+            `{"c - b": {"group[T.c]": 1, "group[T.b]": -1}}`. Outside the mean, a coefficient is a
+            (component, name) pair.
         p_values: `"small_sample"`, a likelihood-ratio test that holds its level with few rows;
             `"likelihood_ratio"`, the same uncorrected; or `"wald"`, as in `Fit.coefficients()`.
         bounds: The responses' scale, such as `(0, 100)`. By default `(0, 1)`.
@@ -120,6 +124,7 @@ def fit_many(
         trials=trials,
         method=method,
         test=test,
+        contrasts=contrasts,
         p_values=p_values,
         bounds=bounds,
         squeeze=squeeze,

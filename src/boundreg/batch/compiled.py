@@ -53,14 +53,11 @@ class CompiledFitter:
         self._embeddings = {null: self._embedding(null) for null in job.refits}
         # From working parameters to each line's coefficient; a joint test has none.
         identity = self._layout.to_user(np.eye(self._layout.coefficients))
-        self._to_lines = np.array(
-            [
-                identity[name][columns[0]]
-                if len(columns) == 1
-                else np.full(self._layout.coefficients, np.nan)
-                for name, columns in (line.hypothesis for line in job.lines)
-            ]
-        )
+        self._to_lines = np.full((len(job.lines), self._layout.coefficients), np.nan)
+        for j, line in enumerate(job.lines):
+            own = identity[line.hypothesis.component]
+            if len(contrasts := line.hypothesis.contrasts(len(own))) == 1:
+                self._to_lines[j] = contrasts[0] @ own
 
     def fit(self, observed: Observed) -> tuple[Statistics, Flags]:
         """The evidence, and the features for which it holds. The others need a wider search."""
@@ -118,8 +115,8 @@ class CompiledFitter:
         """The matrix from the working parameters under a hypothesis to the full model's."""
         layout = self._nulls[null]
         coefficients = layout.to_user(np.eye(layout.coefficients))
-        gaps = [column - before for before, column in enumerate(null.columns)]
-        coefficients[null.component] = np.insert(coefficients[null.component], gaps, 0, axis=0)
+        free = null.free(len(self._model.design.predictors[null.component].names))
+        coefficients[null.component] = free @ coefficients[null.component]
         return self._layout.from_user(coefficients)
 
     def _chunk(self, observed: Observed) -> tuple[Floats, Floats]:
@@ -145,7 +142,7 @@ class CompiledFitter:
     def _ranks(self, weights: Floats) -> tuple[Ints, Floats]:
         """On each feature's rows: the mean's rank, and how much each line's hypothesis removes."""
         nulls, partial = [line.hypothesis for line in self._job.lines], weights.min(axis=1) == 0
-        removed = np.tile([float(len(null.columns)) for null in nulls], (len(weights), 1))
+        removed = np.tile([float(len(null.removed())) for null in nulls], (len(weights), 1))
 
         def rank(layout: Layout, name: str, features: Flags) -> Ints:
             design = layout.linear.design[layout.places[name], : self._model.rows]

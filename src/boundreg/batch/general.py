@@ -78,9 +78,11 @@ def _with_own_levels(block: RandomBlock) -> RandomBlock:
 def _own_hypothesis(job: Job, model: Model, shared: Hypothesis) -> Hypothesis:
     """The same coefficients, among those that this feature has."""
     all_names = job.design.predictors[shared.component].names
-    names = {all_names[j] for j in shared.columns}
     own = model.design.predictors[shared.component].names
-    return Hypothesis(shared.component, tuple(j for j, name in enumerate(own) if name in names))
+    columns = tuple(own.index(all_names[j]) for j in shared.columns if all_names[j] in own)
+    if shared.weights and len(columns) < len(shared.columns):
+        return Hypothesis(shared.component, ())
+    return shared._replace(columns=columns)
 
 
 def _results(job: Job, model: Model, estimation: Estimation) -> Results:
@@ -88,8 +90,9 @@ def _results(job: Job, model: Model, estimation: Estimation) -> Results:
     nulls = [_own_hypothesis(job, model, line.hypothesis) for line in job.lines]
     values = np.full((len(nulls), len(found.points)), np.nan)
     for j, (line, null) in enumerate(zip(job.lines, nulls, strict=True)):
-        if len(line.hypothesis.columns) == len(null.columns) == 1:
-            values[j] = found.points.coefficients[null.component][null.columns[0]]
+        if len(line.hypothesis.removed()) == len(null.removed()) == 1:
+            coefficients = found.points.coefficients[null.component]
+            values[j] = null.contrasts(len(coefficients)) @ coefficients
     summary = found.summarise(values)
     if not isinstance(found, PointEstimate):
         return _posterior_results(values, summary.estimate, summary.se, estimation)
@@ -106,7 +109,7 @@ def _results(job: Job, model: Model, estimation: Estimation) -> Results:
             p_values[j] = tested.get(null, np.nan)
         elif null.component != "mean" and found.covariance == "observed":
             p_values[j] = found.p_values(values[j, None])[0]
-    removed = np.array([float(len(null.columns)) for null in nulls])
+    removed = np.array([float(len(null.removed())) for null in nulls])
     return judge(job, Statistics(*(a[None] for a in (*summary[:2], p_values, removed))))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundreg.batch.contrasts import read_contrasts
 from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
@@ -75,7 +76,9 @@ class Job:
         return simple and exact and self.specification.method is Method.ML
 
 
-def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **given: Any) -> Job:
+def prepare(
+    formula: Any, data: Any, trials: Any, test: Any, contrasts: Any, p_values: Any, **given: Any
+) -> Job:
     """Check all that does not depend on the responses."""
     family = find_family(given["family"], has_trials=trials is not None, plain=True)
     if family.for_categories:
@@ -114,6 +117,8 @@ def prepare(formula: Any, data: Any, trials: Any, test: Any, p_values: Any, **gi
     if test is not None:
         tests = [_test_line(design, name) for name in (test if isinstance(test, list) else [test])]
         lines |= {line.label: line for line in tests}
+    for label, null in () if contrasts is None else read_contrasts(design, contrasts):
+        lines[label] = Tested(label, null, refit)
     # What encodes new rows is of no use to a worker.
     design = replace(design, _components={}, _learnt={})
     if specification.method is not Method.BAYES:

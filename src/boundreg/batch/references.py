@@ -34,9 +34,10 @@ def p_values(
     references, rows = _references(model, layout, predictors, rank)
     certain = model.support.may_be_certain(observed.columns).any(axis=1)
     for j, line in enumerate(lines):
-        (name, columns), given = line.hypothesis, (statistics[:, j], removed[:, j])
-        contrasts = layout.scalings[name].to_user[list(columns)]
-        wanted = columns and (line.refitted or name == "mean")
+        null, given = line.hypothesis, (statistics[:, j], removed[:, j])
+        name, to_user = null.component, layout.scalings[null.component].to_user
+        contrasts = null.contrasts(len(to_user)) @ to_user
+        wanted = null.columns and (line.refitted or name == "mean")
         if not wanted or (reference := references(name, contrasts, given[1])) is None:
             found[:, j] = plain_p_value(*given)
         elif not line.refitted:
