@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boundreg.arrays import Floats
 from boundreg.design import Design
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate
@@ -15,10 +16,12 @@ from boundreg.model.points import Label
 
 
 class Hypothesis(NamedTuple):
-    """That these columns of a component's matrix have coefficients of zero."""
+    """That these columns of a component's matrix have coefficients of zero or, with `weights`,
+    that the sum of those coefficients times their weights is zero."""
 
     component: str
     columns: tuple[int, ...]
+    weights: tuple[float, ...] = ()
 
     @staticmethod
     def of(design: Design, label: Label) -> "Hypothesis":
@@ -35,17 +38,42 @@ class Hypothesis(NamedTuple):
         """The number of other parameters that have no effect under the hypothesis."""
         return lost_asymptotes(model, self.imposed_on(model.design))
 
+    def contrasts(self, size: int) -> Floats:
+        """The combinations of the component's coefficients that it sets to zero, as rows."""
+        chosen = np.eye(size)[list(self.columns)]
+        return np.array([self.weights]) @ chosen if self.weights else chosen
+
+    def removed(self) -> tuple[int, ...]:
+        """The columns that go. In a weighted sum, that of the largest weight follows the others."""
+        return (self.columns[np.abs(self.weights).argmax()],) if self.weights else self.columns
+
+    def free(self, size: int) -> Floats:
+        """The matrix from the coefficients that it leaves to all of the component's."""
+        gone, contrasts = list(self.removed()), self.contrasts(size)
+        free = np.eye(size)
+        free[gone] = -contrasts / contrasts[:, gone].sum(axis=1, keepdims=True)
+        return np.delete(free, gone, axis=1)
+
     def imposed_on(self, design: Design) -> Design:
-        whole = design.predictors[self.component]
-        kept = [j for j in range(len(whole.names)) if j not in self.columns]
+        whole, gone = design.predictors[self.component], self.removed()
+        kept = [j for j in range(len(whole.names)) if j not in gone]
         intercepts = () if set(whole.intercepts) & set(self.columns) else whole.intercepts
         reduced = replace(
             whole,
-            names=tuple(whole.names[j] for j in kept),
+            # A column that takes on another's part is no longer what its name says.
+            names=tuple(
+                f"{whole.names[j]}*" if j in self.columns else whole.names[j] for j in kept
+            ),
             terms=tuple(whole.terms[j] for j in kept),
             matrix=whole.matrix[kept],
             intercepts=tuple(map(kept.index, intercepts)),
         )
+        if self.weights:
+            free = self.free(len(whole.names)).T
+            limits = (
+                zip(reduced.names, free @ whole.limit_matrix, strict=True) if whole.limits else ()
+            )
+            reduced = replace(reduced, matrix=free @ whole.matrix, limits=dict(limits))
         return replace(design, predictors=design.predictors | {self.component: reduced})
 
 

@@ -70,11 +70,11 @@ def ratio_test(
 
 def ratio_test_of(working: WorkingModel, null: Hypothesis, ratio: float, lost: int = 0) -> float:
     """The p-value, corrected unless the user asks otherwise. `lost` parameters go with it."""
-    name, columns = null
-    contrasts = {name: working.layout.scalings[name].to_user[list(columns)]}
-    if found := ratio_test(working, contrasts, ratio, len(columns) + lost):
+    to_user, removed = working.layout.scalings[null.component].to_user, len(null.removed()) + lost
+    contrasts = {null.component: null.contrasts(len(to_user)) @ to_user}
+    if found := ratio_test(working, contrasts, ratio, removed):
         return found[0]
-    return float(plain_p_value(ratio, len(columns) + lost))
+    return float(plain_p_value(ratio, removed))
 
 
 def joint_reference(
