@@ -50,7 +50,7 @@ def test_predictive_intervals_are_a_little_wider_than_the_plug_in_ones():
     assert ((found.upper - found.lower) < 1.25 * (high - low)).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*is at its boundary")
+@pytest.mark.filterwarnings("ignore:.*no standard error")
 @pytest.mark.parametrize(
     "family", ["dirichlet", "dirichlet_multinomial", "extended_flexible_dirichlet"]
 )
