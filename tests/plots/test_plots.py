@@ -145,6 +145,18 @@ def test_distributions_get_a_curve_for_each_element():
         assert line.get_label() == f"mean = {mean}"
 
 
+def test_a_family_of_ones_own_is_drawn_and_described():
+    def log_density(y, mu):
+        return np.log(mu / (1 - mu)) + (2 * mu - 1) / (1 - mu) * np.log(y)
+
+    power = br.define_family("power", log_density)
+    ax = br.plots.distribution(br.distributions.get(power)(mean=[0.6, 0.75]), ax=new())
+    x, heights = drawn(ax, "density")[1].get_xydata().T
+    assert heights == pytest.approx(3 * x**2)
+    fit = br.fit("y ~ x", simulated("beta", rows=40)[0], family=power, method="ml")
+    assert "a user-defined power distribution" in fit.summary()
+
+
 def test_a_narrow_distribution_is_not_missed():
     narrow = br.distributions.beta(mean=0.3001, phi=1e8)
     x, heights = xy(br.plots.distribution(narrow, ax=new()), "density")

@@ -20,8 +20,10 @@ class Margin(Fitted):
 
 def responses(fit: Fitted) -> dict[str, Fitted]:
     """By category. A single response has the name ""."""
-    estimation = replace(fit.estimation, estimate=fit.estimate)
-    found: dict[str, Fitted] = {n: Margin(own, estimation) for n, own in fit.model.margins.items()}
+    model, estimation = fit.model, replace(fit.estimation, estimate=fit.estimate)
+    found: dict[str, Fitted] = {
+        name: Margin(own, estimation) for name, own in model.margins.items()
+    }
     return found or {"": fit}
 
 
@@ -34,8 +36,8 @@ def chosen_responses(
         sizes = [-own.model.observed.shares.mean() for own in found.values()]
         kept = np.argsort(sizes, kind="stable")[:most]
         return {name: own for k, (name, own) in enumerate(found.items()) if k in kept}
-    if not fit.model.margins:
-        raise InputError("This fit has one response, and no categories. Leave category out.")
+    if not any(found):
+        raise InputError("This fit has no categories. Leave category out.")
     names = [category] if np.ndim(category) == 0 else list(category)
     if not 0 < len(names) <= most:
         span = "one category" if most == 1 else f"1 to {most} categories"

@@ -17,14 +17,8 @@ def interval_name(*fits: Fitted, level: float = 0.95) -> str:
 
 
 def response_name(model: Model, *, as_share: bool = True) -> str:
-    name, trials = " to ".join(model.design.response_names), model.design.trials
-    if model.margins:
-        return "the shares" if as_share else ", ".join(model.margins)
-    if as_share and model.family.means != ("mean",):
-        return f"share of {name}"
-    if trials is None or not as_share or trials.label == "1":
-        return name
-    return f"{name} / ({trials.label})" if " + " in trials.label else f"{name} / {trials.label}"
+    names, trials = model.design.response_names, model.design.trials
+    return model.support.share_words(names, trials.label if trials and as_share else None)
 
 
 def shown(value: Any) -> str:

@@ -51,8 +51,7 @@ def shares(responses: dict[str, Fitted], ax: Axes | None) -> Axes:
         x, y = fitted_means(fit), fit.model.support.in_declared_units(fit.model.observed.shares)
         look: Keywords = canvas.dots(fit.rows) | {"color": colour, "marker": marker}
         ax.plot(x, y, label=name, gid="data", **look)
-    if "" in responses:
-        mark_unusual(ax, responses[""], x, y)
+        mark_unusual(ax, fit, x, y)
     _finish(ax, f"Fitted {_outcome(responses)}", f"Observed {_outcome(responses)}")
     return ax
 

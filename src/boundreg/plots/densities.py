@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.text import Annotation
-from matplotlib.ticker import MaxNLocator
 
-from boundreg import distributions
 from boundreg.analysis.prediction.curves import MEMBERS, response_mixture
-from boundreg.analysis.prediction.scenarios import distribution_reads, in_declared_units
+from boundreg.analysis.prediction.scenarios import distribution_reads
 from boundreg.analysis.prediction.settings import At, Setting
 from boundreg.analysis.streams import generator
 from boundreg.analysis.wording import response_name
-from boundreg.arrays import Floats
 from boundreg.distributions import FrozenDistribution
 from boundreg.errors import InputError
 from boundreg.families.distribution import RESPONSE
@@ -24,10 +21,10 @@ from boundreg.model.model import Model
 from boundreg.numerics.evaluate import evaluate
 from boundreg.plots import canvas
 from boundreg.plots.canvas import ALERT, Keywords, Style, style
+from boundreg.plots.kinds import Ruler, ruler_of
 from boundreg.plots.lettering import literal
 
-_SAMPLE, _GRID = 4_000, 400
-_MOST_STEMS = 80
+_SAMPLE = 4_000
 # A line of text, as a share of the axes' height.
 _LINE = 0.06
 
@@ -38,14 +35,15 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
     setting, reads = Setting.of(model, at), distribution_reads(model)
     setting = setting if position is None else setting.of_row(position)
     sample = setting.sample(reads).distinct()
-    inputs, trials = response_mixture(sample, fit.estimate.draws).inputs, sample.trials
+    inputs, ruler = response_mixture(sample, fit.estimate.draws).inputs, ruler_of(model.support)
     if any(np.isnan(values).any() for values in inputs.values()):
         raise InputError(
             "With these values in at=, the density needs a combination of levels that no row has. "
             "Give values for the other predictors too."
         )
     many = inputs | {"size": np.zeros((_SAMPLE // MEMBERS, MEMBERS))}
-    y = _support(distribution.regular.draw(generator(model, None, "density"), many), trials)
+    drawn = distribution.regular.draw(generator(model, None, "density"), many)
+    y = ruler.grid(drawn, float(np.max(model.support.top(inputs))))
     parts = [p.log_weight + p.elementary.log_density(RESPONSE) for p in distribution.spread_parts]
     formulas = [
         distribution.log_density(),
@@ -55,14 +53,7 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
     whole, *rest = np.exp(evaluate(formulas, inputs | {"response": y[:, None]})).mean(axis=2)
     low, high = model.bounds
     x, width, ax = low + (high - low) * y, high - low, canvas.axes(ax)
-    top = _draw(
-        ax,
-        x,
-        whole / width,
-        style(0),
-        "fitted" if len(parts) > 1 else "",
-        distribution.support.is_discrete,
-    )
+    top = ruler.draw(ax, x, whole / width, style(0), "fitted" if len(parts) > 1 else "", alone=True)
     for number, part in enumerate(distribution.spread_parts if len(parts) > 1 else (), 1):
         look: Keywords = {
             "color": style(number).colour,
@@ -70,12 +61,13 @@ def density(fit: Fitted, row: Any, at: At, ax: Axes | None) -> Axes:
             "lw": 1.2,
         }
         ax.plot(x, rest[number - 1] / width, label=f"{part.name} part", **look)
-    if not distribution.support.is_discrete:
-        masses = zip(distribution.masses, rest[len(parts) :], strict=True)
-        _draw_masses(ax, {model.bounds[int(end)]: mass[0] for end, mass in masses}, style(0))
+    masses = dict(zip(distribution.masses, rest[len(parts) :], strict=True))
+    _draw_masses(
+        ax, {model.bounds[int(end)]: masses[end][0] for end in ruler.masses(masses)}, style(0)
+    )
     if position is not None and not at:
         _mark_observed(ax, model, position)
-    _finish(ax, response_name(model, as_share=False), distribution.support.is_discrete, top)
+    _finish(ax, response_name(model, as_share=False), ruler, top)
     row_name = "" if position is None else f"Row {model.design.frame.index[position]}."
     canvas.footnote(ax, row_name, setting.note(reads))
     return ax
@@ -106,21 +98,22 @@ def distribution(
         for single in _elements(name, whole)
     ]
     canvas.require_few(len(singles), "distributions", "Plot some of them at a time.")
-    kinds = {"trials" in single.parameters for _, single in singles}
-    if len(kinds) > 1:
+    ruler, *others = (ruler_of(single.source.support) for _, single in singles)
+    if any(other.measure != ruler.measure for other in others):
         raise InputError(
             "Probabilities of counts and densities have no common scale. Use two axes."
         )
-    counts, ax, top = kinds.pop(), canvas.axes(ax), 0.0
+    ax, top = canvas.axes(ax), 0.0
     for number, (name, single) in enumerate(singles):
         regular = {n: 0 if n == "outlier" else v for n, v in single.parameters.items()}
-        sample = distributions.get(single.family)(**regular).rvs(_SAMPLE, seed=0)
-        y = _support(sample, single.parameters.get("trials"))
-        stems = len(singles) == 1
-        top = max(top, _draw(ax, y, single.pdf(y), style(number), name, counts, stems=stems))
-        if not counts:
-            _draw_masses(ax, {end: float(single.pdf(end)) for end in (0, 1)}, style(number))
-    _finish(ax, "Count" if counts else "Proportion", counts, top)
+        sample = FrozenDistribution(single.source, **regular).rvs(_SAMPLE, seed=0)
+        y, look = (
+            ruler.grid(sample, float(single.source.support.top(single.parameters))),
+            style(number),
+        )
+        top = max(top, ruler.draw(ax, y, single.pdf(y), look, literal(name), alone=not others))
+        _draw_masses(ax, {end: float(single.pdf(end)) for end in ruler.masses((0, 1))}, look)
+    _finish(ax, ruler.noun, ruler, top)
     return ax
 
 
@@ -131,7 +124,7 @@ def _elements(name: str, whole: FrozenDistribution) -> Iterator[tuple[str, Froze
     for place in np.ndindex(whole.shape):
         own = {key: values[place] for key, values in arrays.items()}
         words = [name, *(f"{key} = {own[key]:g}" for key in varying)]
-        yield ", ".join(filter(None, words)), distributions.get(whole.family)(**own)
+        yield ", ".join(filter(None, words)), FrozenDistribution(whole.source, **own)
 
 
 def _position(model: Model, row: Any) -> int:
@@ -145,48 +138,6 @@ def _position(model: Model, row: Any) -> int:
     if len(found) > 1:
         raise InputError(f"{len(found):,} rows have the label {row!r}. Give values with at=.")
     return int(found[0])
-
-
-def _support(sample: Floats, trials: Any) -> Floats:
-    """Where to evaluate. Draws of regular rows show where a narrow distribution lies."""
-    end = 1.0 if trials is None else float(trials)
-    if trials is not None and end <= _MOST_STEMS:
-        return np.arange(end + 1)
-    inside = sample[(sample > 0) & (sample < end)]
-    if trials is not None or not inside.size:
-        inside = sample.ravel()
-    low, high = inside.min(), inside.max()
-    reach = 0.25 * (high - low) + (0 if trials is None else 2)
-    low, high = max(low - reach, 0), min(high + reach, end)
-    if high - low > 0.5 * end:
-        low, high = 0, end
-    y = np.union1d(np.linspace(low, high, _GRID), np.quantile(inside, np.linspace(0, 1, _GRID)))
-    if trials is not None:
-        return np.unique(np.rint(y))
-    # A density may rise without limit at a bound. That of outliers does, too late to matter.
-    near = np.geomspace(1e-6, 1e-2, 25)
-    gaps = [near[0] if gap < near[-1] else 2e-3 for gap in (inside.min(), 1 - inside.max())]
-    y = np.concatenate([y, near[near > low], 1 - near[1 - near < high]])
-    return np.unique(np.clip(y, gaps[0], 1 - gaps[1]))
-
-
-def _draw(
-    ax: Axes, x: Floats, heights: Floats, look: Style, name: str, counts: bool, stems: bool = True
-) -> float:
-    """Returns the height that the axes should reach."""
-    line: Keywords = {"color": look.colour, "label": literal(name), "gid": "density"}
-    if counts and len(x) <= _MOST_STEMS + 1:
-        ax.plot(x, heights, marker=look.marker, ms=4.5, ls="none" if stems else ":", lw=1, **line)
-        if stems:
-            ax.vlines(x, 0, heights, color=look.colour, linewidth=1.5)
-        return heights.max()
-    ax.plot(x, heights, linestyle=look.dashes, linewidth=2, **line)
-    ax.fill_between(x, heights, color=look.colour, alpha=0.1, linewidth=0)
-    if counts or 0 < heights.argmax() < len(x) - 1:
-        return heights.max()
-    # A density may be infinite at a bound, and would flatten all the rest.
-    inner = np.interp(np.linspace(x[0], x[-1], 101)[1:-1], x, heights)
-    return min(heights.max(), 1.3 * inner.max())
 
 
 def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style) -> None:
@@ -223,17 +174,15 @@ def _draw_masses(ax: Axes, masses: Mapping[float, float], look: Style) -> None:
 
 
 def _mark_observed(ax: Axes, model: Model, position: int) -> None:
-    ends = model.observed.ends()[:, position]
-    low, high = ends if model.support.is_discrete else in_declared_units(model, ends)
+    low, high = model.support.as_written(model.observed.ends()[:, position])
     if high > low:
         ax.axvspan(low, high, color=ALERT, alpha=0.15, linewidth=0, label="observed")
     else:
         ax.axvline(low, color=ALERT, linewidth=1.5, label="observed", zorder=1)
 
 
-def _finish(ax: Axes, name: str, counts: bool, top: float) -> None:
-    canvas.label(ax, name, "Probability" if counts else "Density")
-    if counts:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+def _finish(ax: Axes, name: str, ruler: Ruler, top: float) -> None:
+    canvas.label(ax, name, ruler.measure)
+    ruler.set_ticks(ax)
     ax.set_ylim(0, 1.08 * top if 0 < top < np.inf else 1)
     canvas.legend(ax)

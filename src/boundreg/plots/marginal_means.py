@@ -95,7 +95,7 @@ def draw(fits: dict[str, Fitted], table: pd.DataFrame, data: bool, ax: Axes | No
     places = _codes(fit, name, levels)
     axis = Axis(name, levels, np.where(places < 0, np.nan, places))
     keys = [*others, CATEGORY] if len(fits) > 1 else others
-    shown_cells = cells if "" in fits else cells[cells[CATEGORY].isin(list(fits))]
+    shown_cells = cells[np.isin(cells.get(CATEGORY, [""] * len(cells)), list(fits))]
     sets: list[tuple[tuple[Any, ...], pd.DataFrame]]
     sets = list(shown_cells.groupby(keys, sort=False)) if keys else [((), shown_cells)]
     names = series_names(", ".join(keys), [", ".join(map(shown, key)) for key, _ in sets])

@@ -523,6 +523,6 @@ class Plots:
         return chosen_responses(self.fit, category, MOST_SERIES)
 
     def _noted(self, ax: Axes, shown: Collection[str], category: Categories) -> Axes:
-        if category is None and len(shown) < (count := len(self.fit.model.margins)):
+        if category is None and len(shown) < (count := len(self.fit.model.responses)):
             canvas.footnote(ax, f"The largest {len(shown)} of {count} categories.")
         return ax

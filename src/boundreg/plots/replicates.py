@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from boundreg.analysis.checking.checks import copies_of_rows, replicate_statistics
 from boundreg.analysis.checking.recording import Recording
@@ -20,6 +19,7 @@ from boundreg.model.model import Model
 from boundreg.numerics.threads import slices
 from boundreg.plots import canvas
 from boundreg.plots.canvas import ALERT, BLUE, GREY, Keywords
+from boundreg.plots.kinds import Ruler, ruler_of
 
 # Replicates are as many as this number of simulated responses allows, within limits.
 _RESPONSES, _FEWEST, _MOST = 4_000_000, 40, 500
@@ -29,10 +29,10 @@ _BAR = "#C9C9C9"
 def histogram(fit: Fitted, level: float, seed: int | None, ax: Axes | None) -> Axes:
     """Exact bounds get bars of their own, outside the scale, where the family can produce them."""
     model, tail = fit.model, (1 - fraction("level", level)) / 2
-    counts, pieces = model.support.is_discrete, _data_sets(fit, seed)
+    ruler, pieces = ruler_of(model.support), _data_sets(fit, seed)
     first = next(pieces)
-    edges = _edges(*first, counts)
-    ends = [] if counts else [model.bounds[int(end)] for end in model.distribution.masses]
+    edges = _edges(*first, ruler)
+    ends = [model.bounds[int(end)] for end in ruler.masses(model.distribution.masses)]
     pairs = [[_shares(sets, edges, ends) for sets in pair] for pair in chain([first], pieces)]
     observed, replicated = (np.vstack(side) for side in zip(*pairs, strict=True))
     width, bins = edges[1] - edges[0], len(edges) - 1
@@ -52,8 +52,7 @@ def histogram(fit: Fitted, level: float, seed: int | None, ax: Axes | None) -> A
     ax.plot(x, expected, "o", color=BLUE, ms=4, label="simulated", gid="simulated")
     ax.yaxis.set_major_formatter(lambda share, _: percent(share))
     beyond = 1 - replicated.mean(axis=0).sum()
-    if counts:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ruler.set_ticks(ax)
     canvas.label(ax, response_name(model, as_share=False), "Share of rows")
     canvas.legend(ax)
     canvas.footnote(
@@ -88,17 +87,10 @@ def _data_sets(fit: Fitted, seed: int | None) -> Iterator[tuple[Floats, Floats]]
         yield observed, recording.record(model.distribution.draw(rng, inputs))
 
 
-def _edges(observed: Floats, simulated: Floats, counts: bool) -> Floats:
-    """All of the data, and of the simulations' tails as much as leaves the data visible."""
-    low, high = np.quantile(simulated, [0.002, 0.998], method="nearest")
-    least, most = observed.min(), observed.max()
-    reach = np.ceil((most - least + 1) / 3) if counts else (most - least) / 3
-    low, high = np.clip(low, least - reach, least), np.clip(high, most, most + reach)
+def _edges(observed: Floats, simulated: Floats, ruler: Ruler) -> Floats:
+    tails = np.quantile(simulated, [0.002, 0.998], method="nearest")
     bins = int(np.clip(2.5 * observed.shape[1] ** (1 / 3), 10, 40))
-    if not counts:
-        return np.linspace(low, high, bins + 1)
-    width = 1 if high - low < 30 else np.ceil((high - low + 1) / bins)
-    return np.arange(low, high + width + 1, width) - 0.5
+    return ruler.edges(np.array([observed.min(), observed.max()]), tails, bins)
 
 
 def _shares(sets: Floats, edges: Floats, ends: list[float]) -> Floats:

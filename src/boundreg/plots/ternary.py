@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from boundreg.analysis.checking.at_a_glance import fitted_means
-from boundreg.analysis.margins import chosen_responses
+from boundreg.analysis.margins import chosen_responses, responses
 from boundreg.analysis.pieces import NotApplicable
 from boundreg.analysis.prediction.averages import predictors
 from boundreg.analysis.prediction.curves import average_curve
@@ -59,7 +59,7 @@ def ternary(
             ax.plot(*path[:, number], marker, color=colour, ms=9, mec="w", label=name, gid="mean")
         if axis.levels:
             notes.insert(0, "Large points are fitted means.")
-    if len(fit.model.margins) > 3:
+    if len(parts) < len(fit.model.responses):
         notes.append("The other categories are left out, and these three scaled to add up to one.")
     canvas.legend(ax, axis.name if axis and axis.levels else None)
     canvas.footnote(ax, "Each side's scale rises to 100% at its category's corner.", *notes)
@@ -67,7 +67,7 @@ def ternary(
 
 
 def _three_parts(fit: Fitted, categories: Sequence[str] | None) -> dict[str, Fitted]:
-    names = list(fit.model.margins)
+    names = list(responses(fit))
     if len(names) < 3:
         raise NotApplicable(
             "A ternary plot needs a composition of three categories or more, as in "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -75,11 +75,20 @@ class Comparisons:
         return names[:_MOST_PREDICTORS]
 
     @cached_property
+    def surfaces(self) -> list[tuple[str, ...]]:
+        """The two predictors of each s(x, y) in the mean."""
+        smooths = self._model.design.smooths_of(self._model.family.means[0]).values()
+        columns = (dict(chain(*(part.uses for part in smooth.variables))) for smooth in smooths)
+        return list(dict.fromkeys(tuple(names) for names in columns if len(names) == 2))
+
+    @cached_property
     def interactions(self) -> list[list[str]]:
         """The sets of predictors that share a term of the mean, and lie in no larger set."""
         reads = self._model.distribution.regular_mean.inputs
         terms = (term for term in terms_of(self.fit.model) if not reads.isdisjoint(term.names))
         sets = {frozenset(term.variables) for term in terms if len(term.variables) > 1}
+        # Slopes at a few places say little of a surface, which gets a map.
+        sets = {own for own in sets if not any(own >= {*pair} for pair in self.surfaces)}
         largest = (own for own in sets if own <= {*self.given} and not any(own < s for s in sets))
         ranks = sorted(sorted(map(self.given.index, own)) for own in largest)
         found = [[self.given[rank] for rank in own] for own in ranks]
@@ -114,12 +123,9 @@ class Comparisons:
 
     @cached_property
     def overall(self) -> pd.DataFrame | None:
-        """A composition's mean shares."""
-        if not self.fit.model.margins:
-            return None
+        """The mean of each response."""
         work = partial(self._economy.table, partial(means, level=self.level))
-        table = self.omissions.attempt("the mean shares", work)
-        return None if table is None else table.droplevel(0)
+        return self.omissions.attempt("the overall mean", work)
 
     @cached_property
     def _economy(self) -> Economy:

@@ -11,6 +11,7 @@ from boundreg.families import Family
 from boundreg.families.asymptotes import asymptotes_of
 from boundreg.families.custom import CustomFamily
 from boundreg.families.distribution import Part
+from boundreg.families.elementary import Elementary
 from boundreg.model.model import Model
 
 
@@ -87,16 +88,12 @@ def model_facts(model: Model, estimate: Estimate) -> tuple[Fact, ...]:
 def family_in_words(model: Model) -> str:
     if not model.family.has_distribution:
         return "a mean, with no distribution assumed"
-    if model.margins and model.family.plain:
-        return f"a mixture of {family_name(model.family.plain)} parts, one for each category"
-    if model.margins:
-        return f"a {family_name(model.family)} distribution"
     parts = model.distribution.spread_parts
     if len(parts) == 1:
         words = f"a {_distribution(model, parts[0])} distribution"
     else:
         kinds = " and ".join(dict.fromkeys(_distribution(model, part) for part in parts))
-        words = f"a mixture of {kinds} parts ({', '.join(part.name for part in parts)})"
+        words = f"a mixture of {kinds} parts ({some((part.name for part in parts), 20)})"
     if masses := [f"{model.bounds[int(at)]:g}" for at in model.distribution.masses]:
         words += f", with extra mass at exactly {' and '.join(masses)}"
     return words
@@ -105,6 +102,8 @@ def family_in_words(model: Model) -> str:
 def _distribution(model: Model, part: Part) -> str:
     if isinstance(model.family, CustomFamily):
         return f"user-defined {model.family.definition.name}"
+    if type(part.elementary) is Elementary:
+        return family_name(model.family.plain or model.family)
     letters = (
         f"-{c.lower()}" if c.isupper() else c
         for c in type(part.elementary).__name__.removesuffix("Distribution")
@@ -123,14 +122,8 @@ def _limited_mean(model: Model) -> str:
 
 
 def _response(model: Model) -> str:
-    if model.margins:
-        first, *others = model.margins
-        return f"a composition of {first} (the reference), {some(others, 20)}"
-    names, (low, high) = model.design.response_names, model.bounds
-    if model.design.trials is not None:
-        return f"{names[0]} out of {model.design.trials.label}"
-    what = names[0] if len(names) == 1 else f"known to lie between {names[0]} and {names[1]}"
-    return f"{what}, on a scale from {low:g} to {high:g}"
+    names, trials = model.design.response_names, model.design.trials
+    return model.support.response_words(names, trials.label if trials else None)
 
 
 def _rows(model: Model) -> str:

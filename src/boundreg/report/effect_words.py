@@ -31,9 +31,7 @@ def effect_sentences(evidence: Evidence) -> Iterator[str]:
         yield f"The table of effects also has {some(rest, 15)}."
     order = "The predictors that move the mean most come first. " if len(effects) > 1 else ""
     groups = " and all groups" if fit.model.design.grouping_columns else ""
-    units = (
-        "shares of the whole" if fit.model.margins else f"the units of {response_name(fit.model)}"
-    )
+    units = f"units of {response_name(fit.model)}"
     yield (
         f"{order}These are averages over the rows{groups}, in {units}, with "
         f"{interval_name(fit)}s in brackets. They are associations, and need not be causes."
@@ -45,13 +43,15 @@ def _effect(evidence: Evidence, effect: Effect) -> Iterator[str]:
     table = effect.overall.sort_values("estimate", key=np.abs, ascending=False, kind="stable")
     count = len(table) if len(table) <= _MOST_CHANGES + 1 else _MOST_CHANGES
     means = evidence.comparisons.means.get((effect.variable,))
-    if count < len(table) and means is not None and not evidence.fit.model.margins:
+    if count < len(table) and means is not None and means.index.nlevels == 1:
         yield from _range_of_means(evidence, effect.variable, means)
         count = 1
     previous = None
     for (change, _, category), row in table[:count].iterrows():
         response = responses(evidence.fit)[category]
-        outcome = f"{'the ' if category else ''}mean {response_name(response.model)}"
+        outcome = (
+            f"the mean share of {category}" if category else f"mean {response_name(response.model)}"
+        )
         words = f"the data do not pin down the change in {outcome}"
         if _is_known(row):
             words = f"{outcome} is {change_in_words(row)}"

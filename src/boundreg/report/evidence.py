@@ -62,7 +62,7 @@ class Evidence:
         if (table := self.omissions.attempt("the predictive checks", work)) is None:
             return None
         names = table.index.get_level_values(0)
-        if not self.fit.model.margins:
+        if table.index.nlevels == 1:
             table.index = pd.MultiIndex.from_product([names, [""]])
         idle = names.isin(["zeros", "ones"]) & (table["observed"] + table["upper"] == 0)
         # Residuals from a point estimate are too small by construction, and a trend by luck.

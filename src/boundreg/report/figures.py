@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from boundreg.analysis.margins import chosen_responses
-from boundreg.analysis.prediction.averages import predictors
 from boundreg.analysis.tables import coefficients as coefficient_table
 from boundreg.analysis.wording import response_name
 from boundreg.errors import some
@@ -20,12 +19,18 @@ from boundreg.fitting.fitted import Fitted
 from boundreg.plots import Plots, canvas, checking, lines, marginal_means
 from boundreg.plots.canvas import Keywords
 from boundreg.plots.intervals import MOST_LINES, chosen_terms
+from boundreg.plots.kinds import overviews
 from boundreg.report.evidence import Evidence
 
 _WIDTH, _HEIGHT, _DPI = 5.2, 4.1, 170
 _MOST_CURVES, _MOST_GROUPINGS, _MOST_CATEGORIES = 6, 4, 4
 # More points than this along the horizontal axis get the page's whole width.
 _CROWDED = 14
+_OVERVIEWS = {
+    "density": "The fitted distribution, over all rows",
+    "shares": "Observed against fitted shares: each category should follow the line",
+    "ternary": "The three shares",
+}
 _FONTS = r"^font\.(family|serif|sans-serif|monospace|cursive|fantasy)$"
 
 
@@ -53,9 +58,6 @@ def of_estimates(evidence: Evidence) -> list[Image]:
 
 def of_checks(evidence: Evidence) -> list[Image]:
     fit, plans, shown = evidence.fit, [], _largest(evidence, canvas.MOST_SERIES)
-    if fit.model.margins:
-        caption = "Observed against fitted shares: each category should follow the line"
-        plans.append(_Plan(caption, Plots(fit).shares))
     for own in _largest(evidence, _MOST_CATEGORIES).values() if evidence.checks is not None else ():
         caption = "The data beside simulations: points should be near the bars' tops"
         plans.append(_Plan(caption, Plots(own).check))
@@ -86,22 +88,28 @@ def _curves(evidence: Evidence) -> Iterator[_Plan]:
     """Along each predictor, and across the levels of those that interact."""
     fit, comparisons = evidence.fit, evidence.comparisons
     names, plot = comparisons.predictors, Plots(fit)
-    outcome = "shares" if fit.model.margins else response_name(fit.model)
+    outcome, (one,) = response_name(fit.model), _largest(evidence, 1).values()
 
     def of_means(variables: tuple[str, ...], most: int) -> _Plan:
         shown, table = _largest(evidence, most), comparisons.means[variables]
+        if len(shown) > 1:
+            # The table has the letters, which compare within each category.
+            table = table.drop(columns="letters")
+            table.attrs["notes"] = table.attrs["notes"][:1]
         draw = partial(marginal_means.draw, shown, table, True)
         columns = len(table) * len(shown) // len(evidence.responses)
-        return _Plan(f"Mean {outcome} by {' and '.join(variables)}", draw, columns=columns)
+        whose = outcome if len(shown) > 1 else response_name(one.model)
+        return _Plan(f"Mean {whose} by {' and '.join(variables)}", draw, columns=columns)
 
     for name in names[:_MOST_CURVES]:
-        if (name,) in comparisons.means and not fit.model.margins:
-            yield of_means((name,), 1)
+        if (name,) in comparisons.means:
+            yield of_means((name,), canvas.MOST_SERIES)
         else:
             columns = len(comparisons.levels(name)) * min(len(evidence.responses), 4)
             yield _Plan(f"Mean {outcome} against {name}", partial(plot.curve, name), 0, columns)
-    if len(fit.model.margins) == 3:
-        yield _Plan("The three shares", partial(plot.ternary, next(iter(names), None)))
+    for x, y in comparisons.surfaces[:_MOST_CURVES]:
+        caption = f"Mean {response_name(one.model)} over {x} and {y}"
+        yield _Plan(caption, partial(Plots(one).surface, x, y))
     if rest := names[_MOST_CURVES:]:
         evidence.omissions.add(f"the curves of {some(rest, 10)}", "plot.curve() draws them.")
     yield from (of_means(variables, 1) for variables in comparisons.means if len(variables) > 1)
@@ -110,7 +118,6 @@ def _curves(evidence: Evidence) -> Iterator[_Plan]:
         if len(comparisons.levels(by)) > canvas.MOST_SERIES:
             along, by = by, along
         if not all(map(comparisons.levels, variables)):
-            (one,) = _largest(evidence, 1).values()
             caption = f"Mean {response_name(one.model)} against {along}, by {by}"
             yield _Plan(caption, partial(Plots(one).curve, along, by))
 
@@ -126,9 +133,8 @@ def _others(evidence: Evidence) -> Iterator[_Plan]:
         if variables and component not in fit.model.family.means:
             draw = partial(Plots(one).curve, variables[0], kind=component)
             yield _Plan(f"The {component} component against {variables[0]}", draw)
-    if fit.model.family.has_distribution and not fit.model.margins:
-        where = ", over all rows" if predictors(fit.model) else ""
-        yield _Plan(f"The fitted distribution{where}", Plots(fit).density)
+    for name in overviews(fit.model):
+        yield _Plan(_OVERVIEWS[name], getattr(Plots(fit), name))
 
 
 def _coefficients(evidence: Evidence) -> Iterator[_Plan]:

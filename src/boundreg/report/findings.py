@@ -135,10 +135,10 @@ def _conventions(model: Model) -> Iterator[str]:
             "The mean's coefficients place it between its asymptotes, so they are not log odds "
             "ratios of the response: use effects() or effective_dose()."
         )
-    if model.margins:
+    if any(component.kind == "log_ratio" for component in model.family.components):
         yield (
-            f"A coefficient of the mean compares a category with {next(iter(model.margins))}, so "
-            "its sign need not be that of the effect on the category's own share."
+            "A coefficient of the mean compares a category with the reference, so its sign need "
+            "not be that of the effect on the category's own share."
         )
     if "dispersion" in model.family.names:
         yield (

@@ -69,9 +69,9 @@ def _effects(evidence: Evidence) -> Iterator[Listing]:
 
 def _means(evidence: Evidence) -> Iterator[Listing]:
     model = evidence.fit.model
-    outcome = "shares" if model.margins else response_name(model)
+    outcome = response_name(model)
     if (table := evidence.comparisons.overall) is not None:
-        yield _listing("Mean shares", table, *table.attrs["notes"])
+        yield _listing(f"Mean {outcome}", table, *table.attrs["notes"])
     for names, table in evidence.comparisons.means.items():
         yield _listing(f"Mean {outcome} by {' and '.join(names)}", table, *table.attrs["notes"])
 

@@ -21,11 +21,11 @@ _FOR_SHARES = 10_000_000
 
 
 def summarise(fit: Fitted, level: float = 0.95, *, with_shares: bool = True) -> Summary:
-    """`with_shares` opens a composition's tables with its results in shares."""
+    """`with_shares` opens tables of log ratios with the results in shares."""
     model, estimate, omissions = fit.model, fit.estimate, Omissions()
     parameters = tables.parameters(model, estimate, level, None)
     shown = list(_tables(model, tables.coefficients(model, estimate, level, None), parameters))
-    if with_shares and model.margins:
+    if with_shares and any(c.kind == "log_ratio" for c in model.family.components):
         shown[:0] = omissions.attempt("the shares", lambda: _in_shares(fit, level, omissions)) or []
     findings = find(fit, parameters)
     return Summary(
@@ -44,7 +44,9 @@ def _in_shares(fit: Fitted, level: float, omissions: Omissions) -> list[Table]:
 
     found, comparisons = [], Comparisons(fit, omissions, _FOR_SHARES, level, by_level=False)
     if comparisons.overall is not None:
-        found.append(Table("Mean shares, over the rows", comparisons.overall, same_units=True))
+        found.append(
+            Table("Mean shares, over the rows", comparisons.overall.droplevel(0), same_units=True)
+        )
     if comparisons.effects:
         effects = pd.concat([effect.overall for effect in comparisons.effects])
         found.append(Table("Average effects on the shares", effects, len(comparisons.effects) == 1))
@@ -70,7 +72,9 @@ def component_heading(model: Model, name: str) -> str:
         return f"Dispersion: {'-phi' if link == 'identity' else f'-{link}(phi)'}"
     role, _, category = name.removesuffix("]").partition("[")
     if category and link == "multinomial logit":
-        return f"{role.capitalize()} of {category}: log of its ratio to {next(iter(model.margins))}"
+        return (
+            f"{role.capitalize()} of {category}: log of its ratio to {model.family.categories[0]}"
+        )
     if name == "mean":
         if asymptotes_of(model.family):
             link = f"on its way between the asymptotes, {link}"

@@ -165,5 +165,5 @@ def _extreme_rows(evidence: Evidence) -> str:
         f"{start} But quantile residuals beyond ±{limit:.1f} are unlikely under it, and there "
         f"{'is one, in row' if len(beyond) == 1 else f'are {len(beyond):,}, in rows'} "
         f"{some(beyond.index, 10)}. Compare with a "
-        f"{'flexible' if evidence.fit.model.margins else 'robust'} family."
+        f"{evidence.fit.model.support.sturdier_words} family."
     )

@@ -49,6 +49,8 @@ def turns(fit: Fitted, variable: str) -> bool:
     mean = quantities(fit.model)["mean"]
     _, values = Axis.of(fit.model, variable, mean.reads).grid()
     sample = Cohort.used(fit.model, mean.reads)
-    steps = np.diff(rough_curve(sample, fit.estimate, variable, values, mean))
+    if len(sample) > _PAIRS:
+        sample = sample.take(generator(fit.model, 0, "turns").choice(len(sample), _PAIRS, False))
+    steps = np.diff(rough_curve(sample, fit.estimate, variable, values[::3] + values[-1:], mean))
     rise, fall = steps[steps > 0].sum(), -steps[steps < 0].sum()
     return bool(min(rise, fall) > 0.1 * max(rise, fall))
