@@ -32,7 +32,7 @@ class FrozenDistribution:
 
     def __init__(self, family: Family, /, **parameters: ArrayLike) -> None:
         self.family, self._distribution = family.name, family.distribution()
-        self._support = family.support
+        self.source, self._support = family, family.support
         self.parameters = _checked(family, parameters)
         self._inputs = _linear_predictors(family, self.parameters)
         self.shape = _broadcast(self.parameters)

@@ -99,6 +99,8 @@ class Support:
     # What a log-likelihood is made of, and the responses that a mass at a bound leaves, in words.
     likelihood_words: ClassVar[str]
     inside_words: ClassVar[str] = ""
+    # The kind of family to try where some rows lie far out.
+    sturdier_words: ClassVar[str] = "robust"
     # What densities read of a row, beside its response and linear predictors.
     inputs: ClassVar[tuple[str, ...]] = ()
     # Valid cells, for rows that have no weight.
@@ -156,6 +158,16 @@ class Support:
     def examples(self, rng: np.random.Generator, rows: int) -> dict[str, Floats]:
         """Ordinary columns, on which to compare densities."""
         raise NotImplementedError
+
+    # Words, from the names in the formula
+
+    def share_words(self, names: Sequence[str], trials: str | None) -> str:
+        """What a mean is the mean of."""
+        return " to ".join(names)
+
+    def response_words(self, names: Sequence[str], trials: str | None) -> str:
+        what = names[0] if len(names) == 1 else f"known to lie between {names[0]} and {names[1]}"
+        return f"{what}, on a scale from {self.bounds[0]:g} to {self.bounds[1]:g}"
 
     # Units
 

@@ -71,6 +71,14 @@ class Counts(Support):
     def examples(self, rng: np.random.Generator, rows: int) -> dict[str, Floats]:
         return {"response": np.arange(float(rows)), "trials": np.full(rows, rows - 1.0)}
 
+    def share_words(self, names: Sequence[str], trials: str | None) -> str:
+        if trials is None or trials == "1":
+            return names[0]
+        return f"{names[0]} / ({trials})" if " + " in trials else f"{names[0]} / {trials}"
+
+    def response_words(self, names: Sequence[str], trials: str | None) -> str:
+        return f"{names[0]} out of {trials}"
+
     def top(self, columns: Columns) -> Floats:
         return columns["trials"]
 

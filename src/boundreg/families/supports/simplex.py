@@ -1,6 +1,6 @@
 """Compositions: a row's shares of a whole, or its counts, in several categories."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -39,6 +39,8 @@ class ObservedComposition(Observed):
 class Composition(Support):
     categories: tuple[str, ...]
 
+    sturdier_words = "flexible"
+
     @property
     def responses(self) -> tuple[Expression, ...]:
         """What a density reads of each category."""
@@ -62,6 +64,12 @@ class Composition(Support):
 
     def observe(self, responses: Responses, family: Demands) -> Observed:
         return ObservedComposition(**vars(super().observe(responses, family)))
+
+    def share_words(self, names: Sequence[str], trials: str | None) -> str:
+        return "shares"
+
+    def response_words(self, names: Sequence[str], trials: str | None) -> str:
+        return f"a composition of {names[0]} (the reference), {some(names[1:], 20)}"
 
     def named(self, responses: Floats) -> dict[str, Floats]:
         return {y.value: values for y, values in zip(self.responses, responses, strict=True)}
