@@ -1,9 +1,6 @@
 """boundreg beside its peers, as ratios measured in one run."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import time
 from functools import partial
@@ -11,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from workloads import many_features, regression
+from peers import Peers
+from timing import run, seconds, warm_seconds
+from workloads import many_features, regression, stacked
 
 import boundreg as br
 from boundreg.families import FAMILIES
 
-HERE = Path(__file__).parent
 SEEDS = 7
 OUR_SCRIPT = """
 import sys, pandas, boundreg as br
@@ -24,42 +22,12 @@ print(br.fit("y ~ x0 + x1", pandas.read_csv(sys.argv[1]), trials="n", priors="va
 """
 
 
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def warm_seconds(work, repeats=5):
-    work()
-    return statistics.median(seconds(work) for _ in range(repeats))
-
-
-def run(*command, **environment):
-    options = {"env": os.environ | environment, "capture_output": True, "text": True}
-    done = subprocess.run(list(map(str, command)), check=False, **options)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return done.stdout
-
-
-class Contest:
+class Contest(Peers):
     """Each method gives (our figure, the peer's, their unit)."""
 
     def __init__(self, options, folder):
-        self.options, self.folder = options, folder
+        super().__init__(options, folder)
         self.rng = np.random.default_rng(options.seed)
-
-    def saved(self, data):
-        data.to_csv(self.folder / "table.csv", index=False)
-        return self.folder / "table.csv"
-
-    def peer(self, data, environment=None, **task):
-        (file := self.folder / "task.json").write_text(
-            json.dumps(task | {"table": str(self.saved(data))})
-        )
-        printed = run(self.options.peer_python, HERE / "peer_python.py", file, **environment or {})
-        return json.loads(printed.splitlines()[-1])
 
     def published(self, name):
         data = pd.read_csv(Path(self.options.data) / f"{name}.csv")
@@ -82,7 +50,7 @@ class Contest:
             [rate(seed) for seed in range(1 + (SEEDS if len(data) < 2_000 else 3))][1:]
         )
         task = {"formula": formula, "family": arguments["family"], "priors": priors}
-        return ours, self.peer(data, work="sampled", **task), "ESS/s"
+        return ours, self.python(data, work="sampled", **task), "ESS/s"
 
     def rowers(self):
         data = br.datasets.load("rowers")
@@ -95,32 +63,26 @@ class Contest:
     def ml_beta(self, rows):
         formula, data, arguments = regression("beta", rows, 10, self.rng, dispersion_predictors=2)
         ours = warm_seconds(lambda: br.fit(formula, data, method="ml", **arguments).coefficients())
-        return ours, self.peer(data, work="statsmodels"), "s"
+        return ours, self.python(data, work="statsmodels"), "s"
 
     def ml_crossed(self):
         formula, data, arguments = regression("beta_binomial", 10_000, 2, self.rng, (200, 50))
         ours = warm_seconds(lambda: br.fit(formula, data, method="ml", **arguments).coefficients())
         theirs = formula.replace("y ~", "cbind(y, n - y) ~")
-        return (
-            ours,
-            float(run(self.options.rscript, HERE / "peer.R", "glmmTMB", self.saved(data), theirs)),
-            "s",
-        )
+        return ours, self.r("glmmTMB", data, theirs), "s"
 
     def many(self, features=20_000, looped=500):
         design, counts, trials = many_features(features, self.rng)
-        ours = warm_seconds(lambda: br.fit_many("~ group", design, counts, trials=trials), 3)
-        long = pd.concat(
-            design.assign(y=counts[:, j], n=trials[:, j], feature=j) for j in range(looped)
-        )
-        each = run(
-            self.options.rscript,
-            HERE / "peer.R",
-            "aod",
-            self.saved(long),
-            "cbind(y, n - y) ~ group",
-        )
-        return ours, features * float(each), "s"
+        ours = warm_seconds(lambda: br.fit_many("~ group", design, counts, trials=trials))
+        each = self.r("aod", stacked(design, counts, trials, looped), "cbind(y, n - y) ~ group")
+        return ours, features * each, "s"
+
+    def ml_ar1(self, rows=50_000):
+        import autoregression as ar1
+
+        data = ar1.table(rows, ar1.VISITS, self.options.seed)
+        theirs, _ = ar1.peer(self.options.rscript, "beta", data, "elapsed")
+        return ar1.timed(time.perf_counter, 3, "beta", data, method="ml")[0], theirs, "s"
 
     def script(self, *, warm):
         _, data, arguments = self.published("parasitoids")
@@ -133,10 +95,17 @@ class Contest:
             "NUMBA_CACHE_DIR": f"{cache}-numba",
         }
         theirs = partial(
-            self.peer, data, environment, work="script", priors="vague", family=arguments["family"]
+            self.python,
+            data,
+            environment,
+            work="script",
+            priors="vague",
+            family=arguments["family"],
         )
-        timer = partial(warm_seconds, repeats=3) if warm else seconds
-        return timer(ours), timer(theirs), "s"
+        if not warm:
+            return seconds(ours), seconds(theirs), "s"
+        ours(), theirs()
+        return *(statistics.median(seconds(w) for _ in range(3)) for w in (ours, theirs)), "s"
 
     def lines(self):
         """Each line's name, the ratio aimed at, and its measurement."""
@@ -165,6 +134,7 @@ class Contest:
         for rows in (100_000, 1_000_000):
             yield f"ML beta, {rows:,} rows; statsmodels", 10, partial(self.ml_beta, rows)
         yield "ML crossed groups, 10,000 rows; glmmTMB", 50, self.ml_crossed
+        yield "ML ar1, 50,000 rows; glmmTMB", 20, self.ml_ar1
         yield "20,000 features; aod", 100, self.many
         yield "whole script, warm; PyMC", 4, partial(self.script, warm=True)
         yield "whole script, first use; PyMC", 1, partial(self.script, warm=False)

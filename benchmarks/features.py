@@ -1,23 +1,22 @@
 """Every feature's time at two sizes, ten times apart, and its peak memory.
 
-Each is timed in a process of its own, so that the peak is its own: `python features.py NAME ROWS`.
+Each is timed in a process of its own, so that the peak is its own.
 """
 
-import json
-import resource
-import subprocess
 import sys
 import tempfile
-import time
-import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+from timing import Stopped, isolated, run, warm_seconds
 from workloads import many_features, regression
 
 import boundreg as br
 from boundreg.families import FAMILIES
+
+# Seconds for both sizes of a feature.
+LIMIT = 60
 
 
 class Bench:
@@ -52,17 +51,8 @@ class Bench:
         return lambda: br.read_table(file)
 
     def command(self):
-        command = [
-            sys.executable,
-            "-m",
-            "boundreg",
-            "fit",
-            self.file,
-            self.problem[0],
-            "--method",
-            "ml",
-        ]
-        return lambda: subprocess.run(command, check=True, capture_output=True)
+        arguments = self.file, self.problem[0], "--method", "ml"
+        return lambda: run(sys.executable, "-m", "boundreg", "fit", *arguments)
 
     def scikit_learn(self):
         from boundreg.sklearn import BoundedRegressor
@@ -145,33 +135,31 @@ def features():
     }
 
 
-def measure(name, rows, seed):
-    """Seconds at `rows` and at ten times that, and the process's peak memory in MB."""
-    warnings.simplefilter("ignore", br.FitWarning)
+def measure(prepare, rows, seed):
+    """Seconds at `rows` and at ten times that."""
     times = []
     for size in (rows, 10 * rows):
         with tempfile.TemporaryDirectory() as folder:
-            work, taken = features()[name][1](Bench(size, seed, folder)), []
-            # The first call may load or compile code. The best of the calls is kept.
-            while (sum(taken) < 10 and len(taken) < 2) or (sum(taken) < 1 and len(taken) < 7):
-                start = time.perf_counter()
-                work()
-                taken.append(time.perf_counter() - start)
-        times.append(min(taken))
-    return *times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+            times.append(warm_seconds(prepare(Bench(size, seed, folder))))
+    return times
+
+
+def print_growth(found, options):
+    print("| feature | rows | seconds | at 10× the rows | growth | peak MB |\n|---|" + "--:|" * 5)
+    limit = LIMIT * options.patience
+    for name, (rows, prepare) in found.items():
+        if not options.only.search(name):
+            continue
+        rows = max(100, options.size(rows))
+        try:
+            (small, large), peak = isolated(partial(measure, prepare, rows, options.seed), limit)
+            cells = f"{small:.2g} | {large:.3g} | {large / small:.1f}× | {peak:,.0f}"
+        except Stopped:
+            cells = f"stopped at {limit:g} s | | |"
+        except RuntimeError as error:
+            cells = f"not timed: {str(error).replace('|', '/')} | | |"
+        print(f"| {name} | {rows:,} | {cells} |", flush=True)
 
 
 def main(options, folder):
-    print("| feature | rows | seconds | at 10× the rows | growth | peak MB |\n|---|" + "--:|" * 5)
-    for name, (rows, _) in features().items():
-        if options.only.search(name):
-            command = [sys.executable, __file__, name, str(rows), str(options.seed)]
-            small, large, peak = json.loads(subprocess.check_output(command))
-            times = f"{small:.2g} | {large:.3g} | {large / small:.1f}×"
-            print(f"| {name} | {rows:,} | {times} | {peak:,.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))))
+    print_growth(features(), options)

@@ -1,15 +1,20 @@
-# The R peers' side: `Rscript peer.R WORK TABLE FORMULA` prints seconds for each fit.
+# The R peers' side: `Rscript peer.R PACKAGE TABLE FORMULA` prints seconds for each fit.
 arguments <- commandArgs(trailingOnly = TRUE)
-data <- read.csv(arguments[2])
+data <- read.csv(arguments[2], stringsAsFactors = TRUE)
 formula <- as.formula(arguments[3])
 suppressMessages(library(arguments[1], character.only = TRUE))
 
-if (arguments[1] == "glmmTMB") {
-  seconds <- system.time(glmmTMB(formula, data, family = betabinomial()))[["elapsed"]]
-} else {
-  features <- split(data, data$feature)
-  seconds <- system.time(
-    for (rows in features) suppressWarnings(betabin(formula, ~1, rows))
-  )[["elapsed"]] / length(features)
-}
-cat(seconds, "\n")
+fit <- switch(arguments[1],
+  glmmTMB = function(rows) glmmTMB(formula, rows, family = betabinomial()),
+  aod = function(rows) betabin(formula, ~1, rows),
+  mgcv = function(rows) {
+    bam(formula, betar(), rows, discrete = TRUE, nthreads = parallel::detectCores())
+  },
+  DirichletReg = function(rows) {
+    rows$parts <- DR_data(rows[grep("^part", names(rows))])
+    do.call(DirichReg, list(formula, rows, model = "alternative"))
+  }
+)
+tables <- if (is.null(data$feature)) list(data) else split(data, data$feature)
+seconds <- system.time(for (rows in tables) suppressWarnings(fit(rows)))[["elapsed"]]
+cat(seconds / length(tables), "\n")

@@ -107,6 +107,35 @@ def pymc_model(task, data):
     return model
 
 
+def composition_model(task, data):
+    """The Dirichlet-multinomial or its extended flexible form, with boundreg's default priors."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    y, x = data[list("abcd")].to_numpy(), data[["x", "treated"]].to_numpy(float)
+    x = np.column_stack([np.ones(len(y)), (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)])
+    n, parts = y.sum(axis=1, keepdims=True), y.shape[1]
+    with pm.Model() as model:
+        scale = 2.5**2 * (np.eye(parts - 1) + 1) / 2
+        slopes = pm.MvStudentT("mean", 3, mu=np.zeros(parts - 1), scale=scale, shape=(3, parts - 1))
+        mu = pt.special.softmax(pt.concatenate([np.zeros((len(y), 1)), x @ slopes], 1), axis=1)
+        phi = precision(pm, "default")
+        if task["family"] == "dirichlet_multinomial":
+            pm.DirichletMultinomial("y", n=n[:, 0], a=phi * mu, observed=y)
+            return model
+        p = pm.Dirichlet("mixing", np.ones(parts))
+        d = pm.Uniform("gap", shape=parts) * pt.minimum(1, mu / p)
+        shapes = phi * (mu - p * d) / (1 - (p * d).sum(axis=1, keepdims=True))
+        rises = phi * d / (1 - d)
+
+        def rising(a, count):
+            return pt.gammaln(a + count) - pt.gammaln(a)
+
+        own = rising(shapes + rises, y) - rising(shapes, y) - rising(phi + rises, n)
+        pm.Potential("rows", rising(shapes, y).sum() + pt.logsumexp(pt.log(p) + own, axis=1).sum())
+    return model
+
+
 def bambi_model(task, data):
     import bambi
     import pymc as pm
@@ -132,12 +161,13 @@ def sampled(task, data):
     import arviz
     import nutpie
 
-    model = (bambi_model if "g0" in data else pymc_model)(task, data)
+    build = bambi_model if "g0" in data else pymc_model
+    model = (composition_model if "multinomial" in task["family"] else build)(task, data)
     compiled = nutpie.compile_pymc_model(model, var_names=[free.name for free in model.free_RVs])
-    rates, began = [], time.perf_counter()
+    draws, rates, began = task.get("draws", 2_000), [], time.perf_counter()
     for seed in range(5):
         start = time.perf_counter()
-        trace = nutpie.sample(compiled, draws=2_000, chains=4, seed=seed, progress_bar=False)
+        trace = nutpie.sample(compiled, draws=draws, chains=4, seed=seed, progress_bar=False)
         seconds = time.perf_counter() - start
         names = [
             n
@@ -146,7 +176,7 @@ def sampled(task, data):
         ]
         sizes = arviz.ess(trace, var_names=names)
         rates.append(min(float(sizes[name].min()) for name in names) / seconds)
-        if time.perf_counter() - began > 15:
+        if time.perf_counter() - began > task.get("seconds", 15):
             break
     return float(np.median(rates))
 
@@ -174,7 +204,20 @@ def statsmodels(task, data):
     return time.perf_counter() - start
 
 
+def gpboost(task, data):
+    """Fitting alone, from ready matrices and without standard errors."""
+    from gpboost import GPModel
+
+    x = np.column_stack([np.ones(len(data)), data.filter(regex=r"^x\d")])
+    start = time.perf_counter()
+    model = GPModel(group_data=data.filter(regex=r"^g\d").to_numpy(), likelihood="beta")
+    model.fit(y=data.y.to_numpy(), X=x)
+    seconds = time.perf_counter() - start
+    assert np.isfinite(np.asarray(model.get_coef(), float)).all()
+    return seconds
+
+
 if __name__ == "__main__":
     task = json.loads(Path(sys.argv[1]).read_text())
-    work = {"sampled": sampled, "script": script, "statsmodels": statsmodels}[task["work"]]
+    work = {f.__name__: f for f in (sampled, script, statsmodels, gpboost)}[task["work"]]
     print(json.dumps(work(task, pd.read_csv(task["table"]))))

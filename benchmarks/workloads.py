@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
 
 import boundreg as br
 from boundreg.families import FAMILIES
@@ -53,3 +54,75 @@ def many_features(features, rng, samples=50):
         seed=int(rng.integers(2**31))
     )
     return pd.DataFrame({"group": ["a", "b"] * (samples // 2)}), counts, trials
+
+
+def stacked(design, counts, trials, features):
+    """The first features as one long table, for a peer that loops over them."""
+    return pd.concat(
+        design.assign(y=counts[:, j], n=trials[:, j], feature=j) for j in range(features)
+    )
+
+
+def paired_features(features, rng, samples=40):
+    """As `many_features`, from subjects who each give two samples to both groups."""
+    design = pd.DataFrame(
+        {"group": ["a", "b"] * (samples // 2), "subject": np.arange(samples) // 4}
+    )
+    effects = rng.normal(0, 0.5, (samples // 4, features))[design.subject]
+    trials = rng.integers(20, 120, (samples, features))
+    shares = _beta(rng.uniform(-2, 0.5, features) + effects, rng.uniform(10, 40, features), rng)
+    return design, rng.binomial(trials, shares), trials
+
+
+def _beta(eta, phi, rng):
+    return rng.beta(expit(eta) * phi, expit(-eta) * phi)
+
+
+def rounded(problem, step):
+    """None is rounded onto a bound, which would call for another family."""
+    formula, data, arguments = problem
+    y = np.clip(np.round(data.y / step) * step, step, 1 - step).round(10)
+    return formula, data.assign(y=y), arguments
+
+
+def with_factor(family, rows, levels, rng, *, sparse=False, intercept=-0.4):
+    """`y ~ f + arm + x0`, by "beta" or "beta_binomial". Sparse levels have as few as two rows."""
+    sizes = 1 / np.arange(1, levels + 1) ** (2 * sparse)
+    drawn = rng.choice(levels, rows - 2 * levels, p=sizes / sizes.sum())
+    codes, arm = np.r_[np.arange(2 * levels) // 2, drawn], np.arange(rows) % 2
+    data = pd.DataFrame({"f": [f"f{code:03}" for code in codes], "x0": rng.normal(size=rows)})
+    data["arm"] = np.where(arm, "treated", "control")
+    eta = intercept + rng.normal(0, 0.3, levels)[codes] + 0.3 * (arm + data.x0.to_numpy())
+    data["y"], arguments = _beta(eta, 30, rng), {"family": family}
+    if family == "beta_binomial":
+        data["n"], arguments["trials"] = rng.integers(20, 120, rows), "n"
+        data["y"] = rng.binomial(data.n, data.y)
+    return "y ~ f + arm + x0", data, arguments
+
+
+def smooths_by_level(rows, levels, rng):
+    codes, t = rng.integers(levels, size=rows), rng.random(rows)
+    eta = rng.normal(0, 0.3, levels)[codes] + 0.6 * np.sin(
+        2 * np.pi * (t + rng.random(levels)[codes])
+    )
+    data = pd.DataFrame({"g": [f"g{code:02}" for code in codes], "t": t, "y": _beta(eta, 30, rng)})
+    return "y ~ g + s(t, by=g)", data, {"family": "beta"}
+
+
+def surface(rows, rng):
+    data = pd.DataFrame(rng.random((rows, 2)), columns=["east", "north"])
+    data["y"] = _beta(np.sin(2 * np.pi * data.east) * data.north, 30, rng)
+    return "y ~ s(east, north)", data, {"family": "beta"}
+
+
+def composition(family, rows, parts, rng):
+    """From a Dirichlet distribution with two predictors, whatever the family that is to fit it."""
+    x, slopes = rng.normal(size=(rows, 2)), rng.normal(0, 0.3, (2, parts))
+    shapes = 6 * parts * softmax(rng.normal(0, 0.3, parts) + x @ slopes, axis=1)
+    y = rng.gamma(shapes)
+    y /= y.sum(axis=1, keepdims=True)
+    if family.endswith("multinomial") and not family.startswith("fractional"):
+        y = rng.multinomial(rng.integers(50, 300, rows), y)
+    data = pd.DataFrame(y).add_prefix("part")
+    formula = f"cbind({', '.join(data.columns)}) ~ x0 + x1"
+    return formula, data.assign(x0=x[:, 0], x1=x[:, 1]), {"family": family}
