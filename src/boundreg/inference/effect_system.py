@@ -1,7 +1,7 @@
 """The effects' precision matrix, where each row's log density is a parabola in its predictors.
 
 With Z the map from standard effects to predictors and C the rows' second derivatives, the
-precision is I − Zᵀ C Z.
+precision is H = I − Zᵀ C Z.
 """
 
 from collections.abc import Sequence
@@ -113,8 +113,8 @@ class EffectSystem:
         return self.matrix.factorise()
 
     def conditional_variances(self) -> tuple[RowDerivatives, dict[Block, Floats]]:
-        """The covariances of each row's predictors, both orders of a pair added together; and
-        the determinant's direct share of the gradient with respect to each factor."""
+        """Each row's V = Z H⁻¹ Zᵀ, both orders of a pair added together; and each factor's part of
+        −½ d log det H = tr(H⁻¹ Zᵀ C dZ). Both need H⁻¹ only where H has entries."""
         inverse = self.matrix.inverse_entries()
         variances = {pair: np.zeros(self._blocks[0].codes.size) for pair in self.owner_pairs}
         by_factor = {key: np.zeros_like(factor) for key, factor in self._factors.items()}

@@ -1,6 +1,10 @@
 """The Laplace approximation to the marginal likelihood, with its exact gradient.
 
-log L ≈ Σ l(η̂) − ½ |û|² − ½ log det(precision), at the standard effects' mode û.
+Row i has the log density lᵢ(ηᵢ), where η = X β + Z u. The standard effects u have the precision Q,
+and Z holds the blocks' factors. With l′, l″ and l‴ the rows' derivatives along η,
+
+    joint(u) = Σ l(η) − ½ uᵀ Q u,     ∇joint = Zᵀ l′ − Q u,     H = −∇²joint = Q − Zᵀ l″ Z,
+    log L ≈ joint(û) − ½ log det H + ½ log det Q,     where ∇joint(û) = 0.
 """
 
 from collections.abc import Sequence
@@ -45,7 +49,10 @@ class LaplaceApproximation(Marginal):
         }
 
     def _predicted_mode(self) -> Floats:
-        """The mode if each row's log density were the parabola that it was at the last one."""
+        """The mode if each row's log density were the parabola that it was at the last one.
+
+        Its slopes have become l′ + l″ (η − η before), and the step is H⁻¹ ∇joint.
+        """
         if self.at_mode is None:
             return self.effects
         (before, rows), now = self.at_mode, self._predictors(self.effects)
@@ -74,7 +81,10 @@ class LaplaceApproximation(Marginal):
 
     @np.errstate(invalid="ignore", over="ignore")
     def find_mode(self, x: Floats) -> float:
-        """The joint density's top, by Newton's method. It leaves the precision there factorised."""
+        """joint(û), by Newton's steps H⁻¹ ∇joint. It leaves H at û factorised.
+
+        `gradient @ step` is twice the gain that a step promises.
+        """
         self.system.move_to(x)
         self._fixed = self.objective.linear.predictors(x, self.objective.rows)
         effects, warm, self.at_mode = self._predicted_mode(), self.at_mode is not None, None
@@ -112,13 +122,21 @@ class LaplaceApproximation(Marginal):
         return -np.inf
 
     def _concave_part(self, rows: RowDerivatives) -> RowDerivatives:
+        """Stands in for l″ where H is not positive definite, so that a step still ascends."""
         return {key: -np.abs(rows[key]) * (key[0] == key[1]) for key in self.system.owner_pairs}
 
     def _total_gradient(self) -> Floats:
         """The determinant depends on the parameters directly, and through the mode.
 
-        With V a row's conditional covariance, −½ log det changes with its predictor m at the rate
-        tilt = ½ Σ V[j, k] ∂³l/∂j∂k∂m. The mode's own move adds drift = precision⁻¹ Zᵀ tilt.
+        With V = Z H⁻¹ Zᵀ for a row, −½ log det H changes with the row's predictor m at the rate
+
+            tilt[m] = ½ Σ V[j, k] l‴[j, k, m].
+
+        A parameter θ also moves the mode, by dû = H⁻¹ ∂(∇joint)/∂θ. That leaves joint as it is, and
+        changes the determinant's term by tiltᵀ Z dû = driftᵀ ∂(∇joint)/∂θ, if drift = H⁻¹ Zᵀ tilt.
+        So with slopes = l′ + tilt + l″ Z drift,
+
+            d log L = slopesᵀ (X dβ + dZ û) + l′ᵀ dZ drift + tr(H⁻¹ Zᵀ l″ dZ) + the terms in dQ.
         """
         every = range(len(self.objective.linear.names))
         wanted = [(m,) for m in every] + [

@@ -82,28 +82,9 @@ def _ensemble(
 
 
 def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemble:
-    shared = log_posterior.shared
-    starts = np.zeros((plan.chains, log_posterior.size))
-    starts[:, :shared] = mode.x
-    covariance = mode_covariance(mode)
-    # Without the effects the data say nothing of their SDs, which start small and are soon found.
-    for sd_at, sds in log_posterior.effects.blocks[:, 3:5]:
-        starts[:, sd_at : sd_at + sds] = np.log(0.5) + 0.3 * plan.rng.standard_normal(
-            (plan.chains, sds)
-        )
-    first = log_posterior.effects.blocks[0, 3]
-    covariance[first:], covariance[:, first:] = 0.0, 0.0
-    covariance[first:, first:] = np.eye(shared - first) / max(
-        log_posterior.effects.blocks[:, 1].max(), 4
-    )
-    ensemble = _ensemble(
-        log_posterior,
-        starts,
-        np.linalg.cholesky(covariance).astype(float),
-        around_modes([mode]),
-        0,
-        plan,
-    )
+    starts, covariance = log_posterior.starts(mode.x, mode_covariance(mode), plan.chains, plan.rng)
+    factor = np.linalg.cholesky(covariance).astype(float)
+    ensemble = _ensemble(log_posterior, starts, factor, around_modes([mode]), 0, plan)
     ensemble.centre_effects()
     return ensemble
 

@@ -70,7 +70,12 @@ class SparseSystem:
 def _invert_on_pattern(
     starts: Ints, rows: np.ndarray, lower: Floats, pivots: Floats, work: Floats, inverse: Floats
 ) -> None:
-    """Takahashi's recurrence. The inverse's diagonal follows its entries below the diagonal."""
+    """Takahashi's recurrence for the inverse S of (I + L) D (I + L)ᵀ, from the last column back:
+
+        S[i, j] = −Σₖ S[i, k] L[k, j] for i > j,     S[j, j] = 1 / D[j] − Σₖ S[k, j] L[k, j].
+
+    The inverse's diagonal follows its entries below the diagonal.
+    """
     column, sums, diagonal = work[0], work[1], inverse[lower.size :]
     for j in range(pivots.size - 1, -1, -1):
         for at in range(starts[j], starts[j + 1]):

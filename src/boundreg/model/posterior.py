@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Floats
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
 from boundreg.model.ordering import in_order
@@ -20,9 +20,9 @@ from boundreg.model.prior_density import (
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.expression import Expression, substitute, variable
 from boundreg.priors import HierarchicalT, Prior
-from boundreg.target.effects import Effects
+from boundreg.target.effects import PLACES, Effects
 from boundreg.target.objective import Density
-from boundreg.target.posterior import LogPosterior
+from boundreg.target.posterior import LogPosterior, factor_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +44,10 @@ class BayesianModel:
             coefficients[name] = evaluate_one(warp, inputs)
         effects, user_factors = {}, {}
         for entry, block in zip(self.layout.blocks, self.log_posterior.effects.blocks, strict=True):
-            start, levels, columns, at = block[0], block[1], block[2], block[6]
-            factor = factors[:, at : at + columns**2].T.reshape(columns, columns, -1)
+            start, factor = block["effects_at"], factor_of(block, factors.T)
             user_factors[entry.key] = np.einsum("ij,jkp->ikp", entry.to_user, factor)
             if parameters.shape[1] > start:
-                own = parameters[:, start : start + entry.size].T.reshape(levels, columns, -1)
+                own = parameters[:, start : start + entry.size].T.reshape(*entry.shape, -1)
                 effects[entry.key] = entry.to_user @ own
         taus = {self._tau_label(p): np.exp(parameters[:, at]) for p, at in self.taus.items()}
         return Points(coefficients, effects, user_factors, taus)
@@ -93,7 +92,8 @@ def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> 
         for j, name in enumerate(entry.block.sd_names):
             choice = choices.sds[entry.key[0], name]
             scale = 1.0 if choice.standard else float(entry.to_user[j, j])
-            rows.append(PriorRow(on_logarithm(choice.prior, scale), {block[3] + j: 1.0}, {}))
+            log_sd = {block["log_sds_at"] + j: 1.0}
+            rows.append(PriorRow(on_logarithm(choice.prior, scale), log_sd, {}))
     formula = substitute(
         model.log_density, {n: substitute(w, {"value": variable(n)}) for n, w in warps.items()}
     )
@@ -109,14 +109,16 @@ def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> 
     return BayesianModel(model, layout, choices, LogPosterior(density, plain, effects), taus, warps)
 
 
-def _place_blocks(layout: Layout, first: int) -> tuple[Ints, int, int]:
-    """The table that `Effects.blocks` describes, the number of shared coordinates, and of all."""
+def _place_blocks(layout: Layout, first: int) -> tuple[np.ndarray, int, int]:
+    """Each block's `PLACES`, the number of shared coordinates, and the number of all."""
     shared = first + sum(entry.sds + entry.correlations for entry in layout.blocks)
-    table, start, factor_at = [], shared, 0
-    for entry in layout.blocks:
-        correlations_at = first + entry.sds if entry.correlations else 0
-        table.append([start, *entry.shape, first, entry.sds, correlations_at, factor_at])
+    table, start, factor_at = np.zeros(len(layout.blocks), PLACES), shared, 0
+    for entry, block in zip(layout.blocks, table, strict=True):
+        block["levels"], block["columns"] = entry.shape
+        block["effects_at"], block["factor_at"] = start, factor_at
+        block["sds"], block["log_sds_at"] = entry.sds, first
+        block["correlations_at"] = first + entry.sds if entry.correlations else 0
         first += entry.sds + entry.correlations
         start += entry.size
         factor_at += entry.shape[1] ** 2
-    return np.array(table, dtype=np.int64).reshape(-1, 7), shared, start
+    return table, shared, start

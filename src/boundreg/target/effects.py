@@ -4,6 +4,12 @@ Each effect is standardised by a normal approximation to its conditional posteri
 given the SDs in hand, times what the data say, given the coefficients and the earlier effects.
 That is the non-centred form for a group with little data and the centred form for one with much,
 and it leaves no funnel in either. The map is exact whatever the quality of the approximation.
+
+For an effect b whose prior given the earlier ones is N(mean, sd²), and the coordinate x:
+
+    b = mean + sd u,     u = shrink (sd pull shrink + x),     shrink = (1 + information sd²)^−½,
+
+where `pull` is the data's slope at b = mean. The log density gains log shrink − u² / 2.
 """
 
 import math
@@ -18,10 +24,26 @@ from boundreg.target.term import RowSums, log_density
 LKJ_SHAPE = 2.0
 
 
+# Where a block's numbers sit: in the parameter vector or, for its factor, among all the factors.
+PLACES = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "levels",
+            "columns",
+            "effects_at",
+            "sds",
+            "log_sds_at",
+            "correlations_at",  # 0 if it has none
+            "factor_at",
+        )
+    ]
+)
+
+
 class Effects(NamedTuple):
-    # For each block: where its effects start, its levels, its columns, where its log SDs start,
-    # their number, where its correlation parameters start (0 if none), where its factor starts.
-    blocks: Ints
+    # The `PLACES` of each block.
+    blocks: np.ndarray
     # The data's log-likelihood for effect b is taken to be r b − information b² / 2, where r is
     # `pull` minus a sparse combination of the earlier parameters. All are indexed by position.
     information: Floats
@@ -71,7 +93,8 @@ def _expand(effects: Effects, x: Floats, work: Floats, factors: Floats) -> float
         parameters[i] = x[i]
     value = 0.0
     for block in effects.blocks:
-        start, levels, columns, correlated, at = block[0], block[1], block[2], block[5], block[6]
+        start, levels, columns = block["effects_at"], block["levels"], block["columns"]
+        correlated, at = block["correlations_at"], block["factor_at"]
         value += _fill_factor(block, x, factor)
         for e in range(start, start + levels * columns):
             j = (e - start) % columns
@@ -90,9 +113,10 @@ def _expand(effects: Effects, x: Floats, work: Floats, factors: Floats) -> float
 
 
 @inner
-def _fill_factor(block: Ints, x: Floats, factor: Floats) -> float:
+def _fill_factor(block: np.void, x: Floats, factor: Floats) -> float:
     """Row j is its SD times the unit vector along (sinh t₁, ..., sinh tⱼ, 1)."""
-    columns, sd_at, sds, t_at, at = block[2], block[3], block[4], block[5], block[6]
+    columns, sd_at, sds = block["columns"], block["log_sds_at"], block["sds"]
+    t_at, at = block["correlations_at"], block["factor_at"]
     log_prior = 0.0
     for j in range(columns):
         row, square = at + j * columns, 1.0
@@ -118,7 +142,8 @@ def _pull_back(
     factor, by_factor = factors[0], factors[1]
     for number in range(effects.blocks.shape[0] - 1, -1, -1):
         block = effects.blocks[number]
-        start, levels, columns, correlated, at = block[0], block[1], block[2], block[5], block[6]
+        start, levels, columns = block["effects_at"], block["levels"], block["columns"]
+        correlated, at = block["correlations_at"], block["factor_at"]
         for i in range(at, at + columns * columns):
             by_factor[i] = 0.0
         for e in range(start, start + levels * columns):
@@ -144,9 +169,10 @@ def _pull_back(
 
 @inner
 def _pull_back_factor(
-    block: Ints, x: Floats, factor: Floats, by_factor: Floats, gradient: Floats
+    block: np.void, x: Floats, factor: Floats, by_factor: Floats, gradient: Floats
 ) -> None:
-    columns, sd_at, sds, t_at, at = block[2], block[3], block[4], block[5], block[6]
+    columns, sd_at, sds = block["columns"], block["log_sds_at"], block["sds"]
+    t_at, at = block["correlations_at"], block["factor_at"]
     for j in range(columns):
         row, by_log_sd = at + j * columns, 0.0
         for m in range(j + 1):

@@ -57,7 +57,7 @@ def _coordinates(bayesian: BayesianModel, count: int, rng: np.random.Generator) 
         posterior.density.prior, bayesian.layout.coefficients, count, rng
     )
     x[:, positions] = values.T
-    for _, _, columns, _, _, first, _ in posterior.effects.blocks:
+    for columns, first in posterior.effects.blocks[["columns", "correlations_at"]]:
         for j in range(1, columns if first else 0):
             # Under LKJ, the sinh of a row's correlation parameters is a scaled multivariate t.
             at = first + j * (j - 1) // 2 + np.arange(j)
