@@ -9,11 +9,11 @@ import numpy as np
 from boundreg.analysis.pieces import Estimate, over_rows
 from boundreg.analysis.pointwise import log_mean_exp
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.design import RandomBlock
 from boundreg.errors import InputError, plural, some, warn
-from boundreg.estimates import Estimation
+from boundreg.estimates import Estimation, PointEstimate
 from boundreg.fitting import methods
 from boundreg.model.model import BlockKey, Model
-from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate_one
 
 # Quasi-random points over which a point estimate's new group effects are integrated.
@@ -58,40 +58,55 @@ def warn_of_unreliable(model: Model, left: Flags, failed: int, what: str, remedy
 
 
 def predictive_log_densities(training: Model, estimate: Estimate, rows: Ints) -> Floats:
-    """Each row's log predictive density. Groups that lent the fit no row are integrated over."""
-    draws, unseen = estimate.draws, _unseen_levels(training)
-    new = _new_effects(draws, list(unseen))
-    zeroed = {key: draws.effects[key] * ~levels[:, None, None] for key, levels in unseen.items()}
-    draws, blocks = replace(draws, effects=draws.effects | zeroed), dict(training.blocks())
+    """Each row's log predictive density. Levels that lent the fit no row are integrated over."""
+    draws, unseen = estimate.draws, _unseen_levels(training, estimate)
+    blocks = dict(training.blocks())
+    normals = _normals(len(draws), {key: len(blocks[key].columns) for key in unseen})
+    zeroed = {
+        key: draws.effects[key] * ~levels[:, None, None]
+        for key, levels in unseen.items()
+        if blocks[key].structure.root is None
+    }
+    draws = replace(draws, effects=draws.effects | zeroed)
+
+    def departures(key: BlockKey, block: RandomBlock) -> Floats:
+        """From the effects in `draws`. Rows are scored singly, so levels share their normals."""
+        if key in zeroed:
+            return block.values.T @ (draws.factors[key] * normals[key]).sum(axis=1)
+        # Other levels have informed this one, and its standard error says how well.
+        assert isinstance(estimate, PointEstimate)
+        slopes = estimate.slopes(estimate.points.block_part(key, block))
+        return np.linalg.norm(slopes, axis=1, keepdims=True) * normals[key][0]
 
     def score(piece: slice) -> Floats:
         inputs = draws.inputs(training, rows[piece])
         for key, levels in unseen.items():
             block = blocks[key].take(rows[piece])
-            inputs[key[0]] = inputs[key[0]] + (block.values * levels[block.codes]).T @ new[key]
+            inputs[key[0]] = inputs[key[0]] + levels[block.codes, None] * departures(key, block)
         return log_mean_exp(evaluate_one(training.log_density, inputs))
 
-    points = max([len(draws), *(effects.shape[1] for effects in new.values())])
+    points = max([len(draws), *(own.shape[1] for own in normals.values())])
     return np.concatenate(over_rows(len(rows), points, score))
 
 
-def _unseen_levels(training: Model) -> dict[BlockKey, Flags]:
+def _unseen_levels(training: Model, estimate: Estimate) -> dict[BlockKey, Flags]:
+    """Left out are the levels that depend on others in a posterior, whose draws integrate them."""
     found = {}
     for key, block in training.blocks():
         assert block.codes is not None
-        found[key] = np.bincount(block.codes, training.observed.weights, len(block.levels)) == 0
+        if block.structure.root is None or isinstance(estimate, PointEstimate):
+            found[key] = np.bincount(block.codes, training.observed.weights, len(block.levels)) == 0
     return {key: levels for key, levels in found.items() if levels.any()}
 
 
-def _new_effects(draws: Points, keys: list[BlockKey]) -> dict[BlockKey, Floats]:
-    """A new level's effects, (columns, points). Rows are scored singly, so levels share them."""
-    if not keys:
+def _normals(draws: int, sizes: dict[BlockKey, int]) -> dict[BlockKey, Floats]:
+    """Standard normals for each block, (columns, points)."""
+    if not sizes:
         return {}
     from scipy.special import ndtri
     from scipy.stats import qmc
 
-    count = len(draws) if len(draws) > 1 else _NODES
-    sizes = [len(draws.factors[key]) for key in keys]
-    cube = qmc.Sobol(sum(sizes), seed=0).random_base2((count - 1).bit_length())[:count]
-    normals = np.split(ndtri(np.maximum(cube.T, 1e-12)), np.cumsum(sizes)[:-1])
-    return {key: (draws.factors[key] * z).sum(axis=1) for key, z in zip(keys, normals, strict=True)}
+    count = draws if draws > 1 else _NODES
+    cube = qmc.Sobol(sum(sizes.values()), seed=0).random_base2((count - 1).bit_length())[:count]
+    normals = np.split(ndtri(np.maximum(cube.T, 1e-12)), np.cumsum([*sizes.values()])[:-1])
+    return dict(zip(sizes, normals, strict=True))

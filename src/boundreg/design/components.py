@@ -15,9 +15,11 @@ from boundreg.design.evaluation import evaluate_numbers
 from boundreg.design.factors import Factor
 from boundreg.design.fixed import Evaluated, FixedTerms, evaluate_terms, learn_fixed
 from boundreg.design.matrices import Predictor, RandomBlock
+from boundreg.design.relationships import Relationships
 from boundreg.design.rows import Rows, refuse_infinities
 from boundreg.design.smooths import SmoothTerm, learn_smooth
 from boundreg.design.structures.base import Structure
+from boundreg.design.structures.registry import learn_structure
 from boundreg.design.terms import RandomTerm, RightSide, term_label
 from boundreg.errors import InputError
 from boundreg.records import saved_as
@@ -97,7 +99,9 @@ class Encoder:
         return np.sum(amounts, axis=0) if amounts else None
 
 
-def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Predictor]:
+def learn_component(
+    name: str, side: RightSide, rows: Rows, related: Mapping[str, Relationships]
+) -> tuple[Encoder, Predictor]:
     if takes_controls := name == "mean":
         learn_controls(side.fixed, rows)
     values = evaluate_terms(side.fixed, rows)
@@ -112,7 +116,9 @@ def learn_component(name: str, side: RightSide, rows: Rows) -> tuple[Encoder, Pr
         effects = learn_fixed(term.terms, evaluate_terms(term.terms, rows), rows)
         correlated = term.correlated and len(effects.names) > 1
         for columns in term.groupings:
-            located.append(Structure.learn(columns, rows, correlated=correlated))
+            located.append(
+                learn_structure(term.call, columns, rows, related, correlated=correlated)
+            )
             random.append(_RandomEffect(term, effects, located[-1][0]))
     component = Encoder(side, fixed, smooths, tuple(random), takes_controls=takes_controls)
     _refuse_repeats(component)
@@ -132,13 +138,15 @@ def _refuse_repeats(component: Encoder) -> None:
     parts = [f"a column named {name!r}" for name in component.names]
     parts += [f"the smooth {smooth.label}" for smooth in component.smooths]
     parts += [
-        f"the random effect ({name} | {':'.join(sorted(random.structure.grouping.columns))})"
+        f"the term {random.structure.label}"
+        if random.term.call
+        else f"the random effect ({name} | {':'.join(sorted(random.structure.grouping.columns))})"
         for random in component.random
         for name in random.effects.names
     ]
     for part, count in Counter(parts).items():
         if count > 1:
-            hint = " (x | g) has an intercept, and (0 + x | g) has none." * ("|" in part)
+            hint = " (x | g) has an intercept, and (0 + x | g) has none." * ("effect (" in part)
             raise InputError(f"The formula has {part} {count} times. Remove or rename one.{hint}")
 
 

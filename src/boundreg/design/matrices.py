@@ -31,8 +31,24 @@ class RandomBlock:
         return self.structure.has_groups
 
     @property
+    def follows_rows(self) -> bool:
+        """Whether most rows have an effect to themselves, which only its neighbours hold in check.
+
+        The data then say little of how the variation divides between the effects and the noise.
+        """
+        return self.structure.root is not None and 2 * len(self.levels) > self.values.shape[1]
+
+    @property
     def sd_names(self) -> list[str]:
         return self.structure.sd_names(self.label, self.columns)
+
+    def without_empty_levels(self) -> "RandomBlock":
+        """Levels that depend on each other all stay, as the links between the others."""
+        assert self.codes is not None
+        if self.structure.root is not None:
+            return self
+        kept, codes = np.unique(self.codes, return_inverse=True)
+        return replace(self, levels=tuple(self.levels[k] for k in kept), codes=codes)
 
     def take(self, rows: Ints | slice) -> "RandomBlock":
         codes = None if self.codes is None else self.codes[rows]

@@ -9,6 +9,7 @@ from itertools import chain
 from boundreg import limits
 from boundreg.design.expressions import ColumnExpression, parse_expression
 from boundreg.design.functions import FACTOR_MAKERS
+from boundreg.design.structures.registry import CALLS
 from boundreg.design.tokens import OPENING, Token, tokenize
 from boundreg.errors import InputError, whole_number
 from boundreg.records import saved_as
@@ -35,6 +36,8 @@ class RandomTerm:
     terms: tuple[Term, ...]
     groupings: tuple[tuple[str, ...], ...]
     correlated: bool
+    # The name of its structure, as in ar1(time | group); None for plain brackets.
+    call: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,12 @@ class RightSide:
     @property
     def grouping_columns(self) -> tuple[str, ...]:
         return tuple({name: None for term in self.random for name in chain(*term.groupings)})
+
+    @property
+    def plain_groupings(self) -> tuple[str, ...]:
+        """The columns that make up a grouping by themselves, as in (x | column)."""
+        plain = chain(*(term.groupings for term in self.random if term.call is None))
+        return tuple(dict.fromkeys(names[0] for names in plain if len(names) == 1))
 
 
 def term_label(term: Term) -> str:
@@ -267,6 +276,8 @@ class _Parser:
         self.position += 1
         if self.next.text != "(":
             return [(ColumnExpression.of_column(token.text.strip("`")),)]
+        if token.text in CALLS:
+            return [(self.structured_term(token.text),)]
         return [(self.call(parse_expression([token, *self.take_brackets()], self.text)),)]
 
     def closing_position(self) -> int:
@@ -297,11 +308,29 @@ class _Parser:
             raise self.error("a random effect needs 1 or ordinary terms before its '|'")
         if not (bar := self.accept("|", "||")):
             raise self.unexpected("'|'")
+        return RandomTerm(_by_degree(effects), self.groupings(), correlated=bar == "|")
+
+    def structured_term(self, call: str) -> RandomTerm:
+        self.closing_position()
+        self.position += 1
+        # An intercept means nothing here, but glmmTMB's spelling removes it.
+        terms = [] if self.next.text in (")", "|") else filter(None, self.sum(intercept=True))
+        columns = [t[0].column if len(t) == 1 else None for t in map(_fixed, terms)]
+        try:
+            within = CALLS[call].read_call(columns)
+        except ValueError as reason:
+            raise self.error(str(reason)) from None
+        groupings = self.groupings() if self.accept("|") else ((),)
+        if not self.accept(")"):
+            raise self.unexpected("'|' or ')'")
+        return RandomTerm(((),), tuple((*own, *within) for own in groupings), False, call)
+
+    def groupings(self) -> tuple[tuple[str, ...], ...]:
         groups = self.product()
         groupings = tuple(_grouping(*(part.tree for part in _fixed(group))) for group in groups)
         if not groupings or not all(grouping and all(grouping) for grouping in groupings):
             raise self.error("groups are named by columns, as in (1 | a), (1 | a:b) or (1 | a/b)")
-        return RandomTerm(_by_degree(effects), groupings, correlated=bar == "|")
+        return groupings
 
     def call(self, expression: ColumnExpression) -> _Part:
         match expression.tree:

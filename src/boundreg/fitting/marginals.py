@@ -29,7 +29,7 @@ _NUMBERS_FOR_AN_ENTRY, _COPIES_OF_POINTS = 10, 4
 def admits_quadrature(model: Model) -> bool:
     first, *others = blocks = [block for _, block in model.blocks()]
     return (
-        all(block.has_groups for block in blocks)
+        all(block.has_groups and block.structure.root is None for block in blocks)
         and all(np.array_equal(block.codes, first.codes) for block in others)  # type: ignore[arg-type]
         and sum(len(block.columns) for block in blocks) <= _MOST_QUADRATURE_EFFECTS
     )
@@ -62,7 +62,7 @@ def marginal_likelihood(model: Model, layout: Layout, integration: str | None = 
 def _require_covered(model: Model, integration: str) -> None:
     covers = (
         f"quadrature covers one grouping factor with at most {_MOST_QUADRATURE_EFFECTS} effects "
-        "and no smooth"
+        "and no smooth, ar1() or related levels"
     )
     if model.family.is_mixture:
         unreliable = (
@@ -87,8 +87,8 @@ def _require_room(blocks: list[Block]) -> None:
 
 def _block(model: Model, layout: Layout, entry: BlockLayout) -> Block:
     owner, codes = layout.linear.names.index(entry.key[0]), np.array(entry.block.codes, np.int64)
-    basis = entry.block.structure.basis(entry.shape[1])
-    return Block(owner, entry.shape[0], codes, entry.values[:, : model.rows].copy(), basis)
+    structure, values = entry.block.structure, entry.values[:, : model.rows].copy()
+    return Block(owner, entry.shape[0], codes, values, structure.basis(len(values)), structure.root)
 
 
 def fitted_marginal(
@@ -97,26 +97,32 @@ def fitted_marginal(
     """The function that a fit maximised, and where."""
     marginal = marginal_likelihood(model, layout, integration_of(model, estimate))
     x = _working_vector(layout, marginal, estimate.points)
+    if isinstance(marginal, CorrectedPropagation):
+        marginal.add_nodes(x)
     marginal.refine(x)
     return marginal, x
 
 
 def user_points(layout: Layout, marginal: Marginal, vectors: Floats) -> Points:
     """From columns that hold the parameters and then the standard effects."""
-    effects, factors = {}, {}
+    effects, factors, dependence = {}, {}, {}
     for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
         factor = np.einsum("mp,mij->ijp", vectors[block.parameters], entry.to_user @ block.basis)
         factors[entry.key] = factor
+        if entry.dependence:
+            dependence[entry.key] = vectors[block.dependence].copy()
         effects[entry.key] = np.einsum(
             "ijp,gjp->gip", factor, block.by_level(vectors[marginal.size :])
         )
-    return Points(layout.to_user(vectors), effects, factors)
+    return Points(layout.to_user(vectors), effects, factors, dependence=dependence)
 
 
 def _working_vector(layout: Layout, marginal: Marginal, points: Points) -> Floats:
     """The inverse of `user_points`, for the first point's coefficients and factors."""
     parts = [layout.from_user({name: c[:, 0] for name, c in points.coefficients.items()})]
     for entry, block in zip(layout.blocks, marginal.blocks, strict=True):
+        if entry.dependence:
+            parts.append(points.dependence[entry.key][:, 0])
         factor = np.linalg.solve(entry.to_user, points.factors[entry.key][..., 0])
         parts.append(np.tensordot(block.basis, factor, 2) / block.basis.sum(axis=(1, 2)))
     return np.concatenate(parts)

@@ -21,7 +21,7 @@ from boundreg.fitting.variances import (
 from boundreg.inference import quasi_newton
 from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.laplace import LaplaceApproximation
-from boundreg.inference.marginal import Marginal
+from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.newton import step_up
 from boundreg.inference.propagation import Propagation
 from boundreg.inference.quadrature import Quadrature
@@ -38,10 +38,19 @@ _ROUGHLY, _CLOSE = 1e-2, 1e-7
 _SHORT_ASCENT = 0.2
 # The log-likelihood that setting a variance to zero costs: twice the foreseen, and the actual.
 _NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
+# Another guess at how levels depend on each other is followed up if it costs less than this.
+_RIVAL = 3.0
 # Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
 _NEGLIGIBLE_SHIFT, _MISLEADING_SHIFT = 0.05, 0.3
 # The last correction, in standard errors. It leaves an error of up to a fifth of itself.
 _LARGEST_CORRECTION = 1.5
+# The square of an error that even a rough Hessian shows to be more than negligible.
+_PLAIN = (2 * _NEGLIGIBLE_SHIFT) ** 2
+
+_MEASURED = ", whose error was measured and is negligible"
+_CORRECTED = ", because the Laplace approximation is not accurate enough here"
+# A point, and a rough Hessian there.
+_Start = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -52,8 +61,8 @@ class _Optimum:
     curvature: Curvature
     # The slopes of the standard effects along the parameters.
     following: Floats
-    # Entries of the factors that are held at zero.
-    at_zero: list[int]
+    # Parameters that are held at a boundary, such as the entries of a factor that are zero.
+    bounded: list[int]
 
     def shift(self, gradient: Floats) -> float:
         """The most that adding this to the gradient moves any estimate, in standard errors."""
@@ -75,15 +84,15 @@ def maximise_marginal_likelihood(
     require_bounded_variances(model)
     search = _Search(model, layout, report)
     marginal = marginal_likelihood(model, layout)
-    optimum = search.finish(marginal, *search.approach(marginal))
+    start = search.approach(marginal)
     if not isinstance(marginal, LaplaceApproximation):
-        return _estimation(model, layout, optimum)
-    shift = _laplace_shift(marginal, optimum) if accept_laplace else np.inf
-    if shift <= _NEGLIGIBLE_SHIFT:
-        return _estimation(model, layout, optimum, ", whose error was measured and is negligible")
+        return _estimation(model, layout, search.finish(marginal, *start))
     if not model.specification.integration:
-        reason = ", because the Laplace approximation is not accurate enough here"
-        return _estimation(model, layout, _corrected(search, marginal, optimum), reason)
+        return _estimation(model, layout, *_accurate(search, marginal, start, accept_laplace))
+    optimum = search.finish(marginal, *start)
+    shift = optimum.shift(_laplace_error(marginal, optimum.x)) if accept_laplace else np.inf
+    if shift <= _NEGLIGIBLE_SHIFT:
+        return _estimation(model, layout, optimum, _MEASURED)
     estimation = _estimation(model, layout, optimum, ", as asked")
     if shift <= _MISLEADING_SHIFT:
         return estimation
@@ -94,30 +103,70 @@ def maximise_marginal_likelihood(
     return replace(estimation, warnings=(*estimation.warnings, warning))
 
 
-def _laplace_shift(laplace: LaplaceApproximation, optimum: _Optimum) -> float:
-    """How far a better approximation would move the estimates, in standard errors."""
-    _, gradient = laplace(optimum.x)
-    value, better = Propagation(laplace, rough=True)(optimum.x)
-    return optimum.shift(better - gradient) if np.isfinite(value) else np.inf
+def _accurate(
+    search: "_Search", laplace: LaplaceApproximation, start: _Start, accept_laplace: bool
+) -> tuple[_Optimum, str]:
+    """Laplace's optimum if its error is negligible, or else a corrected one; and a remark."""
+    dependent = any(block.root for block in laplace.blocks)
+    # Such levels often have a row each. Then the error is plain before the search is finished.
+    if dependent and not step_up(start[0], _laplace_error(laplace, start[0]), start[1])[1] < _PLAIN:
+        if corrected := _corrected(search, laplace, start) or _corrected(search, laplace, None):
+            return corrected, _CORRECTED
+        raise _inaccurate(search.model)
+    optimum = search.finish(laplace, *start)
+    # Laplace also undervalues the rows' own noise, but shows no error once that has vanished.
+    vanished = dependent and optimum.curvature.flat.shape[1] > len(optimum.bounded)
+    if vanished and (corrected := _corrected(search, laplace, None)):
+        return corrected, _CORRECTED
+    if accept_laplace and optimum.shift(_laplace_error(laplace, optimum.x)) <= _NEGLIGIBLE_SHIFT:
+        return optimum, _MEASURED
+    if corrected := _corrected(search, laplace, (optimum.x, optimum.hessian)):
+        return corrected, _CORRECTED
+    raise _inaccurate(search.model)
 
 
-def _corrected(search: "_Search", laplace: LaplaceApproximation, start: _Optimum) -> _Optimum:
+def _inaccurate(model: Model) -> ConvergenceError:
+    return ConvergenceError(
+        f"The likelihood cannot be computed accurately for the effects of {_terms(model)}: each "
+        "holds too little information for the Laplace approximation or its corrections, or their "
+        "SD grows without limit. Use method='bayes', which needs neither, or keep to one grouping "
+        "factor with at most two effects."
+    )
+
+
+def _laplace_error(laplace: LaplaceApproximation, x: Floats) -> Floats:
+    """What a better approximation adds to the gradient; NaN if that cannot be found."""
+    _, gradient = laplace(x)
+    value, better = Propagation(laplace, rough=True)(x)
+    return better - gradient if np.isfinite(value) else np.full(x.size, np.nan)
+
+
+def _corrected(
+    search: "_Search", laplace: LaplaceApproximation, start: _Start | None
+) -> _Optimum | None:
+    """From a start, or afresh. None where the correction fails, or is too large to trust."""
     with suppress(ConvergenceError):
         marginal = CorrectedPropagation(laplace)
-        x, _, hessian = search.ascend(marginal, start.x, start.hessian, _ROUGHLY)
-        optimum = search.finish(marginal, x, hessian)
-        if optimum.shift(marginal.correction(optimum.x)[1]) <= _LARGEST_CORRECTION:
+        x, hessian = start or search.approach(marginal)
+        marginal.add_nodes(x)
+        while True:
+            x, _, hessian = search.ascend(marginal, x, hessian, _ROUGHLY)
+            optimum = search.finish(marginal, x, hessian)
+            if not marginal.add_nodes(x := optimum.x):
+                break
+        if optimum.shift(marginal.correction(x)[1]) <= _LARGEST_CORRECTION:
             return optimum
-    terms = _terms(search.model)
-    raise ConvergenceError(
-        f"The likelihood cannot be computed accurately for the effects of {terms}: each holds too "
-        "little information for the Laplace approximation or its corrections. Use method='bayes', "
-        "which needs neither, or keep to one grouping factor with at most two effects."
-    )
+    return None
 
 
 def _terms(model: Model) -> str:
     return some(dict.fromkeys(repr(block.label) for _, block in model.blocks()))
+
+
+def _first_spreads(block: Block, guess: int = 0) -> Floats:
+    """A start for the parameters of a block's root and factor."""
+    factor = _FIRST_SD * (block.basis.trace(axis1=1, axis2=2) > 0)
+    return factor if block.root is None else np.append(block.root.guesses[guess], factor)
 
 
 @dataclass(frozen=True)
@@ -126,17 +175,28 @@ class _Search:
     layout: Layout
     report: Report
 
-    def approach(self, marginal: Marginal) -> tuple[Floats, Floats]:
+    def approach(self, marginal: Marginal) -> _Start:
         """The best of the points to which the starts lead, and a rough Hessian."""
-        traces = np.concatenate([block.basis.trace(axis1=1, axis2=2) for block in marginal.blocks])
-        found = []
-        for start in starting_points(self.model, self.layout, resistant=False):
-            x = np.append(start, _FIRST_SD * (traces > 0))
-            # A start's curvature can be far from the optimum's, so it is measured again on the way.
-            x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY, 2)
-            found.append(self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY))
-        x, _, hessian = max(found, key=lambda result: result[1])
-        return x, hessian
+        spreads = np.concatenate([_first_spreads(block) for block in marginal.blocks])
+        starts = starting_points(self.model, self.layout, resistant=False)
+        found = [self._roughly(marginal, np.append(start, spreads)) for start in starts]
+        best = max(found, key=lambda result: result[1])
+        for block in marginal.blocks:
+            # A correlation can have an optimum of each sign, or be hidden by an SD at zero.
+            for guess in (
+                range(len(block.root.guesses)) if block.root and block.root.parameters else ()
+            ):
+                x = best[0].copy()
+                x[block.dependence] = _first_spreads(block, guess)[: len(block.root.parameters)]
+                if marginal(x)[0] > best[1] - _RIVAL:
+                    x[block.dependence.start : block.parameters.stop] = _first_spreads(block, guess)
+                    best = max(best, self._roughly(marginal, x), key=lambda result: result[1])
+        return best[0], best[2]
+
+    def _roughly(self, marginal: Marginal, x: Floats) -> tuple[Floats, float, Floats]:
+        # A start's curvature can be far from the optimum's, so it is measured again on the way.
+        x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY, 2)
+        return self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY)
 
     def finish(self, marginal: Marginal, x: Floats, hessian: Floats) -> _Optimum:
         for tried in range(_ROUNDS):
@@ -164,19 +224,25 @@ class _Search:
         self, marginal: Marginal, x: Floats, value: float, hessian: Floats, following: Floats
     ) -> _Optimum:
         """A factor's column at zero has no standard error, though it has a curvature."""
-        at_zero = []
+        bounded = []
         for block in marginal.blocks:
             for column in block.columns:
                 if abs(x[column] @ hessian[np.ix_(column, column)] @ x[column]) < _NO_LOSS:
-                    at_zero += column.tolist()
-        at_zero = sorted(set(at_zero))
+                    bounded += column.tolist()
+        bounded = sorted(set(bounded))
         x, held = x.copy(), hessian.copy()
-        x[at_zero] = held[at_zero] = held[:, at_zero] = 0.0
+        x[bounded] = 0.0
+        # Nor has a correlation between levels, at an end of its range or without a variance.
+        for block in marginal.blocks:
+            vanished = not x[block.parameters].any()
+            own = range(x.size)[block.dependence]
+            bounded += [j for j in own if vanished or abs(hessian[j, j]) < _NO_LOSS]
+        held[bounded] = held[:, bounded] = 0.0
         curvature = analyse_curvature(self.model, self.layout, x, held)
         # A variance on its way to infinity has no curvature either.
-        if curvature is None or (at_zero and marginal(x)[0] < value - _CLEAR_LOSS):
+        if curvature is None or (bounded and marginal(x)[0] < value - _CLEAR_LOSS):
             raise self._failure()
-        return _Optimum(marginal, x, hessian, curvature, following, at_zero)
+        return _Optimum(marginal, x, hessian, curvature, following, bounded)
 
     def _failure(self) -> ConvergenceError:
         return ConvergenceError(
@@ -204,14 +270,14 @@ def _estimation(model: Model, layout: Layout, optimum: _Optimum, remark: str = "
         ]
     )
     flat = np.vstack([curvature.flat, np.zeros((len(axes), curvature.flat.shape[1]))])
-    flat[optimum.at_zero] *= 0.01
+    flat[optimum.bounded] *= 0.01
     points = user_points(layout, marginal, around(np.append(x, marginal.effects), root, flat))
     estimate = PointEstimate.from_steps(
         points, root.shape[1], log_likelihood, x.size, "observed", integration=marginal.name
     )
     if find_collapse(model, estimate.draws):
         raise ConvergenceError(collapse_message(model))
-    warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, points))
+    warnings = (*boundary_warnings(model, estimate), *singular_warnings(model, estimate))
     method = INTEGRATION_NAMES[marginal.name]
     note = f"Random effects and smooths are integrated out by {method}{remark}."
     return Estimation(estimate, warnings, (note,))

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceError, InputError, some
+from boundreg.estimates import PointEstimate
 from boundreg.model.layout import BlockLayout, Layout
 from boundreg.model.model import Model
-from boundreg.model.points import Points, parameter_name
+from boundreg.model.points import parameter_name
 from boundreg.numerics.evaluate import evaluate_one
 
 # A share of a squared length that only rounding leaves.
@@ -43,6 +46,18 @@ class _Term:
         pairs = combinations_with_replacement(range(len(unit)), 2)
         kept = [np.outer(unit[a], unit[b]) for a, b in pairs if a == b or self.entry.correlations]
         return np.array([pattern + pattern.T for pattern in kept])
+
+    @cached_property
+    def between_levels(self) -> list[Any]:
+        """Each of `patterns` goes with each of these matrices. None stands for the identity."""
+        return self.entry.block.structure.level_patterns() or [None]
+
+    @property
+    def on_own_rows(self) -> Floats:
+        """What each parameter adds to each row's own variance."""
+        own = np.einsum("mab,ar,br->mr", self.patterns, self.values, self.values)
+        scales = (1 if r is None else r.diagonal()[self.codes] for r in self.between_levels)
+        return np.vstack([own * scale for scale in scales])
 
 
 def unidentified_variances(model: Model, layout: Layout) -> Unidentified | None:
@@ -79,6 +94,8 @@ def prior_only_warnings(model: Model, layout: Layout) -> list[str]:
 
 def require_bounded_variances(model: Model) -> None:
     """Where no group has both outcomes, the likelihood rises for as long as the variance does."""
+    if model.margins:
+        return
     kept = model.observed.weights > 0
     shares = model.observed.shares[kept]
     if not np.array_equal(np.unique(shares), [0, 1]):
@@ -86,7 +103,7 @@ def require_bounded_variances(model: Model) -> None:
     for block in model.design.predictors["mean"].blocks:
         codes = np.asarray(block.codes)[kept]
         varied = np.intersect1d(codes[shares == 0], codes[shares == 1])
-        if "Intercept" in block.columns and not varied.size:
+        if "Intercept" in block.columns and block.structure.root is None and not varied.size:
             raise ConvergenceError(
                 f"No {block.label!r} has both outcomes, so the estimate of sd(Intercept | "
                 f"{block.label}) is infinite. Fit one row for each {block.label!r} without the "
@@ -112,7 +129,7 @@ def _aliasing(model: Model, layout: Layout, name: str, terms: list[_Term]) -> Un
     # A row's own variance does not show in a single yes or no, nor in which part the row is from.
     shown = single & (evaluate_one(model.support.sampling, model.observed.columns) < 1)
     shown &= name in ("mean", "dispersion")
-    own = np.vstack([np.einsum("mab,ar,br->mr", t.patterns, t.values, t.values) for t in terms])
+    own = np.vstack([term.on_own_rows for term in terms])
     whole = _gram(terms)
     between, own = whole - own[:, single] @ own[:, single].T, own[:, shown]
     gram = between + own @ own.T
@@ -124,7 +141,7 @@ def _aliasing(model: Model, layout: Layout, name: str, terms: list[_Term]) -> Un
     sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
     if sizes[0] > _NOTHING:
         return None
-    owners = np.repeat(np.arange(len(terms)), [len(term.patterns) for term in terms])
+    owners = np.repeat(np.arange(len(terms)), [len(term.on_own_rows) for term in terms])
     involved = [terms[k] for k in np.unique(owners[np.abs(axes[:, 0]) > 1e-3])]
     move = axes[:, 0] / lengths
     if move @ whole @ move < _NOTHING:
@@ -137,14 +154,40 @@ def _gram(terms: list[_Term]) -> Floats:
     """Inner products of the matrices that the parameters add to the rows' covariance."""
     parts = {}
     for a, b in combinations_with_replacement(terms, 2):
-        cells = a.codes
+        levels = b.entry.shape[0]
+        keys, cells = np.arange(levels) * (levels + 1), a.codes
         if a is not b:
-            _, cells = np.unique(a.codes * b.entry.shape[0] + b.codes, return_inverse=True)
-        sums = np.array([[np.bincount(cells, u * v) for v in b.values] for u in a.values])
-        products = np.tensordot(sums, sums, (2, 2))
-        parts[a, b] = np.einsum("mij,nkl,ikjl->mn", a.patterns, b.patterns, products)
+            keys, cells = np.unique(a.codes * levels + b.codes, return_inverse=True)
+        sums = np.array(
+            [[np.bincount(cells, u * v, keys.size) for v in b.values] for u in a.values]
+        )
+        found = []
+        for left, right in product(a.between_levels, b.between_levels):
+            spread = _between(
+                left, sums, right, np.divmod(keys, levels), (a.entry.shape[0], levels)
+            )
+            products = np.tensordot(sums, spread, (2, 2))
+            found.append(np.einsum("mij,nkl,ikjl->mn", a.patterns, b.patterns, products))
+        width = len(b.between_levels)
+        parts[a, b] = np.block([found[at : at + width] for at in range(0, len(found), width)])
         parts[b, a] = parts[a, b].T
     return np.block([[parts[a, b] for b in terms] for a in terms])
+
+
+def _between(
+    left: Any, sums: Floats, right: Any, cells: tuple[Ints, Ints], shape: tuple[int, int]
+) -> Floats:
+    """left @ S @ right at the cells, for each sparse S that has its `sums` there."""
+    if left is None and right is None:
+        return sums
+    from scipy import sparse
+
+    found = np.empty_like(sums)
+    for place in np.ndindex(sums.shape[:2]):
+        matrix = sparse.csr_array((sums[place], cells), shape)
+        matrix = matrix if left is None else left @ matrix
+        found[place] = (matrix if right is None else matrix @ right)[cells]
+    return found
 
 
 def _repeated(terms: list[_Term]) -> str:
@@ -162,15 +205,13 @@ def _repeated(terms: list[_Term]) -> str:
 
 
 def _too_few_rows(terms: list[_Term], cause: str) -> str:
-    names, label = " and ".join(term.name for term in terms), terms[-1].entry.block.label
-    effects = len(terms[-1].values)
-    rows = "one row" if effects == 1 else f"too few rows for {effects} effects"
-    remedy = "Remove the term" if effects == 1 else "Remove a slope"
-    return f"The variance of {names} cannot be {cause}: each {label!r} has {rows}. {remedy}."
+    names, block = " and ".join(term.name for term in terms), terms[-1].entry.block
+    return f"The variance of {names} cannot be {cause}: {block.structure.shortage(block.columns)}."
 
 
-def singular_warnings(model: Model, points: Points) -> Iterator[str]:
-    spreads = dict(points.take(slice(1)).spreads(model))
+def singular_warnings(model: Model, estimate: PointEstimate) -> Iterator[str]:
+    points = estimate.draws
+    spreads = dict(points.spreads(model))
     for key, block in model.blocks():
         labels = [(key[0], name) for name in block.sd_names]
         at_zero = [parameter_name(label) for label in labels if spreads[label][0] == 0]
@@ -181,6 +222,13 @@ def singular_warnings(model: Model, points: Points) -> Iterator[str]:
                 f"{name} is at zero, its boundary, so it has no standard error. {cause}, and the "
                 "fit is that without the term; method='bayes' gives an interval."
             )
+        for j, name in enumerate([] if at_zero else block.structure.dependence_names()):
+            if np.isnan(estimate.summarise(estimate.points.dependence[key][j, None]).se[0]):
+                yield (
+                    f"{parameter_name((key[0], name))} is at its boundary, "
+                    f"{spreads[key[0], name][0]:.0f}, so it has no standard error. The other "
+                    "estimates are those with it fixed there; method='bayes' gives an interval."
+                )
         rank = int(points.factors[key][..., 0].any(axis=0).sum())
         if block.structure.correlated and rank < len(labels) - len(at_zero):
             extreme = [

@@ -5,7 +5,7 @@ their conditional means, a grouping can be integrated both ways, and the differe
 
     log L ≈ propagation + Σ over groupings (quadrature − propagation).
 
-That is exact for a single grouping.
+That is exact for a single grouping. Levels that depend on each other have no such correction.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class CorrectedPropagation(Marginal):
     def __init__(self, laplace: LaplaceApproximation) -> None:
         super().__init__(laplace.objective, laplace.blocks)
         self._whole, self._system = Propagation(laplace), laplace.system
-        self._groupings = by_grouping([block for block in self.blocks if block.levels > 1])
+        self._groupings = by_grouping([b for b in self.blocks if b.levels > 1 and b.root is None])
         if any(sum(len(b.values) for b in blocks) > _MOST_EFFECTS for blocks in self._groupings):
             raise ConvergenceError(f"Quadrature takes at most {_MOST_EFFECTS} effects of a group.")
         self._held: Floats | None = None
@@ -59,10 +59,15 @@ class CorrectedPropagation(Marginal):
             gradient[own] += exact[1] - approximate[1]
         return value, gradient
 
+    def add_nodes(self, x: Floats) -> bool:
+        if moved := self._whole.add_nodes(x):
+            self.forget()
+        return moved
+
     def refine(self, x: Floats) -> bool:
         if self._whole(x)[0] == -np.inf:
             return False
-        means, coefficients = self._whole.effects, self.blocks[0].parameters.start
+        means, coefficients = self._whole.effects, self.blocks[0].dependence.start
         if self._held is not None and np.sqrt(np.mean((means - self._held) ** 2)) < _STALE:
             return False
         self._held, self._parts = means, []

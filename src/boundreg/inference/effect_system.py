@@ -1,7 +1,7 @@
 """The effects' precision matrix, where each row's log density is a parabola in its predictors.
 
 With Z the map from standard effects to predictors and C the rows' second derivatives, the
-precision is H = I − Zᵀ C Z.
+precision is H = Q − Zᵀ C Z. The prior's Q is the identity, but for blocks with a precision root.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
+from boundreg.inference.level_prior import LevelPrior
 from boundreg.inference.marginal import Block, RowDerivatives, ascending
 from boundreg.inference.sparse import SparseSystem
 from boundreg.numerics.compile import kernel
@@ -73,20 +74,46 @@ class EffectSystem:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks, self._size = blocks, blocks[-1].effects.stop
         self._pairs = [_pair(*two) for two in combinations_with_replacement(blocks, 2)]
-        rows = np.concatenate([pair.rows.ravel() for pair in self._pairs])
-        columns = np.concatenate([pair.columns.ravel() for pair in self._pairs])
+        self._priors = [LevelPrior(block) for block in blocks if block.root]
+        parts: list[_Pair | LevelPrior] = [*self._pairs, *self._priors]
+        rows = np.concatenate([part.rows.ravel() for part in parts])
+        columns = np.concatenate([part.columns.ravel() for part in parts])
         self.matrix = SparseSystem(rows, columns, self._size)
-        ends = np.cumsum([pair.rows.size for pair in self._pairs])[:-1]
-        self._places = [
-            places.reshape(pair.rows.shape)
-            for pair, places in zip(self._pairs, np.split(self.matrix.places, ends), strict=True)
+        ends = np.cumsum([part.rows.size for part in parts])[:-1]
+        places = [
+            own.reshape(part.rows.shape)
+            for part, own in zip(parts, np.split(self.matrix.places, ends), strict=True)
         ]
+        self._places, self._prior_places = places[: len(self._pairs)], places[len(self._pairs) :]
+        # Which effects are independent beforehand.
+        self.independent = np.ones(self._size, bool)
+        for prior in self._priors:
+            self.independent[prior.block.effects] = False
         # The linear predictors that have effects, and their pairs.
         self.owners = sorted({block.owner for block in blocks})
         self.owner_pairs = [ascending(*p) for p in combinations_with_replacement(self.owners, 2)]
 
     def move_to(self, x: Floats) -> None:
         self._factors = {block: block.factor(x) for block in self._blocks}
+        for prior in self._priors:
+            prior.move_to(x)
+
+    def restoring(self, effects: Floats) -> Floats:
+        """Q times the effects: the prior's pull towards zero."""
+        pulls = effects.copy()
+        for prior in self._priors:
+            pulls[prior.block.effects] = prior.times(effects)
+        return pulls
+
+    @property
+    def log_determinant(self) -> float:
+        """log det H − log det Q."""
+        return self.matrix.log_determinant - sum(prior.log_determinant for prior in self._priors)
+
+    def add_prior_slopes(self, gradient: Floats, effects: Floats, drift: Floats) -> None:
+        """Along the roots' parameters, after `conditional_variances`."""
+        for prior, places in zip(self._priors, self._prior_places, strict=True):
+            gradient[prior.block.dependence] = prior.gradient(effects, drift, self._inverse[places])
 
     def shifts(self, effects: Floats) -> dict[int, Floats]:
         """What standard effects add to each linear predictor that has any."""
@@ -103,19 +130,21 @@ class EffectSystem:
 
     def factorise(self, rows: RowDerivatives) -> bool:
         """Whether the precision is positive definite."""
-        self._sums = []
+        self._sums, self.matrix.entries[:] = [], 0.0
         for pair, places in zip(self._pairs, self._places, strict=True):
             sums = pair.sums(rows[pair.owners])
             factors = self._factors[pair.first], self._factors[pair.second]
             self.matrix.entries[places] = -_sandwich(factors[0].T, sums, factors[1])
             self._sums.append(sums)
-        self.matrix.entries[self.matrix.diagonal] += 1
+        self.matrix.entries[self.matrix.diagonal] += self.independent
+        for prior, places in zip(self._priors, self._prior_places, strict=True):
+            self.matrix.entries[places] += prior.entries[:, None]
         return self.matrix.factorise()
 
     def conditional_variances(self) -> tuple[RowDerivatives, dict[Block, Floats]]:
         """Each row's V = Z H⁻¹ Zᵀ, both orders of a pair added together; and each factor's part of
         −½ d log det H = tr(H⁻¹ Zᵀ C dZ). Both need H⁻¹ only where H has entries."""
-        inverse = self.matrix.inverse_entries()
+        inverse = self._inverse = self.matrix.inverse_entries()
         variances = {pair: np.zeros(self._blocks[0].codes.size) for pair in self.owner_pairs}
         by_factor = {key: np.zeros_like(factor) for key, factor in self._factors.items()}
         for pair, places, sums in zip(self._pairs, self._places, self._sums, strict=True):
@@ -142,34 +171,61 @@ class EffectSystem:
 
     def conditional_axes(self) -> Floats:
         size, last = self._size, self._blocks[-1]
-        others = last.effects.start
+        others, own = _exact_axes(self._blocks)
         if count := _random_axes(self._blocks):
             rng, axes = np.random.default_rng(0), np.empty((size, count))
             for j in range(count):
                 axes[:, j] = self.matrix.correlate(rng.choice([-1.0, 1.0], size) / np.sqrt(count))
             return axes
-        # Given the others, the last block's levels are independent. No row has two of them, so
-        # one axis can move them all.
-        axes = np.zeros((size, others + len(last.values)))
+        axes = np.zeros((size, others + own))
         for j in range(others):
             axes[:, j] = self.matrix.solve(np.eye(1, size, j)[0])
         root = np.linalg.cholesky(axes[:others, :others])
         axes[:, :others] = np.linalg.solve(root, axes[:, :others].T).T
-        precisions = self.matrix.entries[self._places[-1]]
-        last.by_level(axes)[:, :, others:] = np.linalg.cholesky(np.linalg.inv(precisions))
+        if last.root is None:
+            # Given the others, the last block's levels are independent. No row has two of them, so
+            # one axis can move them all.
+            precisions = self.matrix.entries[self._places[-1]]
+            last.by_level(axes)[:, :, others:] = np.linalg.cholesky(np.linalg.inv(precisions))
+        elif own:
+            axes[last.effects, others:] = self._chain_axes(axes[:, :others])
         return axes
+
+    def _chain_axes(self, explained: Floats) -> Floats:
+        """Two axes that give the last block its variances and its neighbours' covariances.
+
+        Each level is a vector as long as its SD, turned from the last by arccos(correlation).
+        """
+        prior, places = self._priors[-1], self._prior_places[-1][:, 0]
+        rows, columns = prior.rows[:, 0], prior.columns[:, 0]
+        left = self.matrix.inverse_entries()[places]
+        left -= np.einsum("ea,ea->e", explained[rows], explained[columns])
+        sds, cosines, link = np.zeros(self._size), np.zeros(self._size), rows != columns
+        sds[rows[~link]] = np.sqrt(np.maximum(left[~link], 1e-300))
+        cosines[columns[link]] = left[link] / (sds[rows[link]] * sds[columns[link]])
+        angles = np.arccos(np.clip(cosines, -1, 1)).cumsum()
+        return (sds * [np.cos(angles), np.sin(angles)]).T[prior.block.effects]
 
 
 def axis_count(blocks: Sequence[Block]) -> int:
     """The number of columns of `conditional_axes`."""
-    return _random_axes(blocks) or blocks[-1].effects.start + len(blocks[-1].values)
+    return _random_axes(blocks) or sum(_exact_axes(blocks))
+
+
+def _exact_axes(blocks: Sequence[Block]) -> tuple[int, int]:
+    """How many effects need an axis each, and how many axes the rest can share."""
+    last = blocks[-1]
+    if last.root is None:
+        return last.effects.start, len(last.values)
+    is_chain = last.root.is_chain and last.root.parameters and len(last.values) == 1
+    return (last.effects.start, 2) if is_chain else (last.effects.stop, 0)
 
 
 def _random_axes(blocks: Sequence[Block]) -> int:
     """How many random axes stand in for the exact ones; 0 if those are few enough."""
-    effects = blocks[-1].effects
-    count = int(np.clip(_AXIS_ELEMENTS // effects.stop, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
-    return count if effects.start > min(count, _MOST_EXACT_AXES) else 0
+    size = blocks[-1].effects.stop
+    count = int(np.clip(_AXIS_ELEMENTS // size, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
+    return count if _exact_axes(blocks)[0] > min(count, _MOST_EXACT_AXES) else 0
 
 
 def crossed_entries(blocks: Sequence[Block]) -> int:

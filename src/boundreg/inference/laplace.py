@@ -20,7 +20,7 @@ _MOST_STEPS = 100
 _SETTLED = 1e-12
 # With a billion trials in a row, rounding can hide so large a gain.
 _ROUNDING = 1e-3
-# The longest move of a standard effect in one step.
+# The longest move of an independent standard effect in one step. Others must keep their shape.
 _REACH = 1.0
 
 
@@ -30,6 +30,7 @@ class LaplaceApproximation(Marginal):
     def __init__(self, objective: Objective, blocks: Sequence[Block]) -> None:
         super().__init__(objective, blocks)
         self.system = EffectSystem(blocks)
+        self._reach = np.where(self.system.independent, _REACH, np.inf)
         # The linear predictors and the rows' weighted derivatives at the last mode, if any.
         self.at_mode: tuple[dict[str, Floats], RowDerivatives] | None = None
 
@@ -37,7 +38,7 @@ class LaplaceApproximation(Marginal):
         value = self.find_mode(x)
         if value == -np.inf:
             return value, np.zeros(x.size)
-        return value - self.system.matrix.log_determinant / 2, self._total_gradient()
+        return value - self.system.log_determinant / 2, self._total_gradient()
 
     def conditional_axes(self) -> Floats:
         return self.system.conditional_axes()
@@ -61,7 +62,7 @@ class LaplaceApproximation(Marginal):
         slopes = {
             k: rows[k,] + summed(rows[ascending(k, m)] * moves[m] for m in moves) for k in moves
         }
-        gradient = self.system.gathered(slopes) - self.effects
+        gradient = self.system.gathered(slopes) - self.system.restoring(self.effects)
         step = self.system.matrix.solve(gradient)
         if gradient @ step > 1:
             step = self.system.matrix.solve(gradient) if self.system.factorise(rows) else 0 * step
@@ -77,7 +78,7 @@ class LaplaceApproximation(Marginal):
         rows = self._rows(
             effects, [(), *((k,) for k in self.system.owners), *self.system.owner_pairs]
         )
-        return float(rows[()].sum() - effects @ effects / 2), rows
+        return float(rows[()].sum() - effects @ self.system.restoring(effects) / 2), rows
 
     @np.errstate(invalid="ignore", over="ignore")
     def find_mode(self, x: Floats) -> float:
@@ -93,7 +94,8 @@ class LaplaceApproximation(Marginal):
             value, rows = self._joint(effects := np.zeros(effects.size))
         previous = 3 * effects.size if warm else 0.0
         for _ in range(_MOST_STEPS if np.isfinite(value) else 0):
-            gradient = self.system.gathered({k: rows[k,] for k in self.system.owners}) - effects
+            gradient = self.system.gathered({k: rows[k,] for k in self.system.owners})
+            gradient -= self.system.restoring(effects)
             step = self.system.matrix.solve(gradient)
             # An earlier factorisation serves for as long as it closes in quickly.
             if not _SETTLED < gradient @ step < previous / 300:
@@ -108,7 +110,7 @@ class LaplaceApproximation(Marginal):
                     self.effects, self.at_mode = effects, (self._predictors(effects), rows)
                     return value
             # A few groups on level ground would leap, and the line search would slow all others.
-            if gradient @ (shorter := np.clip(step, -_REACH, _REACH)) > 0:
+            if gradient @ (shorter := np.clip(step, -self._reach, self._reach)) > 0:
                 step = shorter
             remaining = float(gradient @ step)
             slack = 1e-13 * abs(value) + (_ROUNDING if remaining < _ROUNDING else 1e-8)
@@ -162,4 +164,6 @@ class LaplaceApproximation(Marginal):
                 self.effects
             )
             by_factor[block] += block.from_rows(rows[block.owner,]).T @ block.by_level(drift)
-        return self._gradient(slopes, list(by_factor.values()))
+        gradient = self._gradient(slopes, list(by_factor.values()))
+        self.system.add_prior_slopes(gradient, self.effects, drift)
+        return gradient

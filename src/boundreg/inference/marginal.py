@@ -2,10 +2,11 @@
 
 A level's effects are its block's factor times a standard normal vector. The factors' entries are
 unconstrained, so that a variance of zero is an ordinary point. They follow the coefficients in
-the parameter vector.
+the parameter vector. Where a block has a precision root, its standard effects are correlated
+between levels.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,10 +15,17 @@ from boundreg.arrays import Floats, Ints, summed
 from boundreg.inference import quasi_newton
 from boundreg.numerics.derivatives import index_tuples
 from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import Expression
+from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.target.objective import Objective
 
 # Each row's derivatives, by the ascending numbers of their linear predictors.
 RowDerivatives = dict[tuple[int, ...], Floats]
+# The same as formulas.
+RowFormulas = dict[tuple[int, ...], Expression]
+
+# With more rows than this, the log-likelihood is so near a parabola that differences go one way.
+_MANY_ROWS = 20_000
 
 
 def ascending(*predictors: int) -> tuple[int, ...]:
@@ -32,7 +40,10 @@ class Block:
     values: Floats
     # The factor is the sum of these matrices, each times a parameter.
     basis: Floats
-    # Where its parameters sit in the parameter vector, and its standard effects among all.
+    root: PrecisionRoot | None = None
+    # Where its root's and its factor's parameters sit in the parameter vector, and its standard
+    # effects among all.
+    dependence: slice = field(default_factory=lambda: slice(0))
     parameters: slice = field(default_factory=lambda: slice(0))
     effects: slice = field(default_factory=lambda: slice(0))
 
@@ -65,9 +76,11 @@ def in_sequence(blocks: Sequence[Block], coefficients: int) -> list[Block]:
     """The blocks, with their parameters and their effects placed one after another."""
     placed, parameters, effects = [], slice(coefficients), slice(0)
     for block in blocks:
-        parameters = slice(parameters.stop, parameters.stop + len(block.basis))
+        count = len(block.root.parameters) if block.root else 0
+        dependence = slice(parameters.stop, parameters.stop + count)
+        parameters = slice(dependence.stop, dependence.stop + len(block.basis))
         effects = slice(effects.stop, effects.stop + block.levels * len(block.values))
-        placed.append(replace(block, parameters=parameters, effects=effects))
+        placed.append(replace(block, dependence=dependence, parameters=parameters, effects=effects))
     return placed
 
 
@@ -123,7 +136,8 @@ class Marginal:
             value, gradient = self(at)
             return np.append(gradient, self.effects) + (0 if np.isfinite(value) else np.nan)
 
-        jacobian = quasi_newton.differences(gradient_and_effects, x, self.precision * scales)
+        steps, central = self.precision * scales, self.objective.rows <= _MANY_ROWS
+        jacobian = quasi_newton.differences(gradient_and_effects, x, steps, central=central)
         return (jacobian[: x.size] + jacobian[: x.size].T) / 2, jacobian[x.size :]
 
     @property
@@ -142,15 +156,34 @@ class Marginal:
         rows: slice = slice(0, None),
     ) -> RowDerivatives:
         """For these rows, which run along the predictors' last axis."""
+        order = max(map(len, wanted))
+        found = self._by_row(lambda own: [own[key] for key in wanted], order, predictors, rows)
+        return dict(zip(wanted, found, strict=True))
+
+    def _by_row(
+        self,
+        outputs: Callable[[RowFormulas], Sequence[Expression]],
+        order: int,
+        inputs: Mapping[str, Floats],
+        rows: slice,
+    ) -> Floats:
+        """Any `outputs` that are made of a row's log density and its derivatives up to `order`."""
+
+        def evaluated(objective: Objective, own: Mapping[str, Floats], at: slice | Ints) -> Floats:
+            listed = index_tuples(len(objective.linear.names), order)
+            formulas = dict(zip(listed, objective.row_formulas(order), strict=True))
+            fixed = {name: values[at] for name, values in objective.fixed_inputs.items()}
+            return evaluate(outputs(formulas), {**own, **fixed})
+
         # The last formula is the cheap one, so it is quicker to overwrite some rows than to skip.
         *others, (last, _) = self.objective.choices
-        found = _evaluated(last, predictors, wanted, rows)
+        found = evaluated(last, inputs, rows)
         for objective, taking in others:
             taking = taking[(taking >= rows.start) & (taking < rows.start + found.shape[-1])]
             places = taking - rows.start
-            own = {n: v if v.shape[-1] == 1 else v[..., places] for n, v in predictors.items()}
-            found[..., places] = _evaluated(objective, own, wanted, taking)
-        return dict(zip(wanted, found, strict=True))
+            own = {n: v if v.shape[-1] == 1 else v[..., places] for n, v in inputs.items()}
+            found[..., places] = evaluated(objective, own, taking)
+        return found
 
     def _gradient(self, by_predictor: Sequence[Floats], by_factor: Sequence[Floats]) -> Floats:
         """From the derivatives with respect to each row's predictors, and each block's factor."""
@@ -158,16 +191,3 @@ class Marginal:
         for block, slopes in zip(self.blocks, by_factor, strict=True):
             gradient[block.parameters] = np.tensordot(block.basis, slopes, 2)
         return gradient
-
-
-def _evaluated(
-    objective: Objective,
-    predictors: Mapping[str, Floats],
-    wanted: Sequence[tuple[int, ...]],
-    rows: slice | Ints,
-) -> Floats:
-    order = max(map(len, wanted))
-    listed = index_tuples(len(objective.linear.names), order)
-    formulas = dict(zip(listed, objective.row_formulas(order), strict=True))
-    fixed = {name: values[rows] for name, values in objective.fixed_inputs.items()}
-    return evaluate([formulas[key] for key in wanted], {**predictors, **fixed})

@@ -9,22 +9,32 @@ l would, with every other row still a parabola. With r = l − p, and q the norm
 That is stationary in the parabolas, so its gradient may hold them fixed.
 """
 
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from boundreg.arrays import Floats
+from boundreg.errors import ConvergenceError
 from boundreg.inference.laplace import LaplaceApproximation
-from boundreg.inference.marginal import Marginal, RowDerivatives, ascending
+from boundreg.inference.marginal import Marginal, RowDerivatives, RowFormulas, ascending
 from boundreg.inference.rules import hermite
+from boundreg.numerics import functions as f
+from boundreg.numerics.expression import Expression, substitute, total, variable
 from boundreg.numerics.threads import in_parallel, slices
 
 # Nodes along each axis, by the number of predictors with effects. Three give the leading terms.
 _NODES, _FEWEST_NODES = {1: 16, 2: 7}, 3
+# Levels that depend on each other may have a row each, and so any spread. They climb a ladder of
+# rules, until a finer one changes the value by this much for 100 rows, or ten times it for 10,000.
+_LADDERS, _ERROR = {1: (6, 9, 14, 24, 40, 64), 2: (5, 7, 11, 18, 28)}, 1e-3
+_SHORT_LADDER = (3, 5, 7)
 # The mean square of the rows' mismatches, in conditional SDs, at which the parabolas are settled.
 _SETTLED = 1e-13
+# Below this, a mismatch that no longer falls is rounding.
+_STALLED = 1e-8
 _MOST_SWEEPS = 200
-_PIECE = 25_000
+_PIECE = 40_000
 
 
 class Propagation(Marginal):
@@ -35,12 +45,39 @@ class Propagation(Marginal):
         self._laplace, self._system, self._rough = laplace, laplace.system, rough
         self._owners = self._system.owners
         count = _FEWEST_NODES if rough else _NODES.get(len(self._owners), _FEWEST_NODES)
-        self._nodes, self._node_weights = hermite(count, len(self._owners))
+        self._ladder = [count]
+        if not rough and any(block.root for block in self.blocks):
+            self._ladder = [*_LADDERS.get(len(self._owners), _SHORT_LADDER)]
+        self._nodes, self._node_weights = hermite(self._ladder[0], len(self._owners))
         # p(η) = slopes · η + ½ ηᵀ curvatures η, with rows along the last axis.
         self._parabolas: tuple[Floats, Floats] | None = None
 
     def conditional_axes(self) -> Floats:
         return self._system.conditional_axes()
+
+    def add_nodes(self, x: Floats) -> bool:
+        """Move up the ladder until the rule is accurate at `x`. True if it moved."""
+        if len(self._ladder) == 1 or (value := self(x)[0]) == -np.inf:
+            return False
+        assert self._parabolas is not None
+        fixed, rungs = self._move_to(x), len(self._ladder)
+        allowed = _ERROR * np.sqrt(max(self.objective.weights.sum() / 100, 1))
+        while len(self._ladder) > 1:
+            self._nodes, self._node_weights = hermite(self._ladder[1], len(self._owners))
+            finer = (self._sweep(fixed, *self._parabolas) or [np.nan])[0]
+            if abs(finer - value) <= allowed:
+                self._nodes, self._node_weights = hermite(self._ladder[0], len(self._owners))
+                if moved := len(self._ladder) < rungs:
+                    self.forget()
+                return moved
+            self._ladder, value = self._ladder[1:], finer
+        raise ConvergenceError("No rule resolves the rows' effects.")
+
+    def _move_to(self, x: Floats) -> dict[str, Floats]:
+        """Returns the linear predictors without the effects."""
+        self._laplace.forget()
+        self._system.move_to(x)
+        return self.objective.linear.predictors(x, self.objective.rows)
 
     def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         # Parabolas from another point are the quicker start, and Laplace's the safer one.
@@ -61,9 +98,7 @@ class Propagation(Marginal):
 
     def _settle(self, x: Floats, start: tuple[Floats, Floats]) -> tuple[float, Floats] | None:
         """Update every parabola at once, by shorter steps if that overshoots."""
-        self._laplace.forget()
-        self._system.move_to(x)
-        fixed = self.objective.linear.predictors(x, self.objective.rows)
+        fixed = self._move_to(x)
         parabolas, step, length, previous = start, None, 1.0, np.inf
         for sweep in range(_MOST_SWEEPS):
             trial = parabolas
@@ -74,8 +109,9 @@ class Propagation(Marginal):
                     return None
                 continue
             parabolas, (value, gradient, mismatch, step) = trial, found
-            if mismatch < _SETTLED or (self._rough and sweep):
+            if mismatch < _SETTLED or previous <= mismatch < _STALLED or (self._rough and sweep):
                 self._parabolas = parabolas
+                self._system.add_prior_slopes(gradient, self.effects, np.zeros(self.effects.size))
                 return value, gradient
             length = min(1.0, 1.2 * length) if mismatch < previous else max(length / 2, 0.1)
             previous = mismatch
@@ -102,7 +138,7 @@ class Propagation(Marginal):
         ).reshape(curvatures.shape)
         tangents = slopes + _times(curvatures, means)
 
-        @np.errstate(invalid="ignore", over="ignore")
+        @np.errstate(all="ignore")
         def piece(rows: slice) -> tuple[Floats, ...]:
             own = {name: v if v.size == 1 else v[rows] for name, v in fixed.items()}
             parts = means, covariances, tangents, curvatures
@@ -113,7 +149,8 @@ class Propagation(Marginal):
             np.where(weights > 0, np.concatenate(parts, axis=-1), 0.0)
             for parts in zip(*pieces, strict=True)
         )
-        value = weights @ values - (self.effects @ self.effects + system.matrix.log_determinant) / 2
+        penalty = self.effects @ system.restoring(self.effects) + system.log_determinant
+        value = weights @ values - penalty / 2
         # The true mean is off by V pull and the covariance by V bend V, which these steps undo.
         widening = np.einsum("abr,bcr->acr", bend, covariances)
         mismatch = (pull * _times(covariances, pull)).sum(axis=0)
@@ -141,30 +178,51 @@ class Propagation(Marginal):
         curvatures: Floats,
     ) -> tuple[Floats, ...]:
         """p(mean) + log E_q[exp(r)]; and under q exp(r): E[∇l], E[∇r], and E[∇²r] + Cov[∇r]."""
-        names = self.objective.linear.names
-        moves = np.einsum("abr,bn->anr", _root(covariances), self._nodes)
-        inputs = inputs | {names[k]: means[a] + moves[a] for a, k in enumerate(self._owners)}
-        first = [(m,) for m in range(len(names))]
-        rows = self._derivatives(inputs, [(), *first, *self._system.owner_pairs], piece)
-        bent = np.einsum("abr,bnr->anr", curvatures, moves)
-        rests = rows[()] - (moves * (tangents[:, None] + bent / 2)).sum(axis=0)
-        if not np.isfinite(sum(values.sum() for values in rows.values())):
-            rows = {key: np.where(np.isfinite(v), v, 0.0) for key, v in rows.items()}
-        tops = np.fmax.reduce(rests, axis=0)
-        shares = np.fmax(np.exp(rests - tops), 0) * self._node_weights[:, None]
-        shares /= (totals := shares.sum(axis=0))
-        slopes, seconds = self._stacked(rows)
-        slopes -= tangents[:, None] + bent
-        pull = np.einsum("anr,nr->ar", slopes, shares)
-        slopes -= pull[:, None]
-        bend = np.einsum("abnr,nr->abr", seconds + slopes[:, None] * slopes, shares) - curvatures
-        scores = np.array([np.einsum("nr,nr->r", rows[key], shares) for key in first])
-        return tops + np.log(totals), scores, pull, bend
+        names, owners = self.objective.linear.names, tuple(self._owners)
+        inputs = inputs | {names[k]: means[a] for a, k in enumerate(owners)}
+        inputs["centre"] = centre = self._derivatives(inputs, [()], piece)[()]
+        roots, size = _root(covariances), len(owners)
+        for a in range(size):
+            inputs |= {f"node {a}": self._nodes[a, :, None], f"tangent {a}": tangents[a]}
+            for b in range(size):
+                inputs |= {f"root {a} {b}": roots[a, b], f"curvature {a} {b}": curvatures[a, b]}
+
+        def outputs(formulas: RowFormulas) -> list[Expression]:
+            return _integrands(tuple(formulas.items()), names, owners)
+
+        sums = self._node_weights @ self._by_row(outputs, 2, inputs, piece)
+        scores, pull, squares = np.split(sums[1:] / sums[0], [len(names), len(names) + size])
+        bend = squares.reshape(curvatures.shape) - pull[:, None] * pull
+        return centre + np.log(sums[0]), scores, pull, bend
 
     def _stacked(self, rows: RowDerivatives) -> tuple[Floats, Floats]:
         """First and second derivatives along the predictors that have effects."""
         seconds = [[rows[ascending(j, k)] for k in self._owners] for j in self._owners]
         return np.array([rows[k,] for k in self._owners]), np.array(seconds)
+
+
+@lru_cache(maxsize=64)
+def _integrands(
+    derivatives: tuple[tuple[tuple[int, ...], Expression], ...],
+    names: tuple[str, ...],
+    owners: tuple[int, ...],
+) -> list[Expression]:
+    """At a node: exp(r) up to a constant, and that times each of ∇l, ∇r and ∇²r + ∇r ∇rᵀ."""
+    axes = range(len(owners))
+    moves = [total(variable(f"root {a} {b}") * variable(f"node {b}") for b in axes) for a in axes]
+    moved = {names[k]: variable(names[k]) + moves[a] for a, k in enumerate(owners)}
+    row = {key: substitute(formula, moved) for key, formula in derivatives}
+    tangents = [variable(f"tangent {a}") for a in axes]
+    bent = [total(variable(f"curvature {a} {b}") * moves[b] for b in axes) for a in axes]
+    parabola = variable("centre") + total(moves[a] * (tangents[a] + bent[a] / 2) for a in axes)
+    slopes = [row[k,] - tangents[a] - bent[a] for a, k in enumerate(owners)]
+    seconds = [
+        row[ascending(j, k)] - variable(f"curvature {a} {b}") + slopes[a] * slopes[b]
+        for (a, j), (b, k) in product(enumerate(owners), repeat=2)
+    ]
+    tilt, scores = f.exp(row[()] - parabola), [row[m,] for m in range(len(names))]
+    # A node without weight may lie where the derivatives overflow.
+    return [f.where(tilt, tilt * part, 0) for part in (1, *scores, *slopes, *seconds)]
 
 
 # A small matrix for each row, with rows along the last axis. LAPACK is slow for 1 × 1 ones.

@@ -43,6 +43,11 @@ class BlockLayout:
     def correlations(self) -> int:
         return self.sds * (self.sds - 1) // 2 if self.block.structure.correlated else 0
 
+    @property
+    def dependence(self) -> int:
+        """The number of parameters that tie the levels together."""
+        return len(self.block.structure.dependence_names())
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:

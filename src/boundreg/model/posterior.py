@@ -11,18 +11,25 @@ from boundreg.model.ordering import in_order
 from boundreg.model.points import Label, Points
 from boundreg.model.prior_choice import PriorChoices, choose_priors
 from boundreg.model.prior_density import (
+    VALUE,
     PriorRow,
     coefficient_row,
     narrowed,
     on_logarithm,
     prior_objective,
 )
+from boundreg.numerics import functions as f
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.expression import Expression, substitute, variable
+from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.priors import HierarchicalT, Prior
-from boundreg.target.effects import PLACES, Effects
+from boundreg.target.effects import PLACES, Effects, Evidence
 from boundreg.target.objective import Density
-from boundreg.target.posterior import LogPosterior, factor_of
+from boundreg.target.posterior import LogPosterior, dependence_of, factor_of
+from boundreg.target.roots import root_table
+
+# The density of the logit of a uniform variable.
+_LOGISTIC = f.log_sigmoid(VALUE) - f.softplus(VALUE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +49,17 @@ class BayesianModel:
         for name, warp in self.warps.items():
             inputs = {n: coefficients[name if n == "value" else n] for n in warp.inputs}
             coefficients[name] = evaluate_one(warp, inputs)
-        effects, user_factors = {}, {}
+        effects, user_factors, dependence = {}, {}, {}
         for entry, block in zip(self.layout.blocks, self.log_posterior.effects.blocks, strict=True):
             start, factor = block["effects_at"], factor_of(block, factors.T)
             user_factors[entry.key] = np.einsum("ij,jkp->ikp", entry.to_user, factor)
+            if entry.dependence:
+                dependence[entry.key] = parameters[:, dependence_of(block)].T.copy()
             if parameters.shape[1] > start:
                 own = parameters[:, start : start + entry.size].T.reshape(*entry.shape, -1)
                 effects[entry.key] = entry.to_user @ own
         taus = {self._tau_label(p): np.exp(parameters[:, at]) for p, at in self.taus.items()}
-        return Points(coefficients, effects, user_factors, taus)
+        return Points(coefficients, effects, user_factors, taus, dependence)
 
     def with_degrees_of_freedom(self, points: Points, rng: np.random.Generator) -> Points:
         """Add each ν, which was integrated out for sampling."""
@@ -91,9 +100,13 @@ def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> 
     for entry, block in zip(layout.blocks, blocks, strict=True):
         for j, name in enumerate(entry.block.sd_names):
             choice = choices.sds[entry.key[0], name]
-            scale = 1.0 if choice.standard else float(entry.to_user[j, j])
+            scale = (
+                1.0 if choice.standard else float(entry.to_user[j, j]) / entry.block.structure.unit
+            )
             log_sd = {block["log_sds_at"] + j: 1.0}
             rows.append(PriorRow(on_logarithm(choice.prior, scale), log_sd, {}))
+    dependence = [at for block in blocks for at in range(shared)[dependence_of(block)]]
+    rows += [PriorRow(_LOGISTIC, {at: 1.0}, {}) for at in dependence]
     formula = substitute(
         model.log_density, {n: substitute(w, {"value": variable(n)}) for n, w in warps.items()}
     )
@@ -104,18 +117,52 @@ def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> 
     if layout.blocks:
         likelihood = row_objective(model, layout.with_effects(shared), formula).compacted()
         density = Density(size, likelihood, priors)
-    none = np.zeros(size + 1, dtype=np.int64)
-    effects = Effects(blocks, np.zeros(size), np.zeros(size), none, none[:0], np.zeros(0))
-    return BayesianModel(model, layout, choices, LogPosterior(density, plain, effects), taus, warps)
+    roots = tuple(entry.block.structure.root for entry in layout.blocks)
+    listed, sharpness = [root for root in roots if root], _sharpness(model, layout, blocks)
+    if sharpness is not None:
+        listed.append(sharpness)
+        dependence.append(layout.places["dispersion"].start)
+    table = root_table(listed, dependence)
+    effects = Effects(blocks, table, Evidence.none(size), Evidence.none(size))
+    posterior = LogPosterior(density, plain, effects, roots, sharpness)
+    return BayesianModel(model, layout, choices, posterior, taus, warps)
+
+
+def _sharpness(model: Model, layout: Layout, blocks: np.ndarray) -> PrecisionRoot | None:
+    """How a row's information on its mean varies with the dispersion's intercept, as a 1 × 1 root.
+
+    It marks the `blocks` that should follow that: each mean's last, if it has an effect for a row.
+    """
+    dispersion = model.design.predictors.get("dispersion")
+    if dispersion is None or dispersion.intercepts != (0,):
+        return None
+    last = {entry.key[0]: number for number, entry in enumerate(layout.blocks)}
+    for number in (last[name] for name in model.family.means if name in last):
+        entry = layout.blocks[number]
+        blocks["sharpens"][number] = entry.block.follows_rows and entry.shape[1] == 1
+    if not blocks["sharpens"].any():
+        return None
+    phi = model.distribution.values["phi"]
+    sampling = float(evaluate_one(model.support.sampling, model.observed.columns).mean())
+    first = np.zeros(1, np.int64)
+    formula = (1 + phi) / (1 + phi * sampling)
+    return PrecisionRoot(np.arange(2), first, np.ones(1), first, formula, {}, ("dispersion",))
 
 
 def _place_blocks(layout: Layout, first: int) -> tuple[np.ndarray, int, int]:
     """Each block's `PLACES`, the number of shared coordinates, and the number of all."""
-    shared = first + sum(entry.sds + entry.correlations for entry in layout.blocks)
-    table, start, factor_at = np.zeros(len(layout.blocks), PLACES), shared, 0
+    shared = first + sum(
+        entry.dependence + entry.sds + entry.correlations for entry in layout.blocks
+    )
+    table, start, factor_at, root_at = np.zeros(len(layout.blocks), PLACES), shared, 0, 0
     for entry, block in zip(layout.blocks, table, strict=True):
         block["levels"], block["columns"] = entry.shape
         block["effects_at"], block["factor_at"] = start, factor_at
+        block["dependence_at"], block["root_at"] = first, -1
+        if entry.block.structure.root is not None:
+            block["root_at"] = root_at
+            root_at += entry.shape[0]
+        first += entry.dependence
         block["sds"], block["log_sds_at"] = entry.sds, first
         block["correlations_at"] = first + entry.sds if entry.correlations else 0
         first += entry.sds + entry.correlations

@@ -10,6 +10,9 @@ For an effect b whose prior given the earlier ones is N(mean, sd²), and the coo
     b = mean + sd u,     u = shrink (sd pull shrink + x),     shrink = (1 + information sd²)^−½,
 
 where `pull` is the data's slope at b = mean. The log density gains log shrink − u² / 2.
+
+A level's effects are b = F w. Where levels are independent, w = u. Where they have a precision
+root, it gives w a centre and a spread from the earlier levels, and w = centre + spread u.
 """
 
 import math
@@ -19,6 +22,7 @@ import numpy as np
 
 from boundreg.arrays import Floats, Ints
 from boundreg.numerics.compile import inner, kernel
+from boundreg.target.roots import RootTable, evaluate_cases, pull_back_cases
 from boundreg.target.term import RowSums, log_density
 
 LKJ_SHAPE = 2.0
@@ -36,21 +40,50 @@ PLACES = np.dtype(
             "log_sds_at",
             "correlations_at",  # 0 if it has none
             "factor_at",
+            "dependence_at",  # the parameters of its root, up to `log_sds_at`
+            "sharpens",  # 1 if it has direct evidence
+            "root_at",  # its first row in the table of roots; -1 if it has none
         )
     ]
 )
 
 
+class Evidence(NamedTuple):
+    """A log-likelihood for each effect b: r b − information b² / 2, where r is `pull` minus a
+    sparse combination of the earlier parameters. All are indexed by position."""
+
+    information: Floats
+    pull: Floats
+    starts: Ints
+    positions: Ints
+    coupling: Floats
+
+    @staticmethod
+    def none(size: int) -> "Evidence":
+        starts = np.zeros(size + 1, dtype=np.int64)
+        return Evidence(np.zeros(size), np.zeros(size), starts, starts[:0], np.zeros(0))
+
+
 class Effects(NamedTuple):
     # The `PLACES` of each block.
     blocks: np.ndarray
-    # The data's log-likelihood for effect b is taken to be r b − information b² / 2, where r is
-    # `pull` minus a sparse combination of the earlier parameters. All are indexed by position.
-    information: Floats
-    pull: Floats
-    coupling_starts: Ints
-    coupling_positions: Ints
-    coupling: Floats
+    roots: RootTable
+    # What the data are taken to say is `steady`, plus `direct` times a sharpness that follows the
+    # dispersion. That is the last entry of `roots`, if any block has such evidence.
+    steady: Evidence
+    direct: Evidence
+
+
+class Room(NamedTuple):
+    """What one thread works in."""
+
+    # Rows: the model's parameters, w, the pulls, the gradient along w, u, and the direct pulls.
+    work: Floats
+    # Rows: the blocks' Cholesky factors, flattened, and their gradients.
+    factors: Floats
+    # For the table of roots.
+    registers: Floats
+    cases: Floats
 
 
 class Target(NamedTuple):
@@ -58,58 +91,84 @@ class Target(NamedTuple):
 
     terms: RowSums
     effects: Effects
-    # Rows: the model's parameters, whitened effects, their pulls, and the whitened gradient.
-    work: Floats
-    # Rows: the blocks' Cholesky factors, flattened, and their gradients.
-    factors: Floats
+    room: Room
 
 
 @inner
 def value_and_gradient(target: Target, x: Floats, gradient: Floats) -> float:
-    value = _expand(target.effects, x, target.work, target.factors)
-    value += log_density(target.terms, 1, target.work[0], gradient, target.work)
-    _pull_back(target.effects, x, target.work, target.factors, gradient)
+    value, work = _expand(target.effects, x, target.room), target.room.work
+    value += log_density(target.terms, 1, work[0], gradient, work)
+    _pull_back(target.effects, x, target.room, gradient)
     return value if value < np.inf else -np.inf
 
 
 @kernel
-def expand_draws(
-    effects: Effects, draws: Floats, work: Floats, factors: Floats, out: Floats
-) -> None:
+def expand_draws(effects: Effects, draws: Floats, room: Room, out: Floats) -> None:
     """Overwrite each draw with the model's parameters, and write its factors to `out`."""
     for s in range(draws.shape[0]):
-        _expand(effects, draws[s], work, factors)
+        _expand(effects, draws[s], room)
         for i in range(draws.shape[1]):
-            draws[s, i] = work[0, i]
+            draws[s, i] = room.work[0, i]
         for i in range(out.shape[1]):
-            out[s, i] = factors[0, i]
+            out[s, i] = room.factors[0, i]
 
 
 @inner
-def _expand(effects: Effects, x: Floats, work: Floats, factors: Floats) -> float:
+def _expand(effects: Effects, x: Floats, room: Room) -> float:
     """Returns the log prior of the effects and correlations, with the map's Jacobian."""
-    parameters, whitened, pulls, factor = work[0], work[1], work[2], factors[0]
+    parameters, whitened, pulls, standard = room.work[0], room.work[1], room.work[2], room.work[4]
+    factor, roots, cases = room.factors[0], effects.roots, room.cases[0]
+    steady, direct = effects.steady, effects.direct
     for i in range(x.size):
         parameters[i] = x[i]
+    evaluate_cases(roots, x, room.registers, room.cases)
     value = 0.0
     for block in effects.blocks:
-        start, levels, columns = block["effects_at"], block["levels"], block["columns"]
+        start, columns, root = block["effects_at"], block["columns"], block["root_at"]
         correlated, at = block["correlations_at"], block["factor_at"]
         value += _fill_factor(block, x, factor)
-        for e in range(start, start + levels * columns):
-            j = (e - start) % columns
-            mean = 0.0
-            for m in range(j if correlated else 0):
-                mean += factor[at + j * columns + m] * whitened[e - j + m]
-            pull = effects.pull[e] - effects.information[e] * mean
-            for k in range(effects.coupling_starts[e], effects.coupling_starts[e + 1]):
-                pull -= effects.coupling[k] * parameters[effects.coupling_positions[k]]
-            sd = factor[at + j * columns + j]
-            shrink = 1 / math.sqrt(1 + effects.information[e] * sd * sd)
-            pulls[e], whitened[e] = pull, shrink * (sd * pull * shrink + x[e])
-            parameters[e] = mean + sd * whitened[e]
-            value += math.log(shrink) - 0.5 * whitened[e] * whitened[e]
+        sharpness = cases[roots.cases[-1]] if block["sharpens"] else 0.0
+        for level in range(block["levels"]):
+            for j in range(columns):
+                e, centre, spread = start + level * columns + j, 0.0, 1.0
+                if root >= 0:
+                    own = roots.starts[root + level + 1] - 1
+                    spread = 1 / (roots.weights[own] * cases[roots.cases[own]])
+                    for k in range(roots.starts[root + level], own):
+                        earlier = whitened[start + roots.columns[k] * columns + j]
+                        centre -= roots.weights[k] * cases[roots.cases[k]] * earlier
+                    centre *= spread
+                diagonal = factor[at + j * columns + j]
+                mean, sd = diagonal * centre, diagonal * spread
+                for m in range(j if correlated else 0):
+                    mean += factor[at + j * columns + m] * whitened[e - j + m]
+                information = steady.information[e]
+                pull = _pull(steady, e, mean, parameters)
+                if sharpness:
+                    room.work[5, e] = _pull(direct, e, mean, parameters)
+                    information += sharpness * direct.information[e]
+                    pull += sharpness * room.work[5, e]
+                shrink = 1 / math.sqrt(1 + information * sd * sd)
+                u = shrink * (sd * pull * shrink + x[e])
+                pulls[e], standard[e], whitened[e] = pull, u, centre + spread * u
+                parameters[e] = mean + sd * u
+                value += math.log(shrink) - 0.5 * u * u
     return value
+
+
+@inner
+def _pull(evidence: Evidence, e: int, at: float, parameters: Floats) -> float:
+    """The evidence's slope where effect `e` has the value `at`."""
+    pull = evidence.pull[e] - evidence.information[e] * at
+    for k in range(evidence.starts[e], evidence.starts[e + 1]):
+        pull -= evidence.coupling[k] * parameters[evidence.positions[k]]
+    return pull
+
+
+@inner
+def _pull_back_pull(evidence: Evidence, e: int, by_pull: float, gradient: Floats) -> None:
+    for k in range(evidence.starts[e], evidence.starts[e + 1]):
+        gradient[evidence.positions[k]] -= evidence.coupling[k] * by_pull
 
 
 @inner
@@ -134,37 +193,62 @@ def _fill_factor(block: np.void, x: Floats, factor: Floats) -> float:
 
 
 @inner
-def _pull_back(
-    effects: Effects, x: Floats, work: Floats, factors: Floats, gradient: Floats
-) -> None:
+def _pull_back(effects: Effects, x: Floats, room: Room, gradient: Floats) -> None:
     """Turn the gradient with respect to the parameters into that with respect to `x`."""
-    whitened, pulls, by_whitened = work[1], work[2], work[3]
-    factor, by_factor = factors[0], factors[1]
+    whitened, pulls, by_whitened, standard = room.work[1], room.work[2], room.work[3], room.work[4]
+    factor, by_factor = room.factors[0], room.factors[1]
+    roots, cases, by_cases = effects.roots, room.cases[0], room.cases[1]
+    steady, direct = effects.steady, effects.direct
     for number in range(effects.blocks.shape[0] - 1, -1, -1):
         block = effects.blocks[number]
-        start, levels, columns = block["effects_at"], block["levels"], block["columns"]
+        start, columns, root = block["effects_at"], block["columns"], block["root_at"]
         correlated, at = block["correlations_at"], block["factor_at"]
+        varies = block["dependence_at"] < block["log_sds_at"]
+        sharpness = cases[roots.cases[-1]] if block["sharpens"] else 0.0
         for i in range(at, at + columns * columns):
             by_factor[i] = 0.0
-        for e in range(start, start + levels * columns):
-            by_whitened[e] = -whitened[e]
-        for e in range(start + levels * columns - 1, start - 1, -1):
-            j = (e - start) % columns
-            row, information = at + j * columns, effects.information[e]
-            sd, by_effect = factor[row + j], gradient[e]
-            square = 1 / (1 + information * sd * sd)
-            shrink, tilt = math.sqrt(square), information * sd * square
-            by_u = by_whitened[e] + sd * by_effect
-            u_by_sd = pulls[e] * square * (1 - 2 * sd * tilt) - x[e] * shrink * tilt
-            by_factor[row + j] += by_effect * whitened[e] + by_u * u_by_sd - tilt
-            gradient[e], by_pull = shrink * by_u, sd * square * by_u
-            for k in range(effects.coupling_starts[e], effects.coupling_starts[e + 1]):
-                gradient[effects.coupling_positions[k]] -= effects.coupling[k] * by_pull
-            by_mean = by_effect - information * by_pull
-            for m in range(j if correlated else 0):
-                by_factor[row + m] += by_mean * whitened[e - j + m]
-                by_whitened[e - j + m] += by_mean * factor[row + m]
+        for e in range(start, start + block["levels"] * columns):
+            by_whitened[e] = 0.0
+        for level in range(block["levels"] - 1, -1, -1):
+            own = roots.starts[root + level + 1] - 1 if root >= 0 else 0
+            spread = 1 / (roots.weights[own] * cases[roots.cases[own]]) if root >= 0 else 1.0
+            for j in range(columns - 1, -1, -1):
+                e, row = start + level * columns + j, at + j * columns
+                information, u, by_effect = steady.information[e], standard[e], gradient[e]
+                if sharpness:
+                    information += sharpness * direct.information[e]
+                sd, centre = factor[row + j] * spread, whitened[e] - spread * u
+                square = 1 / (1 + information * sd * sd)
+                shrink, tilt = math.sqrt(square), information * sd * square
+                by_u = spread * by_whitened[e] - u + sd * by_effect
+                u_by_sd = pulls[e] * square * (1 - 2 * sd * tilt) - x[e] * shrink * tilt
+                by_sd = by_effect * u + by_u * u_by_sd - tilt
+                gradient[e], by_pull = shrink * by_u, sd * square * by_u
+                _pull_back_pull(steady, e, by_pull, gradient)
+                if sharpness:
+                    _pull_back_pull(direct, e, sharpness * by_pull, gradient)
+                    by_information = -sd * sd * square * (by_u * (u - shrink * x[e] / 2) + 0.5)
+                    by_sharpness = by_information * direct.information[e]
+                    by_cases[roots.cases[-1]] += by_sharpness + by_pull * room.work[5, e]
+                by_mean = by_effect - information * by_pull
+                by_factor[row + j] += by_sd * spread + by_mean * centre
+                for m in range(j if correlated else 0):
+                    by_factor[row + m] += by_mean * whitened[e - j + m]
+                    by_whitened[e - j + m] += by_mean * factor[row + m]
+                if root < 0:
+                    continue
+                # centre = −spread Σ T[g, h] w[h], and spread = 1 / T[g, g].
+                by_sum = -spread * (by_whitened[e] + by_mean * factor[row + j])
+                by_spread = by_whitened[e] * u + by_sd * factor[row + j]
+                by_own = by_sum * centre - by_spread * spread * spread
+                by_cases[roots.cases[own]] += by_own * roots.weights[own]
+                for k in range(roots.starts[root + level], own):
+                    earlier = start + roots.columns[k] * columns + j
+                    by_whitened[earlier] += by_sum * roots.weights[k] * cases[roots.cases[k]]
+                    if varies:
+                        by_cases[roots.cases[k]] += by_sum * roots.weights[k] * whitened[earlier]
         _pull_back_factor(block, x, factor, by_factor, gradient)
+    pull_back_cases(roots, room.cases, gradient)
 
 
 @inner

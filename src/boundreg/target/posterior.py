@@ -1,12 +1,15 @@
 """The log posterior over an unconstrained vector, as samplers see it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from boundreg.arrays import Floats
+from boundreg.numerics.machine import workspace
+from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.target import centring
-from boundreg.target.effects import Effects, Target, expand_draws
+from boundreg.target.effects import Effects, Room, Target, expand_draws
 from boundreg.target.objective import Density
 
 
@@ -18,6 +21,10 @@ class LogPosterior:
     # The same without any effects, over the shared coordinates: where the search starts.
     without_effects: Density
     effects: Effects
+    # For each block, where its levels depend on each other.
+    roots: tuple[PrecisionRoot | None, ...]
+    # What multiplies the direct evidence of `effects`, if they have any.
+    sharpness: PrecisionRoot | None
 
     @property
     def size(self) -> int:
@@ -29,14 +36,14 @@ class LogPosterior:
 
     def target(self) -> Target:
         """What the kernels need. Each thread needs its own."""
-        return Target(self.density.terms(1), self.effects, *self._room())
+        return Target(self.density.terms(1), self.effects, self._room())
 
     def expand(self, draws: Floats) -> Floats:
         """Turn each row of draws into the model's parameters, in place. Returns the factors."""
-        work, factors = self._room()
-        out = np.empty((len(draws), factors.shape[1]))
+        room = self._room()
+        out = np.empty((len(draws), room.factors.shape[1]))
         if out.size:
-            expand_draws(self.effects, draws, work, factors, out)
+            expand_draws(self.effects, draws, room, out)
         return out
 
     def starts(
@@ -48,9 +55,11 @@ class LogPosterior:
         """
         blocks, starts = self.effects.blocks, np.zeros((chains, self.size))
         starts[:, : self.shared] = x
-        for first, sds in blocks[["log_sds_at", "sds"]]:
-            starts[:, first : first + sds] = np.log(0.5) + 0.3 * rng.standard_normal((chains, sds))
-        first = blocks["log_sds_at"][0]
+        for block, root in zip(blocks, self.roots, strict=True):
+            guess = [*([] if root is None else root.guesses[0]), *[np.log(0.5)] * block["sds"]]
+            noise, first = rng.standard_normal((chains, len(guess))), block["dependence_at"]
+            starts[:, first : first + len(guess)] = guess + 0.3 * noise
+        first = blocks["dependence_at"][0]
         rough = np.eye(self.shared) / max(blocks["levels"].max(), 4)
         rough[:first, :first] = covariance[:first, :first]
         return starts, rough
@@ -66,12 +75,37 @@ class LogPosterior:
             ]
         )
         likelihood, variances = self.density.likelihood, np.clip(variances, 1e-6, 1e4)
-        return replace(
-            self, effects=centring.recentred(self.effects, likelihood, parameters, variances)
+        root = self._whole_root(np.median(draws[:, : self.shared], axis=0))
+        sharpness = 1.0
+        if self.sharpness is not None:
+            dispersions = draws[:, self.effects.roots.positions[-1:]]
+            sharpness = float(np.mean([self.sharpness.entries(x)[0, 0] for x in dispersions]))
+        effects = centring.recentred(
+            self.effects, likelihood, parameters, variances, root, sharpness
         )
+        return replace(self, effects=effects)
 
-    def _room(self) -> tuple[Floats, Floats]:
-        return np.zeros((4, self.size)), np.zeros((2, (self.effects.blocks["columns"] ** 2).sum()))
+    def _whole_root(self, x: Floats) -> Any:
+        """The blocks' precision roots along the diagonal of a matrix over all the coordinates."""
+        from scipy import sparse
+
+        parts = [sparse.eye_array(self.shared)]
+        for block, root in zip(self.effects.blocks, self.roots, strict=True):
+            own = sparse.eye_array(block["levels"])
+            if root is not None:
+                own = root.matrix(x[dependence_of(block)])
+            parts.append(sparse.kron(own, sparse.eye_array(block["columns"]), format="csr"))
+        return sparse.block_diag(parts, format="csr")
+
+    def _room(self) -> Room:
+        entries, roots = (self.effects.blocks["columns"] ** 2).sum(), self.effects.roots
+        work, factors = np.zeros((6, self.size)), np.zeros((2, entries))
+        return Room(work, factors, workspace(roots.program), roots.room())
+
+
+def dependence_of(block: np.void) -> slice:
+    """Where the parameters of a block's root sit."""
+    return slice(block["dependence_at"], block["log_sds_at"])
 
 
 def factor_of(block: np.void, factors: Floats) -> Floats:

@@ -155,6 +155,7 @@ def _spanned(columns: Floats, outer: Predictor) -> list[bool]:
 def _held(block: RandomBlock, others: tuple[RandomBlock, ...]) -> bool:
     """Whether other blocks on the same groups have all of a block's effects and correlations."""
     alike = [other for other in others if _same_groups(block, other)]
+    alike = [other for other in alike if other.structure.includes(block.structure)]
     if not block.has_groups:
         return any(not o.has_groups and _same(o.values, block.values) for o in alike)
     if block.structure.correlated:

@@ -20,6 +20,8 @@ from boundreg.model.response import trials_of
 from boundreg.numerics.evaluate import evaluate_one
 
 GROUPS = ("known", "new", "typical", "population")
+# The choices under which a row's own group counts.
+_AS_NAMED = (None, "known")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Scenario:
 
     def treated_as(self, groups: str, block: RandomBlock) -> Flags:
         """Which rows treat a term's group as known, as new, or as the population."""
-        if self.groups is not None or block.codes is None:
+        if self.groups not in _AS_NAMED or block.codes is None:
             return np.full(len(self), groups == (self.groups or "population"))
         seen = block.codes < len(block.levels)
         return np.where(seen, groups == "known", groups == "new")
@@ -70,11 +72,15 @@ class Scenario:
         return np.logical_or.reduce([np.zeros(len(self), bool), *flags])
 
     def centres(self, points: Points) -> dict[str, Floats]:
-        """The linear predictors, with smooths and the effects of known groups."""
+        """The linear predictors, with smooths, known groups, and what those say of new ones."""
         found = {}
         for name, predictor in self.predictors.items():
             found[name] = points.fixed_part(name, predictor)
             for number, block in enumerate(predictor.blocks):
+                if forecast := self._forecast((name, number), block, points):
+                    found[name] = found[name] + (block.values.T[..., None] * forecast[0]).sum(
+                        axis=1
+                    )
                 if block.has_groups:
                     if block.codes is None or not (known := self.treated_as("known", block)).any():
                         continue
@@ -89,8 +95,26 @@ class Scenario:
             chosen = np.logical_or.reduce([self.treated_as(way, block) for way in groups])
             if chosen.any():
                 loadings = np.tensordot((block.values * chosen).T, points.factors[key], 1)
-                variances[key[0]] = variances.get(key[0], 0) + np.square(loadings).sum(axis=1)
+                variance = np.square(loadings).sum(axis=1)
+                if forecast := self._forecast(key, block, points):
+                    variance = variance * forecast[1]
+                variances[key[0]] = variances.get(key[0], 0) + variance
         return {name: np.sqrt(variance) for name, variance in variances.items()}
+
+    def _forecast(
+        self, key: BlockKey, block: RandomBlock, points: Points
+    ) -> tuple[Floats, Floats] | None:
+        """`Structure.forecast` for each row, if any has a new level. Other rows have zeros."""
+        if self.groups not in _AS_NAMED or block.codes is None:
+            return None
+        if not (new := block.codes >= len(block.levels)).any():
+            return None
+        levels, own = np.unique(block.codes[new], return_inverse=True)
+        places = np.zeros(len(self), np.int64)
+        places[new] = own
+        given = points.effects[key], points.dependence.get(key)
+        means, shares = block.structure.forecast(levels, *given)
+        return means[places] * new[:, None, None], shares[places] * new[:, None]
 
     def inputs(self, points: Points, integrated: Collection[str] = ("population",)) -> Inputs:
         trials = {} if self.trials is None else {"trials": self.trials[:, None]}
@@ -153,7 +177,7 @@ def _require_known(scenario: Scenario) -> None:
     for _, block in scenario.grouped():
         if block.codes is None:
             raise InputError(f"groups='known' needs {block.label!r} in the data. {remedy}")
-        if (unseen := block.codes >= len(block.levels)).any():
+        if (unseen := block.structure.unknown_groups(block.codes) >= 0).any():
             raise InputError(
                 f"groups='known' needs levels of {block.label!r} that the fit has seen, and "
                 f"there is none in {name_rows(scenario.index, unseen)}. {remedy}"

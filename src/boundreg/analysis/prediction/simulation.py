@@ -84,17 +84,20 @@ def _with_new_effects(
     effects, predictors = dict(points.effects), dict(scenario.predictors)
     for key, block in scenario.grouped():
         codes = np.zeros(len(scenario), np.int64) if block.codes is None else block.codes.copy()
-        if scenario.treated_as("population", block).any():
+        if apart := scenario.treated_as("population", block).any():
             codes = np.arange(len(scenario))
         new = ~scenario.treated_as("known", block)
         levels, own = np.unique(codes[new], return_inverse=True)
         codes[new] = len(block.levels) + own
         normals = rng.standard_normal((len(levels), len(block.columns), len(points)))
         fresh = np.einsum("jkp,lkp->ljp", points.factors[key], normals)
+        if not apart and block.codes is not None:
+            given = None if scenario.groups == "new" else effects[key]
+            fresh = block.structure.draw(levels, fresh, given, points.dependence.get(key))
         effects[key] = np.concatenate([effects[key], fresh])
         name, number = key
         blocks = list(predictors[name].blocks)
-        blocks[number] = replace(block, codes=codes)
+        blocks[number] = replace(block, levels=block.levels + ("",) * len(levels), codes=codes)
         predictors[name] = replace(predictors[name], blocks=tuple(blocks))
     return replace(scenario, predictors=predictors, groups="known"), replace(
         points, effects=effects

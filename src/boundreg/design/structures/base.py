@@ -7,7 +7,7 @@ The factor F ties a level's columns together, and R ties the levels together.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from boundreg.design.columns import Values
 from boundreg.design.groups import ONE_GROUP, Grouping, learn_grouping
 from boundreg.design.rows import Rows
 from boundreg.errors import InputError
+from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.records import saved_as
 
 
@@ -34,6 +35,14 @@ class Structure:
     correlated: bool = False
     # SDs in the same component, any one of which may carry this term's variation in its place.
     alternatives: tuple[str, ...] = ()
+
+    @staticmethod
+    def read_call(columns: list[str | None]) -> tuple[str, ...]:
+        """For one written as name(terms | group): the columns that divide a group into levels.
+
+        `columns` has each term's column, or None. A ValueError says what to write instead.
+        """
+        raise NotImplementedError
 
     @classmethod
     def learn(cls, names: tuple[str, ...], rows: Rows, *, correlated: bool) -> tuple[Self, Ints]:
@@ -66,6 +75,16 @@ class Structure:
     def name(self) -> str:
         return "correlated" if self.correlated else "independent"
 
+    @property
+    def words(self) -> str:
+        """For a summary: how the levels are tied together."""
+        return ""
+
+    @property
+    def dependence_prior(self) -> str:
+        """For a summary: the prior of what `dependence_names` lists."""
+        return ""
+
     def written(self, label: str, columns: tuple[str, ...]) -> str:
         """The term, as a formula has it."""
         parts = ["1" if column == "Intercept" else column for column in columns]
@@ -75,6 +94,15 @@ class Structure:
 
     def sd_names(self, label: str, columns: tuple[str, ...]) -> list[str]:
         return [f"sd({column} | {label})" for column in columns]
+
+    def dependence_names(self) -> list[str]:
+        """The names in `spreads` of the parameters of `root`."""
+        return []
+
+    @property
+    def unit(self) -> float:
+        """The SD of a typical level's effect, where the SD that is reported is 1."""
+        return 1.0
 
     def basis(self, size: int) -> Floats:
         """F is the sum of these matrices, each times a parameter."""
@@ -88,8 +116,43 @@ class Structure:
     ) -> Iterator[tuple[str, Floats]]:
         """The SDs and correlations by name, from F and R's parameters at each point."""
         sds = np.sqrt(np.square(factor).sum(axis=1))
-        yield from zip(self.sd_names(label, columns), sds, strict=False)
+        yield from zip(self.sd_names(label, columns), sds / self.unit, strict=False)
         for i, j in combinations(range(len(sds)), 2) if self.correlated else ():
             with np.errstate(invalid="ignore"):
                 correlation = (factor[i] * factor[j]).sum(axis=0) / (sds[i] * sds[j])
             yield f"corr({columns[i]}, {columns[j]} | {label})", np.clip(correlation, -1, 1)
+
+    def shortage(self, columns: tuple[str, ...]) -> str:
+        """Why the effects cannot be told from the rows' own noise, and the remedy."""
+        if len(columns) == 1:
+            return f"each {self.label!r} has one row. Remove the term"
+        return f"each {self.label!r} has too few rows for {len(columns)} effects. Remove a slope"
+
+    def includes(self, other: "Structure") -> bool:
+        """Whether another's R, on the same levels, is a case of this one's."""
+        return other.root is None
+
+    @property
+    def root(self) -> PrecisionRoot | None:
+        """The root of R⁻¹ among the fitted levels; None if they are independent."""
+        return None
+
+    def level_patterns(self) -> list[Any]:
+        """With a `root`: R and its slopes along the parameters, in full or for near levels."""
+        return []
+
+    def forecast(
+        self, codes: Ints, effects: Floats, dependence: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """For new levels, given the fitted ones' `effects`: the means, (levels, columns, points),
+        and the multiples of F Fᵀ that are their covariances, (levels, points or 1)."""
+        return np.zeros((len(codes), 1, 1)), np.ones((len(codes), 1))
+
+    def draw(
+        self, codes: Ints, noise: Floats, effects: Floats | None, dependence: Floats | None
+    ) -> Floats:
+        """The effects of distinct levels, jointly, from independent `noise` of covariance F Fᵀ.
+
+        They are new levels given the fitted ones' `effects` or, without those, any levels afresh.
+        """
+        return noise

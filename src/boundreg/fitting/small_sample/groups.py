@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, solve_triangular
 
 from boundreg.arrays import Floats
 from boundreg.design import RandomBlock
@@ -31,12 +31,16 @@ from boundreg.model.points import Points
 _MOST_EFFECTS = 300
 # Below so many elements, a dense matrix is quicker than a sparse one.
 _SMALL = 100_000
+# Where effects fit every row, the dispersion's degrees of freedom are rounding, and it is left out.
+_NO_RESIDUALS = 1e-3
 
 
 class VarianceTerm(NamedTuple):
     block: RandomBlock
     # At each point, a matrix F whose F Fᵀ is the covariance of a level's effects.
     factors: Floats
+    # At each point, the parameters of the root of the levels' precision: (parameters, points).
+    dependence: Floats
 
     @property
     def factor(self) -> Floats:
@@ -45,6 +49,22 @@ class VarianceTerm(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.block.levels) * len(self.factor)
+
+    def precision(self) -> Any:
+        """Of the standard effects, level after level."""
+        if (root := self.block.structure.root) is None:
+            return sparse.eye_array(self.size, format="csr")
+        matrix = root.matrix(self.dependence[:, 0])
+        return sparse.kron(matrix.T @ matrix, sparse.eye_array(len(self.factor)), format="csr")
+
+    def between_levels(self) -> tuple[Floats, list[Floats]]:
+        """A root L of the levels' covariance R = L Lᵀ, and R's slopes along its parameters."""
+        if (root := self.block.structure.root) is None:
+            return np.eye(len(self.block.levels)), []
+        at = self.dependence[:, 0]
+        lower = solve_triangular(root.matrix(at).toarray(), np.eye(root.size), lower=True)
+        halves = [-lower @ (root.matrix(at, k) @ lower) @ lower.T for k in range(at.size)]
+        return lower, [half + half.T for half in halves]
 
     def columns(self) -> Any:
         """Z, as (effects, rows), level after level."""
@@ -78,6 +98,7 @@ def terms_of(layout: Layout, points: Points, rows: int) -> list[VarianceTerm]:
             np.linalg.solve(entry.to_user, np.moveaxis(points.factors[entry.key], -1, 0)).astype(
                 float
             ),
+            points.dependence.get(entry.key, np.empty((0, 1))),
         )
         for entry in layout.blocks
         if entry.key[0] == "mean"
@@ -85,13 +106,18 @@ def terms_of(layout: Layout, points: Points, rows: int) -> list[VarianceTerm]:
 
 
 def log_variances(layout: Layout, points: Points, steps: Floats) -> Iterator[tuple[Floats, float]]:
-    """Each variance that is not held: its logarithm at the points, and that logarithm's step."""
-    few = split_by_size(terms_of(layout, points, 0))[0]
-    entries = [(term, *entry) for term in few for entry in term.entries()]
-    for (term, i, j), step in zip(entries, steps, strict=True):
-        if i == j and not term.is_held(i):
-            values = np.square(term.factors[:, i]).sum(axis=1)
-            yield np.log(values), float(np.log1p(max(step, 0) / values[0]))
+    """Each variance that is not held: its logarithm at the points, and that logarithm's step.
+
+    Likewise each parameter that ties levels together, on its own scale.
+    """
+    remaining = iter(steps)
+    for term in split_by_size(terms_of(layout, points, 0))[0]:
+        for (i, j), step in zip(term.entries(), remaining, strict=False):
+            if i == j and not term.is_held(i):
+                values = np.square(term.factors[:, i]).sum(axis=1)
+                yield np.log(values), float(np.log1p(max(step, 0) / values[0]))
+        for values, step in zip(term.dependence, remaining, strict=False):
+            yield values, float(np.clip(step, -1, 1))
 
 
 def split_by_size(terms: list[VarianceTerm]) -> tuple[list[VarianceTerm], list[VarianceTerm]]:
@@ -116,7 +142,7 @@ def of_grouped_rows(
     products = cross_products(whole, weights) - _absorbed(whole, many, weights)
     if np.prod(whole.shape) < _SMALL:
         whole = whole.toarray()
-    roots = (np.kron(np.eye(len(term.block.levels)), term.factor) for term in few)
+    roots = (np.kron(term.between_levels()[0], term.factor) for term in few)
     root = block_diag(np.eye(size), *roots)
     system = root.T @ products @ root + np.diag(np.arange(len(products)) >= size)
     covariance = root @ inverse(system) @ root.T
@@ -140,11 +166,14 @@ def of_grouped_rows(
         traces - turned.trace(axis1=1, axis2=2),
         (np.array([pulls @ g @ pulls for g in patterns]) - traces) * held,
     )
-    if len(dispersion):
+    # A term with an effect for each row would take up all that a dispersion is held back from.
+    if len(dispersion) and not (rows.held.any() and any(t.block.structure.root for t in few)):
         absorbed = leverages(whole, rows.weight, given)
         first, own = dispersion_step(whole, dispersion, rows, repeats, covariance, absorbed)
         cross = np.array([[(g * part).sum() for g in patterns] for part in rest.T @ own @ rest])
-        step = _joined(first._replace(derivatives=first.derivatives[:, :size, :size]), step, cross)
+        if first.information.diagonal().min() > _NO_RESIDUALS:
+            first = first._replace(derivatives=first.derivatives[:, :size, :size])
+            step = _joined(first, step, cross)
     return step.solved(covariance[:size, :size])
 
 
@@ -156,13 +185,16 @@ def _absorbed(whole: Any, many: list[VarianceTerm], weights: Floats) -> Floats |
     """What terms of known variance take from the cross-products, by Woodbury's identity."""
     if not many:
         return 0.0
-    from scipy.sparse.linalg import cg
+    from scipy.sparse.linalg import LinearOperator, cg, splu
 
     standard = sparse.vstack([_root(term).T @ term.columns() for term in many], format="csr")
     weighted = standard * weights
-    system = (weighted @ standard.T + sparse.eye_array(standard.shape[0])).tocsr()
-    shared, scaling = (weighted @ whole.T).tocsc(), sparse.diags_array(1 / system.diagonal())
+    prior = sparse.block_diag([term.precision() for term in many], format="csr")
+    data, shared = weighted @ standard.T, (weighted @ whole.T).tocsc()
+    system = (data + prior).tocsr()
     # Crossed terms would fill a factorisation in, where conjugate gradients stay sparse.
+    simpler = splu((sparse.diags_array(data.diagonal()) + prior).tocsc())
+    scaling = LinearOperator(system.shape, simpler.solve)
     found = np.array(
         [
             shared.T @ cg(system, shared[:, [j]].toarray()[:, 0], rtol=1e-10, M=scaling)[0]
@@ -175,11 +207,13 @@ def _absorbed(whole: Any, many: list[VarianceTerm], weights: Floats) -> Floats |
 def _patterns(terms: list[VarianceTerm], first: int, size: int) -> Iterator[tuple[Floats, bool]]:
     """Each Gₖ, and whether its θ is held at a boundary."""
     for term in terms:
-        starts = first + len(term.factor) * np.arange(len(term.block.levels))
-        for i, j in term.entries():
-            pattern = np.zeros((size, size))
-            pattern[starts + i, starts + j] = pattern[starts + j, starts + i] = 1 if i == j else 0.5
-            yield pattern, term.is_held(i)
+        (lower, slopes), unit = term.between_levels(), np.eye(len(term.factor))
+        parts = [(lower @ lower.T, np.outer(unit[i], unit[j])) for i, j in term.entries()]
+        parts += [(slope, term.factor @ term.factor.T) for slope in slopes]
+        held = [term.is_held(i) for i, _ in term.entries()] + [False] * len(slopes)
+        for (between, within), is_held in zip(parts, held, strict=True):
+            pattern = np.kron(between, (within + within.T) / 2)
+            yield np.pad(pattern, (first, size - first - term.size)), is_held
         first += term.size
 
 

@@ -1,0 +1,61 @@
+"""A sparse root of a precision matrix, whose entries are a formula of a few parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.numerics.derivatives import gradient
+from boundreg.numerics.evaluate import evaluate
+from boundreg.numerics.expression import ONE, Expression
+
+
+@dataclass(frozen=True, eq=False)
+class PrecisionRoot:
+    """A lower-triangular T with the precision Q = Tᵀ T, so that T w is standard normal.
+
+    Row g says that w[g], given those before it, has the mean −Σ T[g, h] w[h] / T[g, g] and the SD
+    1 / T[g, g]. Entry k is `weights[k]` times `formula`, evaluated for the case `cases[k]`.
+    """
+
+    # Where each row's entries start, and their columns in ascending order.
+    starts: Ints
+    columns: Ints
+    weights: Floats
+    cases: Ints
+    formula: Expression = ONE
+    # The formula's inputs: a value for each case, and the parameters. Each parameter is the logit
+    # of a place in a range, over which its prior is uniform.
+    inputs: Mapping[str, Floats] = field(default_factory=dict)
+    parameters: tuple[str, ...] = ()
+    # Where a search may start, the likeliest first: (guesses, parameters).
+    guesses: Floats = field(default_factory=lambda: np.empty((1, 0)))
+
+    @property
+    def size(self) -> int:
+        return self.starts.size - 1
+
+    @property
+    def rows(self) -> Ints:
+        return np.repeat(np.arange(self.size), np.diff(self.starts))
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether each element depends on none but the one before."""
+        return bool((self.rows - self.columns <= 1).all())
+
+    def entries(self, parameters: Floats) -> Floats:
+        """T's entries, and then their derivatives along each parameter."""
+        inputs = {"cases": np.zeros(1), **self.inputs}
+        inputs |= dict(zip(self.parameters, parameters, strict=True))
+        values = evaluate([self.formula, *gradient(self.formula, self.parameters)], inputs)
+        return self.weights * values.take(self.cases, axis=1)
+
+    def matrix(self, parameters: Floats, along: int | None = None) -> Any:
+        """T as a sparse array, or its derivative along a parameter."""
+        from scipy import sparse
+
+        entries = self.entries(parameters)[0 if along is None else 1 + along]
+        return sparse.csr_array((entries.copy(), self.columns, self.starts))
