@@ -94,7 +94,7 @@ def prior_only_warnings(model: Model, layout: Layout) -> list[str]:
 
 def require_bounded_variances(model: Model) -> None:
     """Where no group has both outcomes, the likelihood rises for as long as the variance does."""
-    if model.margins:
+    if model.family.categories:
         return
     kept = model.observed.weights > 0
     shares = model.observed.shares[kept]
@@ -128,12 +128,13 @@ def _aliasing(model: Model, layout: Layout, name: str, terms: list[_Term]) -> Un
     single = model.observed.frequencies <= 1
     # A row's own variance does not show in a single yes or no, nor in which part the row is from.
     shown = single & (evaluate_one(model.support.sampling, model.observed.columns) < 1)
-    shown &= name in ("mean", "dispersion")
+    role = name.partition("[")[0]
+    shown &= role in ("mean", "dispersion")
     own = np.vstack([term.on_own_rows for term in terms])
     whole = _gram(terms)
     between, own = whole - own[:, single] @ own[:, single].T, own[:, shown]
     gram = between + own @ own.T
-    if dispersed := name == "mean" and "dispersion" in layout.places and shown.any():
+    if dispersed := role == "mean" and "dispersion" in layout.places and shown.any():
         spread = layout.linear.design[layout.places["dispersion"], : model.rows][:, shown]
         overlap = spread @ own.T
         gram -= overlap.T @ np.linalg.lstsq(spread @ spread.T, overlap)[0]

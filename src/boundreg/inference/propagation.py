@@ -18,7 +18,7 @@ from boundreg.arrays import Floats
 from boundreg.errors import ConvergenceError
 from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Marginal, RowDerivatives, RowFormulas, ascending
-from boundreg.inference.rules import hermite
+from boundreg.inference.sparse_rule import normal_rule
 from boundreg.numerics import functions as f
 from boundreg.numerics.expression import Expression, substitute, total, variable
 from boundreg.numerics.threads import in_parallel, slices
@@ -48,7 +48,7 @@ class Propagation(Marginal):
         self._ladder = [count]
         if not rough and any(block.root for block in self.blocks):
             self._ladder = [*_LADDERS.get(len(self._owners), _SHORT_LADDER)]
-        self._nodes, self._node_weights = hermite(self._ladder[0], len(self._owners))
+        self._nodes, self._node_weights = normal_rule(self._ladder[0], len(self._owners))
         # p(η) = slopes · η + ½ ηᵀ curvatures η, with rows along the last axis.
         self._parabolas: tuple[Floats, Floats] | None = None
 
@@ -63,10 +63,10 @@ class Propagation(Marginal):
         fixed, rungs = self._move_to(x), len(self._ladder)
         allowed = _ERROR * np.sqrt(max(self.objective.weights.sum() / 100, 1))
         while len(self._ladder) > 1:
-            self._nodes, self._node_weights = hermite(self._ladder[1], len(self._owners))
+            self._nodes, self._node_weights = normal_rule(self._ladder[1], len(self._owners))
             finer = (self._sweep(fixed, *self._parabolas) or [np.nan])[0]
             if abs(finer - value) <= allowed:
-                self._nodes, self._node_weights = hermite(self._ladder[0], len(self._owners))
+                self._nodes, self._node_weights = normal_rule(self._ladder[0], len(self._owners))
                 if moved := len(self._ladder) < rungs:
                     self.forget()
                 return moved

@@ -11,6 +11,10 @@ Function = Callable[[Floats], tuple[float, Floats]]
 
 # Log-likelihood, for a step of one standard error.
 _DISAGREEMENT = 0.1
+# Towards a boundary the function levels out, and far along it only rounding is left. So a step is
+# at most this long, or this share of a coordinate; and one that is far out stops once it is level.
+_LONGEST, _LONGEST_SHARE = 3.0, 0.25
+_FAR, _LEVEL = 10.0, 5e-5
 
 
 def ascend(
@@ -21,10 +25,12 @@ def ascend(
     hessian = -(axes * np.maximum(np.abs(curvatures), 1e-8)) @ axes.T
     value, gradient = function(x)
     for _ in range(most_steps if np.isfinite(value) and x.size else 0):
-        step, remaining = step_up(x, gradient, hessian)
+        free, step = (np.abs(x) < _FAR) | (np.abs(gradient * x) > _LEVEL), np.zeros(x.size)
+        step[free], remaining = step_up(x[free], gradient[free], hessian[np.ix_(free, free)])
         if not tolerance < remaining < np.inf:
             break
-        for length in 0.3 ** np.arange(12):
+        excess = np.abs(step / np.maximum(_LONGEST, _LONGEST_SHARE * np.abs(x))).max()
+        for length in 0.3 ** np.arange(12) / max(excess, 1):
             reached, new_gradient = function(x + length * step)
             if reached >= value + 1e-3 * length * remaining - 1e-13 * abs(value):
                 break

@@ -131,17 +131,15 @@ def bayesian_model(model: Model, layout: Layout, *, for_chains: bool = True) -> 
 def _sharpness(model: Model, layout: Layout, blocks: np.ndarray) -> PrecisionRoot | None:
     """How a row's information on its mean varies with the dispersion's intercept, as a 1 × 1 root.
 
-    It marks the `blocks` that should follow that: each mean's last, if it has an effect for a row.
+    It marks the mean's last block, among `blocks`, to follow that if it has an effect for each row.
     """
     dispersion = model.design.predictors.get("dispersion")
-    if dispersion is None or dispersion.intercepts != (0,):
+    own = [k for k, entry in enumerate(layout.blocks) if entry.key[0] in model.family.means]
+    if not own or dispersion is None or dispersion.intercepts != (0,):
         return None
-    last = {entry.key[0]: number for number, entry in enumerate(layout.blocks)}
-    for number in (last[name] for name in model.family.means if name in last):
-        entry = layout.blocks[number]
-        blocks["sharpens"][number] = entry.block.follows_rows and entry.shape[1] == 1
-    if not blocks["sharpens"].any():
+    if not (last := layout.blocks[own[-1]]).block.follows_rows or last.shape[1] > 1:
         return None
+    blocks["sharpens"][own[-1]] = 1
     phi = model.distribution.values["phi"]
     sampling = float(evaluate_one(model.support.sampling, model.observed.columns).mean())
     first = np.zeros(1, np.int64)
