@@ -31,6 +31,7 @@ def fit(
     resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
+    related: Mapping[str, TableLike] | None = None,
     priors: Priors | None = None,
     method: Literal["bayes", "ml", "mdpde", "lmdpde"] | None = None,
     sampler: Literal["auto", "metropolis", "nuts"] | None = None,
@@ -87,6 +88,8 @@ def fit(
         submodels: Formulas of other components, such as `{"zero": "x"}`. `{"floor": "1",
             "ceiling": "1"}` gives the mean asymptotes of its own, as in a dose-response curve.
         links: Such as `{"mean": "probit", "dispersion": "sqrt"}`.
+        related: A known covariance between the levels of a grouping, such as a phylogeny or a
+            kinship matrix: `{"species": frame}`, with the levels as its index and its columns.
         priors: `"hierarchical_t"`, `"vague"`, or a mapping from components or terms to priors.
         method: `"bayes"` (the default), `"ml"`, `"mdpde"` or `"lmdpde"`. The family `"fractional"`
             has its own.
@@ -143,7 +146,7 @@ def fit(
         integration=integration,
         p_values=p_values,
     )
-    model = build_model(specification, data)
+    model = build_model(specification, data, related=related)
     with progress_bar(progress) as report:
         estimation = estimate(model, report)
     draws_made = estimation.estimate.draws

@@ -54,7 +54,9 @@ def _on_rows(design: Design, rows: np.ndarray) -> Design:
     """Without the groups, and the columns of factor levels, that these rows lack."""
     predictors = {name: predictor.take(rows) for name, predictor in design.predictors.items()}
     predictors = {
-        name: replace(predictor, blocks=tuple(map(_with_own_levels, predictor.blocks)))
+        name: replace(
+            predictor, blocks=tuple(map(RandomBlock.without_empty_levels, predictor.blocks))
+        )
         for name, predictor in predictors.items()
     }
     design = replace(
@@ -67,12 +69,6 @@ def _on_rows(design: Design, rows: np.ndarray) -> Design:
         if empty := tuple(np.flatnonzero(~predictor.matrix.any(axis=1)).tolist()):
             design = Hypothesis(name, empty).imposed_on(design)
     return design
-
-
-def _with_own_levels(block: RandomBlock) -> RandomBlock:
-    assert block.codes is not None
-    kept, codes = np.unique(block.codes, return_inverse=True)
-    return replace(block, levels=tuple(block.levels[k] for k in kept), codes=codes)
 
 
 def _own_hypothesis(job: Job, model: Model, shared: Hypothesis) -> Hypothesis:

@@ -40,6 +40,7 @@ def build_design(
     repeats: str | None = None,
     event: str = "share",
     learnt: dict[str, Any] | None = None,
+    related: Any = None,
 ) -> Design:
     """Turn a table into arrays, for a response and each component's right-hand side.
 
@@ -48,6 +49,7 @@ def build_design(
     out where a used column is missing, or a role in `skip_zero` is 0. `repeats` is the role of
     frequency weights, which transforms learn from as from repeated rows. `event` is what the
     left side holds, as a support names it. `learnt` is what is not to be learnt from the rows.
+    `related` maps groupings to the covariance matrices of their levels.
     """
     table = as_frame(data)
     if len(table) == 0:
@@ -78,7 +80,7 @@ def build_design(
     amounts = {role: np.array(evaluate_numbers(n, rows)) for role, n in model.numbers.items()}
     rows = replace(rows, repeats=_valid_repeats(amounts.get(repeats or "")))
     outcomes, outcome_names = evaluate_response(model.response, rows)
-    components, predictors = learn_components(model, rows)
+    components, predictors = learn_components(model, rows, related)
     return Design(
         predictors=predictors,
         response=outcomes,

@@ -101,7 +101,10 @@ class Model:
 
 
 def build_model(
-    specification: Specification, data: Any, learnt: dict[str, Any] | None = None
+    specification: Specification,
+    data: Any,
+    learnt: dict[str, Any] | None = None,
+    related: Any = None,
 ) -> Model:
     """`learnt` is what the design is not to learn from the rows."""
     table = as_frame(data)
@@ -114,6 +117,7 @@ def build_model(
         repeats="frequency_weights",
         event=specification.support.event,
         learnt=learnt,
+        related=related,
     )
     if learnt is None:
         design = design.with_table(table)

@@ -27,6 +27,9 @@ from boundreg.records import saved_as
 
 _WEAK = StudentT(3, 0, 2.5)
 _WEAK_DISPERSION = StudentT(3, 0, 5)
+# With an effect for each row, the likelihood may stay level as the noise vanishes beside it. The
+# priors of its SD and of the dispersion then need light tails.
+_FOLLOWING_ROWS = Normal(0, 2.5)
 _MAIN_COMPONENTS = ("mean", "dispersion")
 
 
@@ -87,7 +90,8 @@ def _chosen(model: Model) -> PriorChoices:
     for (name, _), block in model.blocks():
         for sd in block.sd_names:
             prior = _first(own, [*product((name, roles[name]), (sd, "sd")), "sd"])
-            choice = Choice(require_for_positive(sd, prior or _WEAK), standard=prior is None)
+            default = _FOLLOWING_ROWS if block.follows_rows else _WEAK
+            choice = Choice(require_for_positive(sd, prior or default), standard=prior is None)
             sds[name, sd] = choice
     return PriorChoices(coefficients, sds)
 
@@ -151,7 +155,10 @@ def _from_set(model: Model, named: str, component: Component, intercept: bool) -
         return Choice(Beta(), standard=True, shared=UniformOnAverage())
     if component.beta_prior:
         return Choice(Beta(*component.beta_prior), standard=True)
-    return Choice(_WEAK_DISPERSION if component.kind == "precision" else _WEAK, standard=True)
+    if component.kind != "precision":
+        return Choice(_WEAK, standard=True)
+    followed = any(b.follows_rows for (name, _), b in model.blocks() if name in model.family.means)
+    return Choice(Beta() if followed else _WEAK_DISPERSION, standard=True)
 
 
 def _from_user(

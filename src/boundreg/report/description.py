@@ -140,8 +140,12 @@ def _rows(model: Model) -> str:
 
 
 def _groups(model: Model) -> str:
-    sizes = {b.label: len(b.levels) for _, b in model.blocks() if b.has_groups}
-    return ", ".join(f"{label} ({plural(size, 'level')})" for label, size in sizes.items())
+    facts = {
+        b.label: "; ".join(filter(None, (plural(len(b.levels), "level"), b.structure.words)))
+        for _, b in model.blocks()
+        if b.has_groups
+    }
+    return ", ".join(f"{label} ({words})" for label, words in facts.items())
 
 
 def _smooths(model: Model) -> str:

@@ -23,14 +23,22 @@ def prior_facts(model: Model) -> tuple[Fact, ...]:
         facts += [Fact(name + which, words) for name in lines for which, words in lines[name]]
     spreads: dict[str, dict[str, None]] = {}
     roles = {component.name: component.role for component in components}
+    of_slopes = {
+        sd
+        for _, block in model.blocks()
+        for sd, column in zip(block.sd_names, block.columns, strict=False)
+        if block.has_groups and column != "Intercept"
+    }
     for (name, sd), choice in choices.sds.items():
         half = "" if isinstance(choice.prior, InverseGamma) else "half-"
-        per_sd = choice.standard and "|" in sd and not sd.startswith("sd(Intercept |")
+        per_sd = choice.standard and sd in of_slopes
         words = f"{half}{choice.prior}{', per SD of the predictor' if per_sd else ''}"
         spreads.setdefault(words, {})[sd if roles[name] == "mean" else f"{name}: {sd}"] = None
     facts += [Fact(_few(list(names)), words) for words, names in spreads.items()]
     if any(block.structure.correlated for _, block in model.blocks()):
         facts.append(Fact("correlations", "LKJ(2)"))
+    tied = {n: b.structure for _, b in model.blocks() for n in b.structure.dependence_names()}
+    facts += [Fact(name, structure.dependence_prior) for name, structure in tied.items()]
     return tuple(facts)
 
 

@@ -42,7 +42,7 @@ def leading(contrasts: Floats, width: int) -> Floats:
 
 def typical_groups(model: Model, layout: Layout, points: Points) -> tuple[Layout, Points]:
     """The blocks of one "mean", with the average of the categories' covariances."""
-    means, blocks, factors = model.family.means, [], {}
+    means, blocks, factors, dependence = model.family.means, [], {}, {}
     if means[0] == "mean":
         return layout, points
     for entry in (entry for entry in layout.blocks if entry.key[0] == means[0]):
@@ -50,7 +50,11 @@ def typical_groups(model: Model, layout: Layout, points: Points) -> tuple[Layout
         values, axes = np.linalg.eigh(np.einsum("kijp,kljp->pil", own, own) / len(means))
         blocks.append(replace(entry, key=("mean", entry.key[1])))
         factors[blocks[-1].key] = np.moveaxis(axes * np.sqrt(np.abs(values))[:, None], 0, -1)
-    return replace(layout, blocks=tuple(blocks)), replace(points, factors=factors)
+        if entry.dependence:
+            places = [points.dependence[name, entry.key[1]] for name in means]
+            dependence[blocks[-1].key] = np.mean(places, axis=0)
+    points = replace(points, factors=factors, dependence=dependence)
+    return replace(layout, blocks=tuple(blocks)), points
 
 
 def slope_and_weight(model: Model, inputs: Mapping[str, Floats]) -> tuple[Floats, Floats]:
