@@ -34,6 +34,9 @@ from boundreg.numerics import pooling
 from boundreg.numerics.expression import ONE, ZERO, Expression, total
 from boundreg.numerics.links import SMALLEST_SHARE, Share
 
+# A part comes no nearer than this to its vertex, so that its shapes cannot overflow.
+_NEAREST = 1e-8
+
 
 class Sizes(NamedTuple):
     """A category's shapes over φ."""
@@ -147,8 +150,8 @@ def _with_own_gaps(
     found = []
     for mu, p, gap in zip(means, mixing, gaps, strict=True):
         distance = gap.value * f.kink(ONE, mu.value * (1 / p.value))
-        stretch = 1 / f.at_least(1 - distance, gap.rest)
-        found.append(Sizes(_left(mu, p.value * distance, gap), distance * stretch, stretch))
+        rise = distance / f.at_least(1 - distance, _NEAREST)
+        found.append(Sizes(_left(mu, p.value * distance, gap), rise, 1 + rise))
     scale = 1 / pooling.pooled(sizes.base for sizes in found)
     return [sizes._replace(base=sizes.base * scale) for sizes in found]
 
