@@ -278,6 +278,36 @@ BRMS = [
 ]
 
 # FlexReg, robustbetareg and ordbetareg are not on conda-forge.
+PARTS = '"cbind(a, b, c) ~ x"'
+
+DIRICHLETREG = [
+    do(
+        "d <- transform(d, a = 1 - y, b = y * w / 5, c = y * (1 - w / 5))",
+        "d = d.assign(a=1 - d.y, b=d.y * d.w / 5, c=d.y * (1 - d.w / 5))",
+    ),
+    do('d$Y <- DR_data(d[c("a", "b", "c")])'),
+    fitting(
+        'm <- DirichReg(Y ~ x | z, d, model = "alternative")',
+        '"cbind(a, b, c) ~ x | z", family="dirichlet"',
+    ),
+    same("c(unlist(coef(m)), logLik(m))", f"[*{SIGNED}, fit.log_likelihood]"),
+    same("sqrt(diag(vcov(m)))", SE),
+    same("t(predict(m, new))", "fit.predict(new).estimate"),
+    fitting(
+        "m <- multinom(cbind(a, b, c) ~ x, d, reltol = 1e-12)",
+        f'{PARTS}, family="fractional_multinomial"',
+    ),
+    same("t(coef(m))", SIGNED),
+    differs("sqrt(diag(vcov(m)))", SE),
+    do("d <- transform(d, a = n - k, b = k, c = w)", "d = d.assign(a=d.n - d.k, b=d.k, c=d.w)"),
+    fitting(
+        "m <- multinom(cbind(a, b, c) ~ x, d, reltol = 1e-12)", f'{PARTS}, family="multinomial"'
+    ),
+    same("t(coef(m))", SIGNED),
+    same("sqrt(diag(vcov(m)))", SE),
+    differs("logLik(m)", "fit.log_likelihood"),
+]
+
 OUR_SIDE_ONLY = [
     do("", 'br.fit("y ~ x", d, family="flexible_beta", priors="vague")'),
     do("", 'br.fit("y ~ x | z", d, family="variance_inflated_beta", links={"mean": "probit"})'),
@@ -301,6 +331,7 @@ PEERS = {
     "betareg": Peer("R", ("betareg", "lmtest"), BETAREG),
     "glmmTMB": Peer("R", ("glmmTMB",), GLMMTMB),
     "lme4": Peer("R", ("lme4", "sandwich"), GLM),
+    "DirichletReg": Peer("R", ("DirichletReg", "nnet"), DIRICHLETREG),
     "statsmodels": Peer("python", ("statsmodels",), STATSMODELS),
     "gamlss": Peer("R", ("gamlss",), GAMLSS),
     "brms": Peer("R", ("brms",), BRMS),

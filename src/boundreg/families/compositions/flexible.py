@@ -1,8 +1,8 @@
 """Mixtures of Dirichlet distributions, with a part for each category in which it is enriched.
 
 Part r has the shapes φ (b + tᵣ eᵣ), where eᵣ is 1 for category r and 0 for the others. The flexible
-Dirichlet (Ongaro and Migliorati 2013) has one t for all parts, and the extended one (Ongaro,
-Migliorati and Ascari 2020) has one for each.
+Dirichlet (Ongaro and Migliorati 2013) has one t for all parts, and the extended one has one for
+each.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Multinomial(n, μ), and the model of mean shares alone that has its score (Mullahy 2015)."""
+"""Multinomial(n, μ), and the model of mean shares alone that has its score."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
