@@ -1,5 +1,6 @@
 """Maximum likelihood with random effects and smooths, which are integrated out."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.newton import step_up
+from boundreg.inference.pilot import pilot_of
 from boundreg.inference.propagation import Propagation
 from boundreg.inference.quadrature import Quadrature
 from boundreg.model.layout import Layout
@@ -38,12 +40,14 @@ _ROUGHLY, _CLOSE = 1e-2, 1e-7
 _SHORT_ASCENT = 0.2
 # The log-likelihood that setting a variance to zero costs: twice the foreseen, and the actual.
 _NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
-# Another guess at how levels depend on each other is followed up if it costs less than this.
-_RIVAL = 3.0
+# The curvature at which a correlation between levels needs no other start.
+_DECIDED = 10.0
 # Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
 _NEGLIGIBLE_SHIFT, _MISLEADING_SHIFT = 0.05, 0.3
 # The last correction, in standard errors. It leaves an error of up to a fifth of itself.
 _LARGEST_CORRECTION = 1.5
+# A rule that is accurate at one point is so at others this near, in the working units.
+_NEARBY = 0.2
 # The square of an error that even a rough Hessian shows to be more than negligible.
 _PLAIN = (2 * _NEGLIGIBLE_SHIFT) ** 2
 
@@ -150,9 +154,10 @@ def _corrected(
         x, hessian = start or search.approach(marginal)
         marginal.add_nodes(x)
         while True:
-            x, _, hessian = search.ascend(marginal, x, hessian, _ROUGHLY)
+            x, _, hessian = search.ascend(marginal, checked := x, hessian, _ROUGHLY)
             optimum = search.finish(marginal, x, hessian)
-            if not marginal.add_nodes(x := optimum.x):
+            x = optimum.x
+            if np.abs(x - checked).max() < _NEARBY or not marginal.add_nodes(x):
                 break
         if optimum.shift(marginal.correction(x)[1]) <= _LARGEST_CORRECTION:
             return optimum
@@ -169,6 +174,14 @@ def _first_spreads(block: Block, guess: int = 0) -> Floats:
     return factor if block.root is None else np.append(block.root.guesses[guess], factor)
 
 
+def _guesses(block: Block, x: Floats) -> Iterator[Floats]:
+    """The point with each of a block's starts in its place."""
+    assert block.root is not None
+    for guess in range(len(block.root.guesses)):
+        own = _first_spreads(block, guess)
+        yield np.r_[x[: block.dependence.start], own, x[block.parameters.stop :]]
+
+
 @dataclass(frozen=True)
 class _Search:
     model: Model
@@ -177,20 +190,25 @@ class _Search:
 
     def approach(self, marginal: Marginal) -> _Start:
         """The best of the points to which the starts lead, and a rough Hessian."""
+        if pilot := pilot_of(marginal):
+            x, hessian = self.approach(pilot)
+            # A sample may lack what some parameter needs, such as a rare level's rows.
+            if np.linalg.eigvalsh(hessian)[-1] < -1:
+                return x, hessian * (marginal.objective.rows / pilot.objective.rows)
         spreads = np.concatenate([_first_spreads(block) for block in marginal.blocks])
         starts = starting_points(self.model, self.layout, resistant=False)
-        found = [self._roughly(marginal, np.append(start, spreads)) for start in starts]
+        tied = [block for block in marginal.blocks if block.root and block.root.parameters]
+        found = []
+        for x in (np.append(start, spreads) for start in starts):
+            for block in tied:
+                x = max(_guesses(block, x), key=lambda at: marginal(at)[0])
+            found.append(self._roughly(marginal, x))
         best = max(found, key=lambda result: result[1])
-        for block in marginal.blocks:
-            # A correlation can have an optimum of each sign, or be hidden by an SD at zero.
-            for guess in (
-                range(len(block.root.guesses)) if block.root and block.root.parameters else ()
-            ):
-                x = best[0].copy()
-                x[block.dependence] = _first_spreads(block, guess)[: len(block.root.parameters)]
-                if marginal(x)[0] > best[1] - _RIVAL:
-                    x[block.dependence.start : block.parameters.stop] = _first_spreads(block, guess)
-                    best = max(best, self._roughly(marginal, x), key=lambda result: result[1])
+        for block in tied:
+            # A correlation that is in doubt can have a second optimum, or hide behind an SD of 0.
+            if -np.diag(best[2])[block.dependence].max() < _DECIDED:
+                found = [best, *(self._roughly(marginal, x) for x in _guesses(block, best[0]))]
+                best = max(found, key=lambda result: result[1])
         return best[0], best[2]
 
     def _roughly(self, marginal: Marginal, x: Floats) -> tuple[Floats, float, Floats]:

@@ -19,6 +19,7 @@ class LevelPrior:
         # The effects that each entry of Q joins, as (entries, columns).
         places = block.by_level(np.arange(block.effects.stop))
         self.rows, self.columns = (places[levels] for levels in joined)
+        self._halves = np.where(self.rows == self.columns, 0.5, 1)
 
     def _pair_entries(self) -> tuple[np.ndarray, ...]:
         """Each pair of entries in a row of T adds its product to one entry of Q."""
@@ -29,21 +30,28 @@ class LevelPrior:
         self._earlier = np.concatenate([own - gap for gap, own in enumerate(later)])
         keys = root.columns[self._earlier] * root.size + root.columns[self._later]
         keys, self._places = np.unique(keys, return_inverse=True)
+        self._at = np.full(len(root.parameters), np.nan)
         return np.divmod(keys, root.size)
 
     def _multiply_once(self) -> tuple[np.ndarray, ...]:
         """A root without parameters may be dense, and its pairs too many to list."""
         dense = self._matrix.toarray()
         upper = np.triu(dense.T @ dense)
-        self.entries = upper[joined := upper.nonzero()]
+        self.entries, self._at = upper[joined := upper.nonzero()], np.empty(0)
+        self._measure()
         return joined
 
     def move_to(self, x: Floats) -> None:
-        if self._root.parameters:
-            entries, *self._slopes = self._root.entries(x[self.block.dependence])
+        if not np.array_equal(self._at, x[self.block.dependence]):
+            self._at = x[self.block.dependence].copy()
+            entries, *self._slopes = self._root.entries(self._at)
             self._matrix.data[:] = entries
-            self.entries = np.bincount(self._places, entries[self._earlier] * entries[self._later])
-        diagonal = self._matrix.data[self._diagonal]
+            self._factors = entries.take(self._earlier), entries.take(self._later)
+            self.entries = np.bincount(self._places, np.multiply(*self._factors))
+            self._measure()
+
+    def _measure(self) -> None:
+        diagonal = self._matrix.data.take(self._diagonal)
         self.log_determinant = 2 * len(self.block.values) * np.log(diagonal).sum()
 
     def times(self, effects: Floats) -> Floats:
@@ -57,12 +65,13 @@ class LevelPrior:
         """
         if not self._root.parameters:
             return np.empty(0)
-        rows, columns, entries = self.rows, self.columns, self._matrix.data
-        moments = inverse + effects[rows] * (effects + drift)[columns]
-        moments += drift[rows] * effects[columns]
+        rows, columns = self.rows, self.columns
+        moments = inverse + effects.take(rows) * (effects + drift).take(columns)
+        if drift.any():
+            moments += drift.take(rows) * effects.take(columns)
         # An entry above Q's diagonal stands for two.
-        weights = (moments.sum(axis=1) * np.where(rows == columns, 0.5, 1)[:, 0])[self._places]
-        by_entry = -np.bincount(self._earlier, weights * entries[self._later])
-        by_entry -= np.bincount(self._later, weights * entries[self._earlier])
-        by_entry[self._diagonal] += rows.shape[1] / entries[self._diagonal]
+        weights = np.einsum("ec,ec->e", moments, self._halves).take(self._places)
+        by_entry = -np.bincount(self._earlier, weights * self._factors[1])
+        by_entry -= np.bincount(self._later, weights * self._factors[0])
+        by_entry[self._diagonal] += rows.shape[1] / self._matrix.data.take(self._diagonal)
         return np.array([slopes @ by_entry for slopes in self._slopes])

@@ -31,10 +31,12 @@ _LADDERS, _ERROR = {1: (6, 9, 14, 24, 40, 64), 2: (5, 7, 11, 18, 28)}, 1e-3
 _SHORT_LADDER = (3, 5, 7)
 # The mean square of the rows' mismatches, in conditional SDs, at which the parabolas are settled.
 _SETTLED = 1e-13
+# After a long move, so small a share of the first mismatch will do: it is as exact for its length.
+_SHARE_LEFT = 1e-6
 # Below this, a mismatch that no longer falls is rounding.
 _STALLED = 1e-8
 _MOST_SWEEPS = 200
-_PIECE = 40_000
+_PIECE = 80_000
 
 
 class Propagation(Marginal):
@@ -87,7 +89,7 @@ class Propagation(Marginal):
         return found or (-np.inf, np.zeros(x.size))
 
     def _touching_parabolas(self, x: Floats) -> tuple[Floats, Floats] | None:
-        self._laplace(x)
+        self._laplace.find_mode(x)
         if self._laplace.at_mode is None:
             return None
         (predictors, rows), names = self._laplace.at_mode, self.objective.linear.names
@@ -99,7 +101,7 @@ class Propagation(Marginal):
     def _settle(self, x: Floats, start: tuple[Floats, Floats]) -> tuple[float, Floats] | None:
         """Update every parabola at once, by shorter steps if that overshoots."""
         fixed = self._move_to(x)
-        parabolas, step, length, previous = start, None, 1.0, np.inf
+        parabolas, step, length, previous, settled = start, None, 1.0, np.inf, _SETTLED
         for sweep in range(_MOST_SWEEPS):
             trial = parabolas
             if step is not None:
@@ -109,7 +111,8 @@ class Propagation(Marginal):
                     return None
                 continue
             parabolas, (value, gradient, mismatch, step) = trial, found
-            if mismatch < _SETTLED or previous <= mismatch < _STALLED or (self._rough and sweep):
+            settled = settled if sweep else max(_SETTLED, _SHARE_LEFT * mismatch)
+            if mismatch < settled or previous <= mismatch < _STALLED or (self._rough and sweep):
                 self._parabolas = parabolas
                 self._system.add_prior_slopes(gradient, self.effects, np.zeros(self.effects.size))
                 return value, gradient
@@ -145,7 +148,7 @@ class Propagation(Marginal):
             return self._tilted(own, rows, *(part[..., rows] for part in parts))
 
         pieces = in_parallel(piece, slices(weights.size, _PIECE // self._node_weights.size))
-        values, scores, pull, bend = (
+        values, expected, pull, bend = (
             np.where(weights > 0, np.concatenate(parts, axis=-1), 0.0)
             for parts in zip(*pieces, strict=True)
         )
@@ -160,12 +163,12 @@ class Propagation(Marginal):
         damper = _inverse(np.eye(len(means))[:, :, None] + widening)
         bending = np.einsum("abr,bcr->acr", damper, bend)
         step = _times(damper, pull) - _times(bending, means), bending
-        scores[self._owners] = tangents
-        scores *= weights
+        others, own = iter(expected), dict(zip(self._owners, tangents, strict=True))
+        scores = [weights * (own[m] if m in own else next(others)) for m in range(len(names))]
         for block in self.blocks:
             by_level = block.from_rows(scores[block.owner])
             by_factor[block] += by_level.T @ block.by_level(self.effects)
-        gradient = self._gradient(list(scores), list(by_factor.values()))
+        gradient = self._gradient(scores, list(by_factor.values()))
         return float(value), gradient, float(mismatch.mean()), step
 
     def _tilted(
@@ -177,7 +180,8 @@ class Propagation(Marginal):
         tangents: Floats,
         curvatures: Floats,
     ) -> tuple[Floats, ...]:
-        """p(mean) + log E_q[exp(r)]; and under q exp(r): E[∇l], E[∇r], and E[∇²r] + Cov[∇r]."""
+        """p(mean) + log E_q[exp(r)]; and under q exp(r): E[∇l] along the predictors without
+        effects, E[∇r], and E[∇²r] + Cov[∇r]."""
         names, owners = self.objective.linear.names, tuple(self._owners)
         inputs = inputs | {names[k]: means[a] for a, k in enumerate(owners)}
         inputs["centre"] = centre = self._derivatives(inputs, [()], piece)[()]
@@ -191,7 +195,7 @@ class Propagation(Marginal):
             return _integrands(tuple(formulas.items()), names, owners)
 
         sums = self._node_weights @ self._by_row(outputs, 2, inputs, piece)
-        scores, pull, squares = np.split(sums[1:] / sums[0], [len(names), len(names) + size])
+        scores, pull, squares = np.split(sums[1:] / sums[0], [len(names) - size, len(names)])
         bend = squares.reshape(curvatures.shape) - pull[:, None] * pull
         return centre + np.log(sums[0]), scores, pull, bend
 
@@ -220,7 +224,10 @@ def _integrands(
         row[ascending(j, k)] - variable(f"curvature {a} {b}") + slopes[a] * slopes[b]
         for (a, j), (b, k) in product(enumerate(owners), repeat=2)
     ]
-    tilt, scores = f.exp(row[()] - parabola), [row[m,] for m in range(len(names))]
+    tilt, scores = (
+        f.exp(row[()] - parabola),
+        [row[m,] for m in range(len(names)) if m not in owners],
+    )
     # A node without weight may lie where the derivatives overflow.
     return [f.where(tilt, tilt * part, 0) for part in (1, *scores, *slopes, *seconds)]
 
@@ -238,6 +245,8 @@ def _inverse(matrices: Floats) -> Floats:
 
 def _root(covariances: Floats) -> Floats:
     """Cholesky's factor, which may be singular."""
+    if len(covariances) == 1:
+        return np.sqrt(np.maximum(covariances, 0))
     root = np.zeros(covariances.shape)
     for j in range(len(root)):
         rest = covariances[j:, j] - np.einsum("akr,kr->ar", root[j:, :j], root[j, :j])

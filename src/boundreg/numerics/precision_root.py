@@ -1,12 +1,13 @@
 """A sparse root of a precision matrix, whose entries are a formula of a few parameters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints
+from boundreg.arrays import Flags, Floats, Ints
 from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.evaluate import evaluate
 from boundreg.numerics.expression import ONE, Expression
@@ -37,7 +38,7 @@ class PrecisionRoot:
     def size(self) -> int:
         return self.starts.size - 1
 
-    @property
+    @cached_property
     def rows(self) -> Ints:
         return np.repeat(np.arange(self.size), np.diff(self.starts))
 
@@ -46,11 +47,27 @@ class PrecisionRoot:
         """Whether each element depends on none but the one before."""
         return bool((self.rows - self.columns <= 1).all())
 
+    def among(self, kept: Flags) -> "PrecisionRoot":
+        """Some rows and columns of T. That is their own root if they depend on no others."""
+        entries = kept[self.rows] & kept[self.columns]
+        counts = np.bincount(self.rows[entries], minlength=self.size)[kept]
+        return replace(
+            self,
+            starts=np.append(0, counts.cumsum()),
+            columns=(kept.cumsum() - 1)[self.columns[entries]],
+            weights=self.weights[entries],
+            cases=self.cases[entries],
+        )
+
+    @cached_property
+    def _formulas(self) -> list[Expression]:
+        return [self.formula, *gradient(self.formula, self.parameters)]
+
     def entries(self, parameters: Floats) -> Floats:
         """T's entries, and then their derivatives along each parameter."""
         inputs = {"cases": np.zeros(1), **self.inputs}
         inputs |= dict(zip(self.parameters, parameters, strict=True))
-        values = evaluate([self.formula, *gradient(self.formula, self.parameters)], inputs)
+        values = evaluate(self._formulas, inputs)
         return self.weights * values.take(self.cases, axis=1)
 
     def matrix(self, parameters: Floats, along: int | None = None) -> Any:

@@ -31,8 +31,8 @@ from boundreg.model.points import Points
 _MOST_EFFECTS = 300
 # Below so many elements, a dense matrix is quicker than a sparse one.
 _SMALL = 100_000
-# Where effects fit every row, the dispersion's degrees of freedom are rounding, and it is left out.
-_NO_RESIDUALS = 1e-3
+# The doubt, or one over the degrees of freedom, beyond which a scoring step means nothing.
+_TOO_DOUBTFUL = 0.5
 
 
 class VarianceTerm(NamedTuple):
@@ -166,14 +166,16 @@ def of_grouped_rows(
         traces - turned.trace(axis1=1, axis2=2),
         (np.array([pulls @ g @ pulls for g in patterns]) - traces) * held,
     )
-    # A term with an effect for each row would take up all that a dispersion is held back from.
-    if len(dispersion) and not (rows.held.any() and any(t.block.structure.root for t in few)):
+    if len(dispersion):
         absorbed = leverages(whole, rows.weight, given)
         first, own = dispersion_step(whole, dispersion, rows, repeats, covariance, absorbed)
         cross = np.array([[(g * part).sum() for g in patterns] for part in rest.T @ own @ rest])
-        if first.information.diagonal().min() > _NO_RESIDUALS:
-            first = first._replace(derivatives=first.derivatives[:, :size, :size])
-            step = _joined(first, step, cross)
+        both = _joined(first._replace(derivatives=first.derivatives[:, :size, :size]), step, cross)
+        # Effects that follow the rows can stand in for a dispersion, which is then taken as known.
+        doubts = inverse(both.information).diagonal()[: len(dispersion)]
+        told_apart = 0 < doubts.min() <= doubts.max() < _TOO_DOUBTFUL and not rows.held.any()
+        if told_apart or not any(term.block.follows_rows for term in few):
+            step = both
     return step.solved(covariance[:size, :size])
 
 
