@@ -47,7 +47,7 @@ def test_fit_gives_the_library_s_results(run):
 def test_every_argument_of_fit_and_read_table_is_a_flag():
     flags = dict.fromkeys(inspect.signature(fit_command).parameters)
     arguments = set(inspect.signature(br.fit).parameters) - {"formula", "data"}
-    assert set(model_arguments(flags)) == arguments
+    assert {*model_arguments(flags), "related"} == arguments <= set(flags)
     assert set(flags) >= set(inspect.signature(br.read_table).parameters) - {"path", "text"}
 
 
@@ -213,6 +213,16 @@ def test_fit_many_reads_either_layout(run):
     unmatched = ["samples.csv", "~ group", "counts.csv", "--transpose", "--trials", "40"]
     assert "--id" in run("fit-many", *unmatched, status=2).err
     assert "--transpose" in run("fit-many", "samples.csv", "~ group", "counts.csv", status=2).err
+
+
+def test_fit_many_takes_contrasts(run):
+    litters = table("litters")
+    litters[["R"]].to_csv("dead.csv", index=False)
+    command = ["fit-many", "litters.csv", "~ grp", "dead.csv", "--trials", "N", "--contrast"]
+    printed = run(*command, "3 - 2: grp[T.g3]=1, mean:grp[T.g2]=-1").out
+    found = pd.read_csv(io.StringIO(printed), index_col="term").estimate
+    assert found["3 - 2"] == pytest.approx(found["grp[T.g3]"] - found["grp[T.g2]"])
+    assert "each coefficient's weight" in run(*command, "pairwise", status=2).err
 
 
 @pytest.mark.parametrize(

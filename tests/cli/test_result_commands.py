@@ -125,8 +125,10 @@ def test_a_curve_with_asymptotes_gives_its_effective_dose(shell):
     table("selenium").query("type == 1").to_csv("flies.csv", index=False)
     model = "'dead ~ log(conc)' --trials total --family binomial --method ml --submodel floor=1"
     shell(f"fit flies.csv {model} --save flies.boundreg")
-    flags = "--of conc --target 0.1 --risk extra --level 0.9"
-    expected = br.load("flies.boundreg").effective_dose("conc", 0.1, risk="extra", level=0.9)
+    flags = "--of conc --target 0.4 --risk extra --interval profile --level 0.9"
+    expected = br.load("flies.boundreg").effective_dose(
+        "conc", 0.4, risk="extra", interval="profile", level=0.9
+    )
     assert shell(f"effective-dose flies.boundreg {flags}").out == f"{br.table(expected)}\n"
 
 
@@ -148,3 +150,30 @@ def test_a_curve_with_asymptotes_gives_its_effective_dose(shell):
 )
 def test_bad_input_exits_2_with_a_remedy(shell, line, words):
     assert words in shell(line, status=2).err
+
+
+def test_a_fit_saved_without_its_rows_still_makes_tables(shell):
+    TRIAL.to_csv("trial.csv", index=False)
+    model = "'infected ~ variety + treatment' --trials plants --family beta_binomial --method ml"
+    shell(f"fit trial.csv {model} --save bare.boundreg --no-rows")
+    for line in ("table {}", "predict {} new.csv", "means {} --of variety --data new.csv"):
+        bare, whole = (shell(line.format(f"{name}.boundreg")).out for name in ("bare", "small"))
+        assert bare == whole
+    assert "--data" in shell("means bare.boundreg --of variety", status=2).err
+    assert "--save" in shell(f"fit trial.csv {model} --no-rows", status=2).err
+
+
+def test_a_known_covariance_is_read_from_a_file(shell):
+    herds = table("cbpp").assign(herd=lambda rows: rows.herd.map("{:03}".format))
+    labels, steps = herds.herd.unique(), np.arange(15)
+    matrix = pd.DataFrame(0.6 ** np.abs(steps - steps[:, None]), labels, labels)
+    herds.to_csv("herds.csv", index=False)
+    matrix.iloc[::-1].to_csv("matrix.csv")
+    formula, arguments = "incidence ~ period + (1 | herd)", {"trials": "size", "method": "ml"}
+    expected = br.fit(formula, herds, family="binomial", related={"herd": matrix}, **arguments)
+    flags = f"herds.csv '{formula}' --trials size --method ml --family binomial"
+    flags += " --related herd=matrix.csv"
+    assert json.loads(shell(f"fit {flags} --json").out)["aic"] == pytest.approx(expected.aic)
+    (ranked,) = json.loads(shell(f"compare {flags} --json").out)["ranking"]
+    assert ranked["value"] == pytest.approx(expected.aic)
+    assert "would overwrite" in shell(f"compare {flags} -o matrix.csv", status=2).err

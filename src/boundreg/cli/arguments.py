@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import boundreg as br
@@ -47,7 +48,16 @@ def table_and_arguments(flags: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[st
     """What `fit` takes beside the formula, with every file read."""
     arguments = model_arguments(flags)
     data = br.read_table(flags["file"], **reading_arguments(flags))
+    # A matrix's header is stated, as levels that are numbers would make it look like data.
+    reading = given(flags, "separator", "decimal", "encoding")
+    for name, path in related_files(flags).items():
+        arguments.setdefault("related", {})[name] = br.read_table(path, header_row=1, **reading)
     return data, arguments | {"trials": trials_in(data, flags["trials"])}
+
+
+def related_files(flags: Mapping[str, Any]) -> dict[str, Path]:
+    named = named_values("--related", flags["related"], "species=phylogeny.csv")
+    return {name: Path(path) for name, path in named.items()}
 
 
 def trials_in(data: pd.DataFrame, text: str | None) -> str | int | None:

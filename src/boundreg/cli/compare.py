@@ -6,7 +6,7 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import table_and_arguments
+from boundreg.cli.arguments import related_files, table_and_arguments
 from boundreg.cli.output import emit_json, records
 from boundreg.cli.results import check_table_output, emit_tables
 
@@ -26,6 +26,7 @@ def compare(
     squeeze: o.Squeeze = False,
     resolution: o.Resolution = None,
     submodels: o.Submodels = None,
+    related: o.Related = None,
     links: o.Links = None,
     priors: o.Priors = None,
     method: Annotated[str, Option(metavar="NAME", help="bayes or ml.")] = "bayes",
@@ -51,7 +52,7 @@ def compare(
 ) -> None:
     """Fit every family that suits the data, and rank them."""
     flags = dict(locals())
-    check_table_output(flags, [file])
+    check_table_output(flags, [file, *related_files(flags).values()])
     data, arguments = table_and_arguments(flags)
     found = br.compare_families(formula, data, families, **arguments, criterion=flags["criterion"])
     if json:

@@ -7,9 +7,9 @@ from typer import Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import table_and_arguments
+from boundreg.cli.arguments import related_files, table_and_arguments
 from boundreg.cli.output import check_outputs, emit_json, records
-from boundreg.errors import fraction
+from boundreg.errors import InputError, fraction
 from boundreg.io.suffixes import HTML, SAVED_FIT
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def fit(
     squeeze: o.Squeeze = False,
     resolution: o.Resolution = None,
     submodels: o.Submodels = None,
+    related: o.Related = None,
     links: o.Links = None,
     priors: o.Priors = None,
     method: Annotated[
@@ -51,6 +52,9 @@ def fit(
     save: Annotated[
         Path | None, Option(metavar="FILE", help="Save the fit, for the other commands.")
     ] = None,
+    no_rows: Annotated[
+        bool, Option("--no-rows", help="Save none of your rows. The fit still predicts.")
+    ] = False,
     json: o.Json = False,
     progress: o.Progress = None,
     separator: o.Separator = None,
@@ -61,13 +65,16 @@ def fit(
 ) -> None:
     """Fit a model, and print its summary."""
     flags = dict(locals())
-    check_outputs({"--save": (save, SAVED_FIT), "--report": (report, HTML)}, [file])
+    inputs = [file, *related_files(flags).values()]
+    check_outputs({"--save": (save, SAVED_FIT), "--report": (report, HTML)}, inputs)
     fraction("--level", level)
+    if no_rows and save is None:
+        raise InputError("--no-rows is for a saved fit. Name its file with --save.")
     data, arguments = table_and_arguments(flags)
     result = br.fit(formula, data, **arguments)
     # Files first: a reader that closes the pipe ends the command.
     if save is not None:
-        result.save(save)
+        result.save(save, rows=not no_rows)
     if report is not None:
         result.report(report)
     if json:

@@ -7,7 +7,13 @@ from typer import Argument, Option
 
 import boundreg as br
 from boundreg.cli import options as o
-from boundreg.cli.arguments import model_arguments, reading_arguments, term_name, trials_in
+from boundreg.cli.arguments import (
+    contrasts,
+    model_arguments,
+    reading_arguments,
+    term_name,
+    trials_in,
+)
 from boundreg.cli.output import check_outputs, emit_csv
 from boundreg.cli.terminal import tell
 from boundreg.errors import InputError, some, unknown
@@ -43,6 +49,10 @@ def fit_many(
     test: Annotated[
         list[str] | None, Option(metavar="TERM", help="Test a term as a whole. Repeatable.")
     ] = None,
+    contrast: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Such as 'c - b: group[T.c]=1, group[T.b]=-1'. Repeatable."),
+    ] = None,
     p_values: o.PValues = "small_sample",
     bounds: o.Bounds = None,
     squeeze: o.Squeeze = False,
@@ -74,6 +84,7 @@ def fit_many(
         raise InputError("Give the trials once: with --trials, or with --trials-file.")
     arguments = model_arguments(flags)
     reading: dict[str, Any] = reading_arguments(flags) | {"text": id_column or ()}
+    sums = _weighted_sums(contrast)
     data = br.read_table(file, **reading)
     arguments["trials"] = trials_in(data, trials)
     samples = None if id_column is None else _labels(data, id_column, file)
@@ -84,10 +95,21 @@ def fit_many(
         columns = _positions(features.columns, totals.columns, "features", trials_file)
         arguments["trials"] = totals.iloc[:, columns].set_axis(features.columns, axis="columns")
     tests = [term_name(term) for term in test] if test else None
-    found = br.fit_many(formula, data, features, test=tests, **arguments)
+    found = br.fit_many(formula, data, features, test=tests, contrasts=sums, **arguments)
     if seed is None and "seed" in found.attrs:
         tell(f"Seed {found.attrs['seed']}.")
     emit_csv(found, output)
+
+
+def _weighted_sums(entries: list[str] | None) -> Any:
+    if (named := contrasts(entries)) is None:
+        return None
+    if not (isinstance(named, dict) and all(isinstance(own, dict) for own in named.values())):
+        raise InputError(
+            "--contrast takes a name and each coefficient's weight, as in "
+            "'c - b: group[T.c]=1, group[T.b]=-1'."
+        )
+    return {name: {term_name(t): w for t, w in own.items()} for name, own in named.items()}
 
 
 def _read_features(

@@ -45,7 +45,7 @@ def with_flags(message: str) -> str:
         return spelt_out or f"--{name.replace('_', '-')} {value}".strip()
 
     message = _VALUES.sub(lambda match: f"--of {match[1]}={match[2].replace(' ', '')}", message)
-    return _KEYWORD.sub(flag, message)
+    return _KEYWORD.sub(flag, message.replace("rows=False", "--no-rows"))
 
 
 def tell(message: str) -> None:

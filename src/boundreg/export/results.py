@@ -111,6 +111,8 @@ def _described(results: pd.DataFrame | pd.Series, level: float | None) -> pd.Dat
         facts.setdefault("bayesian", True)
     if heading := _ESTIMATES.get(facts.get("scale", "")) or _ESTIMATES.get(facts.get("kind", "")):
         facts["estimate"] = heading
+    if facts.get("kind") == "doses":
+        facts["estimate"] = "Ratio" if "contrast" in frame.index.names else "Dose"
     frame.attrs = facts
     return frame
 
