@@ -45,6 +45,7 @@ def rounds(text, value):
         ("C(dose, contr.treatment(base='a:b'))[T.10]:sex[T.f]", "dose: 10 × sex: f"),
         ("cover[T.(0, 5]]:time[T.12:30]", "cover: (0, 5] × time: 12:30"),
         ("weight [kg]:log(x)", "weight [kg] × log(x)"),
+        ("s(u):g[a][linear]", "s(u) × g: a, linear"),
         ("poly(x, 2)[1]", "poly(x, 2): 1"),
         ("C(`a, b`)[T.x]", "a, b: x"),
     ],

@@ -27,7 +27,7 @@ class Wording:
         if name in self.given:
             return self.word(name)
         parts = (
-            self._variable(variable) + ("" if level is None else f": {self.word(level)}")
+            self._variable(variable) + ("" if level is None else f": {self._level(level)}")
             for variable, level in factors_of(name)
         )
         return self.word(" × ".join(parts))
@@ -38,6 +38,10 @@ class Wording:
             return self.word(name)
         pieces = re.split(r"( - | / |\):\(|^\(|\)$)" if "):(" in name else "( - | / )", name)
         return "".join(") × (" if piece == "):(" else self.word(piece) for piece in pieces)
+
+    def _level(self, name: str) -> str:
+        """A smooth's column follows its level, as in `s(x):g[a][linear]`."""
+        return ", ".join(map(self.word, name.split("][")))
 
     def _variable(self, name: str) -> str:
         match = _AS_FACTOR.fullmatch(name)
