@@ -34,7 +34,8 @@ class Aliasing:
         """Without the dropped columns, and with NaN in the rows that would need them."""
         matrix = whole.matrix[self.kept]
         gaps = np.abs(whole.matrix[self.dropped] - self.shares @ matrix)
-        matrix[:, (gaps > 1e-6 * self.sizes[:, None]).any(axis=0)] = np.nan
+        if (needing := (gaps > 1e-6 * self.sizes[:, None]).any(axis=0)).any():
+            matrix = np.where(needing, np.nan, matrix)
         # Intercepts still add up to one where those dropped are all zero.
         lost = [self.dropped.index(j) for j in whole.intercepts if j in self.dropped]
         intercepts = () if self.shares[lost].any() else whole.intercepts

@@ -1,9 +1,10 @@
 """Ordinary terms as columns of a matrix, coded so that factors do not overlap each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations, product
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from boundreg.design.factors import Factor, learn_factor
 from boundreg.design.rows import Rows
 from boundreg.design.terms import Term, term_label
 from boundreg.design.transforms import Basis
+from boundreg.numerics.coded import Coded, stacked
 from boundreg.records import saved_as
 
 Evaluated = Mapping[ColumnExpression, Floats | Basis | Labels]
 # A product of expressions, each with whether it is a factor that has a column for every level.
 _Piece = dict[ColumnExpression, bool]
+# A factor is held as codes from so many columns on, in a matrix of so many cells.
+_CODED_COLUMNS, _CODED_CELLS = 50, 200_000
 
 
 @saved_as("fixed terms")
@@ -30,6 +34,43 @@ class FixedTerms:
     factors: Mapping[ColumnExpression, Factor]
     pieces: tuple[_Piece, ...]
     indicators: frozenset[str]
+
+    def matrix(self, values: Evaluated, rows: Rows, spare: int = 0) -> Any:
+        """The columns, and room for `spare` more. Without those, it may be `Coded`."""
+        large = not spare and len(self.names) * len(rows) >= _CODED_CELLS
+        if large and any(map(self._coded_part, self.pieces)):
+            return stacked([self._matrix_of(piece, values, rows) for piece in self.pieces])
+        matrix = np.empty((len(self.names) + spare, len(rows)))
+        self.fill(matrix, values, rows)
+        return matrix
+
+    def _coded_part(self, piece: _Piece) -> ColumnExpression | None:
+        """A factor with many columns, of which no level is in more than one."""
+        for part, full in piece.items():
+            factor = self.factors.get(part)
+            if factor is None or len(factor.levels) <= _CODED_COLUMNS:
+                continue
+            if full or np.count_nonzero(factor.contrasts, axis=0).max() == 1:
+                return part
+        return None
+
+    def _matrix_of(self, piece: _Piece, values: Evaluated, rows: Rows) -> Any:
+        sizes = [len(_names(part, full, values, self.factors)) for part, full in piece.items()]
+        coded = self._coded_part(piece)
+        others = {part: full for part, full in piece.items() if part != coded}
+        count = prod(n for part, n in zip(piece, sizes, strict=True) if part != coded)
+        products = np.empty((count, len(rows)))
+        replace(self, pieces=(others,)).fill(products, values, rows)
+        if coded is None or not isinstance(labels := values[coded], Labels):
+            return products
+        coding = self.factors[coded].coding(full=piece[coded])[1]
+        levels = self.factors[coded].codes(labels, rows)
+        # The piece's columns: one line for each product of the other parts, along the factor's.
+        grid = np.arange(prod(sizes)).reshape(sizes, order="F")
+        lines = np.moveaxis(grid, list(piece).index(coded), -1).reshape((count, -1), order="F")
+        codes = lines[:, np.abs(coding).argmax(axis=0)].take(levels, axis=1)
+        products *= coding.sum(axis=0)[levels]
+        return Coded(grid.size, products[:0], np.arange(0), codes, products)
 
     def fill(self, matrix: Floats, values: Evaluated, rows: Rows) -> None:
         """Write the columns into the first rows of `matrix`."""

@@ -83,7 +83,8 @@ class WorkingModel:
 
     def design(self, name: str) -> Floats:
         name = self.model.family.means[0] if name == "mean" else name
-        return self.layout.linear.design[self.layout.places.get(name, slice(0)), : self.model.rows]
+        place = self.layout.places.get(name, slice(0))
+        return np.asarray(self.layout.linear.design[place, : self.model.rows])
 
     def slopes(self, name: str) -> Floats:
         """Of a component's coefficients, along the estimate's axes."""
