@@ -78,8 +78,7 @@ class Encoder:
     def assemble(self, rows: Rows, values: Evaluated, located: list[_Located]) -> Predictor:
         names = self.names
         rows.allow_columns(len(names))
-        matrix = np.empty((len(names), len(rows)))
-        self.fixed.fill(matrix, values, rows)
+        matrix = self.fixed.matrix(values, rows, spare=len(names) - len(self.fixed.names))
         terms = list(self.fixed.terms)
         blocks = [term.encode(rows, *own) for term, own in zip(self.random, located, strict=True)]
         for smooth in self.smooths:

@@ -11,6 +11,7 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.design import Design, RandomBlock
 from boundreg.errors import some
+from boundreg.model.coded_scaling import scale_coded
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.scaling import Scaling, scale_block, scale_predictor
 from boundreg.numerics.expression import Expression, substitute, variable
@@ -112,8 +113,14 @@ def lay_out(design: Design, weights: Floats) -> Layout:
     places = {
         name: slice(end - n, end) for name, n, end in zip(predictors, sizes, ends, strict=True)
     }
-    matrix = np.empty((ends[-1], width))
-    scalings = {n: scale_predictor(p, weights, matrix[places[n]]) for n, p in predictors.items()}
+    if coded := scale_coded(predictors, weights):
+        matrix, scalings = coded
+    else:
+        matrix = np.empty((ends[-1], width))
+        scalings = {
+            name: scale_predictor(own, weights, matrix[places[name]])
+            for name, own in predictors.items()
+        }
     constant = frozenset(
         name for name, p in predictors.items() if p.names == ("Intercept",) and not p.blocks
     )

@@ -18,7 +18,7 @@ from boundreg.numerics.threads import slices
 # That of a level with up to five rows, and that of a level with one.
 _HIGH, _WHOLE = 0.19, 0.99
 _MOST_RIVALS = 30
-_ROWS_AT_ONCE = 10_000
+_CELLS_AT_ONCE = 500_000
 # A residual of this many median residuals is two SDs of a normal distribution.
 _FAR = 3.0
 
@@ -63,7 +63,7 @@ class Leverage:
     def _levers(self) -> tuple[Ints, Floats, Floats]:
         """Rows of high leverage, the least-squares move that raises each by one, the leverages."""
         design, weights = self._design, self.model.observed.weights
-        pieces = slices(self.model.rows, _ROWS_AT_ONCE)
+        pieces = slices(self.model.rows, _CELLS_AT_ONCE // max(len(design), 50))
         gram = summed((design[:, piece] * weights[piece]) @ design[:, piece].T for piece in pieces)
         inverse = np.linalg.pinv(gram, hermitian=True)
         own = np.concatenate([(inverse @ design[:, p] * design[:, p]).sum(axis=0) for p in pieces])

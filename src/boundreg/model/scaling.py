@@ -36,7 +36,7 @@ def scale_predictor(predictor: Predictor, weights: Floats, out: Floats) -> Scali
         if j in predictor.intercepts:
             out[j] = 1.0 if size == 1 else np.pad(column, (0, out.shape[1] - rows), "edge")
             continue
-        centre, scale = _scaled(
+        centre, scale = scale_column(
             predictor.names[j], column, weights, bool(predictor.intercepts), out[j]
         )
         to_user[j, j] = 1 / scale
@@ -67,13 +67,13 @@ def scale_block(block: RandomBlock, weights: Floats, out: Floats) -> Floats:
         if not block.has_groups or block.columns[j] == "Intercept":
             out[j] = np.pad(column, (0, out.shape[1] - column.size), "edge")
             continue
-        centre, scale = _scaled(block.columns[j], column, weights, centred, out[j])
+        centre, scale = scale_column(block.columns[j], column, weights, centred, out[j])
         to_user[0, j] = -centre / scale
         to_user[j, j] = 1 / scale
     return to_user
 
 
-def _scaled(
+def scale_column(
     name: str, x: Floats, weights: Floats, centred: bool, out: Floats
 ) -> tuple[float, float]:
     centre, scale, reach = _standardise(

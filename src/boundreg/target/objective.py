@@ -10,6 +10,7 @@ import numpy as np
 from boundreg.arrays import Floats, Ints, summed
 from boundreg.numerics import derivatives, low_rank
 from boundreg.numerics.assembler import assemble
+from boundreg.numerics.coded import Coded, held_arrays
 from boundreg.numerics.evaluate import evaluate, evaluate_one
 from boundreg.numerics.expression import ZERO, Expression, hoist, in_order, variable
 from boundreg.numerics.functions import round_kinks, where, where_needed
@@ -56,6 +57,21 @@ class Linear:
     def take(self, rows: Ints) -> "Linear":
         arrays = ("design", "group_values", "group_positions")
         return replace(self, **{name: getattr(self, name).take(pad(rows), 1) for name in arrays})
+
+    @cached_property
+    def for_kernels(self) -> "Linear":
+        """They read the columns of a `Coded` design as they read group effects."""
+        if not isinstance(design := self.design, Coded):
+            return self
+        return replace(
+            self,
+            design=np.ascontiguousarray(design.dense),
+            owners=self.owners[design.places],
+            positions=self.positions[design.places],
+            group_values=np.vstack([design.values, self.group_values]),
+            group_owners=np.append(self.owners[design.codes[:, 0]], self.group_owners),
+            group_positions=np.vstack([self.positions[design.codes], self.group_positions]),
+        )
 
     def rows_of(self, predictor: int) -> slice:
         """The design's rows that belong to a predictor."""
@@ -130,7 +146,7 @@ class Objective:
             rows = ordinary & (evaluate_one(condition, self.columns) > 0)
             branches.append((np.flatnonzero(rows), tested | branch.inputs))
             ordinary &= ~rows
-        if ordinary.mean() > _MERGED_SHARE:
+        if ordinary.mean() > _MERGED_SHARE or isinstance(self.linear.design, Coded):
             return self
         lender, linear = int(np.argmax(ordinary)), self.linear
         design, columns = linear.design.copy(), {n: v.copy() for n, v in self.columns.items()}
@@ -148,7 +164,7 @@ class Objective:
 
     def _merged(self) -> "Objective":
         linear = self.linear
-        read = [*linear.design, *linear.group_values, *linear.group_positions]
+        read = [*held_arrays(linear.design), *linear.group_values, *linear.group_positions]
         read += self.columns.values()
         look = slice(0, self.rows, -(-self.rows // _ROWS_IN_A_LOOK))
         keys = _row_keys(read, look)
@@ -191,7 +207,7 @@ class Objective:
         return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
 
     def term(self, order: int) -> RowSum:
-        linear, (_, fixed) = self.linear, self._split
+        linear, (_, fixed) = self.linear.for_kernels, self._split
         outputs = self.row_formulas(order)
         return RowSum(
             assemble(outputs, (*linear.names, *fixed), linear.constant),

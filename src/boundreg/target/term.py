@@ -23,7 +23,7 @@ class RowSum(NamedTuple):
     design: Floats
     owners: Ints
     positions: Ints
-    # Likewise for group effects, where each data row has its own parameter.
+    # Likewise for group effects and coded factors, where each data row has its own parameter.
     group_values: Floats
     group_owners: Ints
     group_positions: Ints
@@ -91,6 +91,7 @@ def _accumulate(
             _add_gradient(term, registers, first, count, gradient)
         if order > 1:
             _add_hessian(term, registers, first, count, hessian)
+            _add_coded_hessian(term, registers, first, count, hessian)
     return value
 
 
@@ -132,7 +133,6 @@ def _add_gradient(
 
 @inner
 def _add_hessian(term: RowSum, registers: Floats, first: int, count: int, hessian: Floats) -> None:
-    """Covers the design only: group effects get their curvature from sparse algebra."""
     rows, scratch = term.weights.size, registers.size - REGISTER
     predictors = term.program.input_masks.size - term.columns.shape[0]
     for j in range(term.owners.size):
@@ -149,3 +149,25 @@ def _add_hessian(term: RowSum, registers: Floats, first: int, count: int, hessia
             hessian[term.positions[j], term.positions[m]] += entry
             if m != j:
                 hessian[term.positions[m], term.positions[j]] += entry
+
+
+@inner
+def _add_coded_hessian(
+    term: RowSum, registers: Floats, first: int, count: int, hessian: Floats
+) -> None:
+    """The entries of parameters that vary by row: with the design's, and with each other."""
+    predictors, dense = term.program.input_masks.size - term.columns.shape[0], term.owners.size
+    for j in range(term.group_owners.size):
+        for m in range(dense + j + 1):
+            band = m - dense
+            owner = term.owners[m] if band < 0 else term.group_owners[band]
+            k, other = min(owner, term.group_owners[j]), max(owner, term.group_owners[j])
+            at = term.program.outputs[1 + predictors + k * predictors - k * (k + 1) // 2 + other]
+            for i in range(first, first + count):
+                own = term.group_positions[j, i]
+                entry = registers[at + i - first] * term.weights[i] * term.group_values[j, i]
+                entry *= term.design[m, i] if band < 0 else term.group_values[band, i]
+                position = term.positions[m] if band < 0 else term.group_positions[band, i]
+                hessian[own, position] += entry
+                if band != j:
+                    hessian[position, own] += entry

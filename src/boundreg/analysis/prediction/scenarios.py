@@ -17,6 +17,7 @@ from boundreg.errors import InputError, one_of, some, warn
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
 from boundreg.model.response import trials_of
+from boundreg.numerics.coded import missing_rows
 from boundreg.numerics.evaluate import evaluate_one
 
 GROUPS = ("known", "new", "typical", "population")
@@ -50,7 +51,7 @@ class Scenario:
         for predictor in self.predictors.values():
             offsets = () if predictor.offset is None else (predictor.offset[None],)
             for values in (predictor.matrix, *offsets, *(b.values for b in predictor.blocks)):
-                missing |= np.isnan(values).any(axis=0)
+                missing |= missing_rows(values)
         return ~missing
 
     def grouped(self) -> Iterator[tuple[BlockKey, RandomBlock]]:
