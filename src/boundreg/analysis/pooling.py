@@ -108,12 +108,10 @@ class Pool:
         *parts, between = np.split(slopes, np.cumsum([own.axes for own in estimates]), axis=1)
         within, doubt = np.full(len(slopes), 1e-300), np.zeros(len(slopes))
         for fit, estimate, own in zip(self.fits, estimates, parts, strict=True):
-            if estimate.correction is None:
-                freedom = fit.model.total_frequency - estimate.parameters
-                within += np.square(own).sum(axis=1)
-            else:
-                scale, freedom, _ = estimate.correction.reference(own)
-                within += scale * np.square(own).sum(axis=1)
+            reference = estimate.correction.reference(own) if estimate.correction else None
+            residual = fit.model.total_frequency - estimate.parameters
+            scale, freedom = reference[:2] if reference else (1.0, residual)
+            within += scale * np.square(own).sum(axis=1)
             doubt += 1 / np.maximum(freedom, 1e-9) / len(parts)
         return within, np.square(between).sum(axis=1), 1 / doubt
 

@@ -18,6 +18,7 @@ from boundreg.analysis.prediction.scenarios import (
     new_table,
     scenario_of,
 )
+from boundreg.analysis.refits import respecified
 from boundreg.analysis.streams import stratified_normals, within_budget
 from boundreg.arrays import Floats, Ints, TableLike
 from boundreg.design import Design, build_design
@@ -60,8 +61,8 @@ class HeldOut:
         if not (complete := scenario.complete()).any():
             raise InputError("No row has every predictor that the fit needs. Fill them in.")
         if not complete.all():
-            rows = name_rows(scenario.index, ~complete)
-            warn(f"Left out for a missing predictor, or an empty cell of the fit: {rows}.")
+            left = name_rows(scenario.index, ~complete)
+            warn(f"Left out for a missing predictor, or an empty cell of the fit: {left}.")
         rows = np.flatnonzero(complete)
         return HeldOut(model, estimate, scenario.take(rows), rows)
 
@@ -143,13 +144,9 @@ class HeldOut:
 
 def _with_responses(model: Model, table: pd.DataFrame) -> tuple[Model, Ints]:
     """The model with the table's responses and weights, and the positions of their rows."""
-    given = model.specification
-    absent = [
-        role
-        for role in ("frequency_weights", "sampling_weights")
-        if getattr(given, role) not in table.columns
-    ]
-    given = replace(given, **dict.fromkeys(absent))
+    roles = ("frequency_weights", "sampling_weights")
+    absent = [role for role in roles if getattr(model.specification, role) not in table.columns]
+    given = respecified(model, **dict.fromkeys(absent)).specification
     design = build_design(
         table,
         given.formulas()[0],

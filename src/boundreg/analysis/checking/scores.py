@@ -109,7 +109,7 @@ def _of_means(held: HeldOut, bins: int, level: float) -> list[Floats]:
     means, centres = in_bins(observed), in_bins(predicted)
     own = (squares - (means - centres) ** 2) / np.maximum(most, 1e-300)
     dispersion = np.maximum(own, np.average(own, weights=totals))
-    rows = np.bincount(codes, held.frequencies)
+    rows = np.bincount(codes, held.frequencies).astype(np.float64)
     units = totals / in_bins(weights / held.frequencies) * (1 - len(rows) / rows.sum())
     ends = _wilson(means, dispersion, units, level)
     return [*(low + width * values for values in (centres, means, *ends)), rows]

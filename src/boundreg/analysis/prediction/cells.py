@@ -32,10 +32,12 @@ MOST_CELLS = 5 * limits.FACTOR_LEVELS
 _MOST_BALANCED_ROWS = 2_000_000
 
 
+def one_or_more(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def listed(what: str, names: Names | None) -> tuple[str, ...]:
-    if names is None:
-        return ()
-    found = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+    found = () if names is None else tuple(one_or_more(names))
     if any(found.count(name) > 1 for name in found):
         raise InputError(f"{what} names a column twice: {some(map(repr, found))}. Give each once.")
     return found
@@ -62,8 +64,7 @@ def _predictors(model: Model, names: Iterable[str]) -> Iterator[str]:
 
 
 def _given_values(model: Model, name: str, given: Any) -> tuple[Any, ...]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    values = list(given) if several else [given]
+    values = one_or_more(given)
     if levels := factor_levels(model, name, model.distribution.regular_mean.inputs):
         found = [levels[place_of(value, levels, name)] for value in values]
     elif np.isfinite(numbers := [as_number(value) for value in values]).all():

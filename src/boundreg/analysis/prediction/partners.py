@@ -75,7 +75,7 @@ def skeleton(cohort: Cohort, found: Collection[Multiplier]) -> tuple[Ints, Float
     basis = np.vstack([np.ones(len(cohort)), basis])
     triangle, order = qr(basis, mode="r", pivoting=True)
     few = order[: np.count_nonzero(np.abs(np.diag(triangle)) > 1e-10)]
-    return few, np.linalg.lstsq(basis[:, few], basis)[0]
+    return few, np.linalg.lstsq(basis[:, few], basis)[0].astype(np.float64)
 
 
 def _numbers(cohort: Cohort, name: str) -> Floats:

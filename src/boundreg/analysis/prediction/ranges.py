@@ -12,6 +12,7 @@ from boundreg import limits
 from boundreg.analysis.categories import by_category
 from boundreg.analysis.pieces import Estimate, over_rows
 from boundreg.analysis.pooling import described
+from boundreg.analysis.prediction.cells import one_or_more
 from boundreg.analysis.prediction.predictions import PREDICTIVE_DRAWS, usable_rows
 from boundreg.analysis.prediction.quantiles import population_cdf
 from boundreg.analysis.prediction.scenarios import Scenario, distribution_reads, scenario_of
@@ -61,8 +62,7 @@ def probabilities(
 
 def _edges(model: Model, breaks: float | Iterable[float]) -> list[float]:
     """The breaks, from one bound to the other."""
-    several = isinstance(breaks, Iterable) and not isinstance(breaks, str)
-    given = list(breaks) if several else [breaks]  # type: ignore[arg-type]
+    given = one_or_more(breaks)
     limits.enforce("breaks", len(given), limits.FACTOR_LEVELS, "Use wider ranges.")
     (low, high), edges = model.bounds, [as_number(value) for value in given]
     if edges and edges[0] != low:
@@ -106,8 +106,9 @@ def _summaries(scenario: Scenario, estimate: Estimate, edges: list[float], level
         values = np.maximum(steps, 0).swapaxes(0, 1).reshape(-1, len(points))
         # The mean of the draws, even where it is far out, so that a row's ranges add up to 1.
         centre = values[:, : len(estimate.draws)].mean(axis=1)
-        ends = estimate.summarise(np.clip(values, _CERTAIN, 1 - _CERTAIN), level, _PROBIT)[2:]
-        ends = np.where(np.abs(np.subtract(ends, 0.5)) > 0.5 - 2 * _CERTAIN, np.rint(ends), ends)
+        summary = estimate.summarise(np.clip(values, _CERTAIN, 1 - _CERTAIN), level, _PROBIT)
+        ends = np.array([summary.lower, summary.upper])
+        ends = np.where(np.abs(ends - 0.5) > 0.5 - 2 * _CERTAIN, np.rint(ends), ends)
         found = centre, np.minimum(ends[0], centre), np.maximum(ends[1], centre)
         table[:, positions[rows]] = np.reshape(found, (3, len(part), -1))
 
