@@ -6,6 +6,7 @@ from typing import TypeVar
 from boundreg.errors import InputError
 from boundreg.estimates import PointEstimate, Posterior
 from boundreg.numerics.threads import in_parallel, slices
+from boundreg.progress import counting
 
 Result = TypeVar("Result")
 Estimate = Posterior | PointEstimate
@@ -20,7 +21,13 @@ class NotApplicable(InputError, AttributeError):
 
 def over_rows(rows: int, points: int, work: Callable[[slice], Result]) -> list[Result]:
     """`work` on consecutive slices of the rows, on threads. The slices depend on sizes alone."""
-    return in_parallel(work, slices(rows, PIECE // points))
+    return over_pieces(work, slices(rows, PIECE // points))
+
+
+def over_pieces(work: Callable[[slice], Result], pieces: list[slice]) -> list[Result]:
+    """On threads, with any progress bar following."""
+    with counting(work, len(pieces)) as counted:
+        return in_parallel(counted, pieces)
 
 
 def require_posterior(estimate: Estimate, what: str, instead: str) -> Posterior:

@@ -9,10 +9,12 @@ from boundreg.analysis import pooled_tables
 from boundreg.analysis.pooling import Pool
 from boundreg.arrays import TableLike
 from boundreg.memory import explaining_shortages
+from boundreg.progress import showing_progress
 from boundreg.result import Fit
 from boundreg.result.effects import Comparisons
 
 
+@showing_progress
 @explaining_shortages
 class Pooled(Comparisons, Pool):
     """Fits to imputed tables, whose results allow for the imputing. Get one from `boundreg.pool`.

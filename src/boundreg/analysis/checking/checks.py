@@ -13,7 +13,7 @@ from boundreg import limits
 from boundreg.analysis.checking import remedies
 from boundreg.analysis.checking.recording import Recording
 from boundreg.analysis.checking.trends import Trends
-from boundreg.analysis.pieces import PIECE, Estimate
+from boundreg.analysis.pieces import PIECE, Estimate, over_pieces
 from boundreg.analysis.streams import generator
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.errors import InputError, fraction
@@ -22,11 +22,12 @@ from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
-from boundreg.numerics.threads import in_parallel, slices
+from boundreg.numerics.threads import slices
+from boundreg.progress import each_counted
 
 MOST_COPIES = 10_000_000
 # Replicates are as many as this number of simulated responses allows, within limits.
-_RESPONSES, _FEWEST, _MOST, _MOST_COMPLETED = 100_000_000, 200, 4_000, 1_000
+_RESPONSES, _FEWEST, _MOST, _MOST_COMPLETED = 21_000_000, 140, 4_000, 1_000
 _BUILT_IN = ("mean", "variance", "zeros", "ones", "minimum", "maximum")
 DISPERSION = "dispersion"
 # A z-score that chance does not explain.
@@ -143,7 +144,7 @@ def _replicate(
 
     pieces = slices(count, PIECE // copies.size)
     # The user's functions need not be safe on threads.
-    found = [work(piece) for piece in pieces] if own else in_parallel(work, pieces)
+    found = each_counted(work, pieces) if own else over_pieces(work, pieces)
     values = np.concatenate(found, axis=1)
     simple, sums, custom = np.split(values, [len(_BUILT_IN) + 1, values.shape[2] - len(own)], 2)
     columns = dict(zip((*_BUILT_IN, DISPERSION), simple.transpose(2, 0, 1), strict=True))

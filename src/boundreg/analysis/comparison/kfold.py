@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from boundreg.arrays import Floats, Ints
 from boundreg.errors import ConvergenceWarning, InputError, plural, some, warn, whole_number
 from boundreg.model.layout import lay_out
 from boundreg.model.model import Model
+from boundreg.progress import counting
 
 _MOST_SHUFFLED = 5_000_000
 _KEEP_IN_TRAINING = "Merge rare levels, make the factor a random effect, or choose other groups."
@@ -30,8 +32,9 @@ def kfold(
     groups = None if group is None else group_codes(model, group)
     units = int(frequencies.sum() if groups is None else groups.max() + 1)
     folds = min(whole_number("folds", folds, 2), units)
-    rows, repeats, elpd, unconverged = [], [], [], []
-    for number, held_out in enumerate(_held_out(frequencies, groups, folds, rng), 1):
+    unconverged = []
+
+    def score(number: int, held_out: Floats) -> tuple[Ints, Floats, Floats]:
         training = model.with_frequencies(frequencies - held_out)
         try:
             _check_estimable(model, training)
@@ -40,15 +43,17 @@ def kfold(
             raise type(error)(f"Fold {number} of {folds} cannot be fitted. {error}") from None
         if estimation.unconverged:
             unconverged.append(f"fold {number}: {estimation.unconverged[0]}")
-        rows.append(np.flatnonzero(held_out))
-        repeats.append(held_out[rows[-1]])
-        elpd.append(predictive_log_densities(training, estimation.estimate, rows[-1]))
+        rows = np.flatnonzero(held_out)
+        return rows, held_out[rows], predictive_log_densities(training, estimation.estimate, rows)
+
+    with counting(score, folds) as counted:
+        found = starmap(counted, enumerate(_held_out(frequencies, groups, folds, rng), 1))
+        scored, repeats, elpd = map(np.concatenate, zip(*found, strict=True))
     if unconverged:
         count = plural(len(unconverged), "fold")
         warn(f"kfold() is unreliable in {count} of {folds}; {unconverged[0]}", ConvergenceWarning)
-    scored = np.concatenate(rows)
     weights = (model.observed.weights / frequencies)[scored]
-    scores = Scores(-2 * np.concatenate(elpd) * weights, np.concatenate(repeats))
+    scores = Scores(-2 * elpd * weights, repeats)
     pointwise = np.bincount(scored, scores.values * scores.repeats, model.rows).astype(float)
     if groups is not None:
         scores = Scores(np.bincount(groups, pointwise).astype(float), np.ones(units))

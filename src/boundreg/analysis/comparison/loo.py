@@ -1,10 +1,12 @@
 """Leave-one-out cross-validation by importance sampling, with refits where that is unreliable."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from boundreg.analysis.comparison.criteria import WITHOUT_DRAWS, Criterion, from_rows
+from boundreg.analysis.comparison.own_group import OwnGroup
 from boundreg.analysis.importance import (
     held_out_log_densities,
     largest_reliable_k,
@@ -16,10 +18,15 @@ from boundreg.analysis.refits import (
     predictive_log_densities,
     warn_of_unreliable,
     without_worst_rows,
+    worst_rows,
 )
 from boundreg.arrays import Floats
 from boundreg.errors import whole_number
 from boundreg.model.model import Model
+
+# Integrating goes through at most this many times the rows, which takes about as long as a refit.
+_PASSES = 3
+_FINITE_VARIANCE = 0.5
 
 
 def loo(model: Model, estimate: Estimate, max_refits: int = 10) -> Criterion:
@@ -32,6 +39,11 @@ def loo(model: Model, estimate: Estimate, max_refits: int = 10) -> Criterion:
 
     fitted, elpd, k = over_log_densities(model, draws, score)
     limit, refitted = largest_reliable_k(len(draws)), np.zeros(model.rows, bool)
+    for group in _own_groups(model, k, limit):
+        values = group.log_densities(draws)[None]
+        (density,), (shape,) = held_out_log_densities(values, tail)
+        if shape < k[group.row]:
+            elpd[group.row], k[group.row] = density, shape
     for row, training, found in without_worst_rows(model, k, limit, max_refits):
         (elpd[row],) = predictive_log_densities(training, found, np.array([row]))
         refitted[row] = True
@@ -44,3 +56,15 @@ def loo(model: Model, estimate: Estimate, max_refits: int = 10) -> Criterion:
         refitted=tuple(index[refitted]),
         unreliable=tuple(index[left]),
     )
+
+
+def _own_groups(model: Model, k: Floats, limit: float) -> Iterator[OwnGroup]:
+    """Of the rows to try again. The weights of one that is alone in its group have no variance,
+    and a k that looks acceptable can hide an error of over 1."""
+    left = _PASSES * model.rows
+    for row in worst_rows(k, min(limit, _FINITE_VARIANCE)):
+        if (group := OwnGroup.of(model, row)) is None or len(group.members) > left:
+            continue
+        if k[row] > limit or len(group.members) == 1:
+            left -= len(group.members)
+            yield group

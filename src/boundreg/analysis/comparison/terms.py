@@ -24,7 +24,7 @@ from boundreg.fitting.trends import lost_asymptotes
 from boundreg.inference.reference import plain_p_value
 from boundreg.model.model import Model
 from boundreg.numerics.threads import one_blas_thread
-from boundreg.progress import progress_bar
+from boundreg.progress import counting
 
 TermTest = Literal["likelihood_ratio", "wald"]
 
@@ -50,10 +50,8 @@ def anova(fit: Fitted | Pool, *, test: TermTest | None = None) -> pd.DataFrame:
         assert isinstance(fit, Fitted)
         fit.model.design.require_rows()
         refits = _Refits(fit)
-        with progress_bar() as report, one_blas_thread:
-            for term in terms:
-                found[term] = refits.test(term, _containing(term, terms))
-                report("Testing terms", 1, len(terms))
+        with one_blas_thread, counting(refits.test, len(terms)) as tested:
+            found = {term: tested(term, _containing(term, terms)) for term in terms}
         if failed := [f"{t.label} in the {t.component}" for t in terms if found[t] is None]:
             notes.append(
                 f"No likelihood ratio was found for {some(failed)}, as a model with fewer terms "

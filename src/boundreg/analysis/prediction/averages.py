@@ -9,7 +9,7 @@ import pandas as pd
 
 from boundreg import limits
 from boundreg.analysis.pieces import PIECE
-from boundreg.analysis.prediction.quadrature import Inputs, expected
+from boundreg.analysis.prediction.quadrature import Inputs
 from boundreg.analysis.prediction.scenarios import Scenario, new_table
 from boundreg.arrays import Flags, Floats, Ints, summed
 from boundreg.design.columns import factorize, name_rows, read_column
@@ -18,6 +18,7 @@ from boundreg.errors import InputError, one_of, warn
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.threads import in_parallel, slices
+from boundreg.progress import counting
 
 # Rows are summed in this many runs, however many threads there are.
 _RUNS = 16
@@ -28,11 +29,12 @@ _CELLS = 4_000_000
 def sum_over_rows(rows: int, width: int, work: Callable[[slice], Floats]) -> Floats:
     """The sum of `work` on pieces of the rows. It holds `width` values for each row."""
     pieces = slices(rows, PIECE // width)
+    with counting(work, len(pieces)) as counted:
 
-    def run(first: int) -> Floats:
-        return summed(map(work, pieces[first::_RUNS]))
+        def run(first: int) -> Floats:
+            return summed(map(counted, pieces[first::_RUNS]))
 
-    return summed(in_parallel(run, range(min(_RUNS, len(pieces)))))
+        return summed(in_parallel(run, range(min(_RUNS, len(pieces)))))
 
 
 def average_over_rows(weights: Floats, points: int, work: Callable[[slice], Floats]) -> Floats:
@@ -128,11 +130,6 @@ class Cohort:
 
         return self.in_parts(of_part)
 
-    def mean_at(self, variable: str, value: Any, points: Points) -> Floats:
-        """The average mean on the unit interval, at each point, if every row had this value."""
-        mean = [self.model.distribution.regular_mean]
-        return self.setting({variable: value}).average(lambda at: expected(mean, at)[0], points)
-
 
 def predictors(model: Model, components: Collection[str] | None = None) -> list[str]:
     """The columns that these components read, by default all of them, the mean's first."""
@@ -199,12 +196,6 @@ def cohorts(
         yield group, whole.take(rows).distinct(*replaced)
 
 
-def samples(model: Model, data: Any, by: str | None, replaced: str) -> Iterator[tuple[Any, Cohort]]:
-    """`cohorts`, for at most one column of `by`."""
-    for group, cohort in cohorts(model, data, [] if by is None else [by], [replaced]):
-        yield next(iter(group), None), cohort
-
-
 def _new_rows(
     model: Model, table: pd.DataFrame, components: Collection[str], replaced: Collection[str]
 ) -> tuple[Cohort, Flags]:
@@ -244,9 +235,3 @@ def row_weights(model: Model, table: pd.DataFrame) -> Floats:
                 raise InputError(f"{name!r} is below 0 or infinite in {rows}. Correct those rows.")
             weights = weights * values
     return weights
-
-
-def labelled_table(rows: dict[tuple[Any, ...], Any], names: list[str]) -> pd.DataFrame:
-    """A table of summaries. Labels beyond `names` are dropped."""
-    index = pd.MultiIndex.from_tuples([label[: len(names)] for label in rows], names=names)
-    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"])

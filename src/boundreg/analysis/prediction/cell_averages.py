@@ -25,6 +25,7 @@ from boundreg.analysis.prediction.quadrature import Inputs
 from boundreg.arrays import Floats, summed
 from boundreg.estimates import PointEstimate
 from boundreg.model.points import Points
+from boundreg.progress import counting
 
 _UNKNOWN_GROUPS = ("new", "population")
 # The step, in a linear predictor, of the differences that give a quantity's rates.
@@ -55,7 +56,9 @@ def cell_averages(
             alike = (cohort.take(classes == code) for code in range(count))
             sums = (_sums(rows, cells, numbers, quantity, estimate) for rows in alike)
             return summed(sums) / cohort.weights.sum()
-    return np.array([own.average(quantity, estimate.points) for own in in_cells(cohort, cells)])
+    with counting(Cohort.average, len(cells)) as average:
+        found = [average(own, quantity, estimate.points) for own in in_cells(cohort, cells)]
+    return np.array(found)
 
 
 def in_cells(cohort: Cohort, cells: pd.DataFrame) -> Iterator[Cohort]:

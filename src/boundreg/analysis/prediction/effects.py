@@ -36,6 +36,7 @@ from boundreg.errors import InputError, fraction, one_of, some
 from boundreg.estimates import SHARE
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
+from boundreg.progress import each_counted
 
 EffectScale = Literal["response", "ratio", "odds_ratio"]
 
@@ -66,17 +67,14 @@ def effects(
     contrasts, name = _contrasts(levels, measure, contrast), ":".join(variables)
 
     def compute(model: Model, estimate: Estimate) -> Labelled:
-        labels, found, flat = [], [], data is None and measure.number is not None
-        for group, cohort in rows_behind(model, data, by, variables, weights):
-            labels += [(name, label, *group) for label in contrasts.labels]
-            memory.require_room("effects", len(labels), 3 * len(estimate.points), "Ask for fewer.")
-            values = measure.of(cohort, estimate)
-            found.append(contrasts.weights @ values)
-            flat = flat and not values.any()
-        if flat:
+        rows = dict(rows_behind(model, data, by, variables, weights))
+        labels = [(name, label, *group) for group in rows for label in contrasts.labels]
+        memory.require_room("effects", len(labels), 3 * len(estimate.points), "Ask for fewer.")
+        measured = each_counted(lambda cohort: measure.of(cohort, estimate), rows.values())
+        if data is None and measure.number and not any(values.any() for values in measured):
             _refuse_steps(model, measure.number)
         index = pd.MultiIndex.from_tuples(labels, names=["variable", "contrast", *by])
-        return Labelled(index, np.vstack(found))
+        return Labelled(index, np.vstack([contrasts.weights @ values for values in measured]))
 
     index, values = gather_by_category(fit, compute)
     if draws:
@@ -189,7 +187,7 @@ def _contrasts(levels: Levels, measure: _Measure, contrast: Contrast) -> Contras
     return found._replace(labels=[f"{slope}:{label}" if label else slope for label in found.labels])
 
 
-def _refuse_steps(model: Model, variable: str | None) -> None:
+def _refuse_steps(model: Model, variable: str) -> None:
     """A slope of exactly 0 is true only of a variable that the mean does not read."""
     if variable in predictors(model, model.distribution.regular_mean.inputs):
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundreg import limits
+from boundreg import limits, memory
 from boundreg.analysis.letters import compact_letters
 from boundreg.analysis.multiplicity import Adjustment, Families, alike_in_levels, comparisons
 from boundreg.analysis.pieces import Estimate, require_posterior
@@ -34,6 +34,7 @@ from boundreg.errors import InputError, fraction
 from boundreg.estimates import SHARE
 from boundreg.fitting.fitted import Fitted
 from boundreg.model.model import Model
+from boundreg.progress import each_counted
 
 # A number with no more values than this, such as a dose, has a mean at each unless told otherwise.
 _FEW_VALUES = 20
@@ -61,10 +62,12 @@ def means(
     families = Families.of(fit.estimate, adjust, by if separately else (), len(levels))
 
     def compute(model: Model, estimate: Estimate) -> Labelled:
-        labels, found, mean = [], [], quantities(model)["mean"].at
-        for group, cohort in rows_behind(model, data, by, levels, weights):
-            labels += [(*cell, *group) for cell in product(*levels.values())]
-            found.append(cell_averages(cohort, cells, mean, estimate))
+        rows, mean = dict(rows_behind(model, data, by, levels, weights)), quantities(model)["mean"]
+        labels = [(*cell, *group) for group in rows for cell in product(*levels.values())]
+        memory.require_room("means", len(labels), 3 * len(estimate.points), "Ask for fewer.")
+        found = each_counted(
+            lambda own: cell_averages(own, cells, mean.at, estimate), rows.values()
+        )
         return Labelled(_index(labels, names), np.vstack(found))
 
     index, shares = gather_by_category(fit, compute)
