@@ -15,6 +15,7 @@ from boundreg.estimates import Estimation, PointEstimate
 from boundreg.fitting import methods
 from boundreg.model.model import BlockKey, Model
 from boundreg.numerics.evaluate import evaluate_one
+from boundreg.progress import counting
 
 # Quasi-random points over which a point estimate's new group effects are integrated.
 _NODES = 4096
@@ -36,16 +37,25 @@ def without_worst_rows(
     model: Model, badness: Floats, limit: float, most: int
 ) -> Iterator[tuple[int, Model, Estimate]]:
     """Refits without one copy of each of the worst rows. Those that fail are passed over."""
-    for row in np.argsort(-badness, kind="stable")[: min(most, int((badness > limit).sum()))]:
+
+    def without(row: int) -> tuple[int, Model, Estimate] | None:
         frequencies = model.observed.frequencies.copy()
         frequencies[row] -= 1
         training = model.with_frequencies(frequencies)
         try:
             estimation = refit(training)
         except InputError:
-            continue
-        if not estimation.unconverged:
-            yield int(row), training, estimation.estimate
+            return None
+        return None if estimation.unconverged else (row, training, estimation.estimate)
+
+    rows = worst_rows(badness, limit)[:most]
+    with counting(without, len(rows)) as counted:
+        yield from filter(None, map(counted, rows))
+
+
+def worst_rows(badness: Floats, limit: float) -> list[int]:
+    """Those beyond the limit, the worst first."""
+    return np.argsort(-badness, kind="stable")[: np.count_nonzero(badness > limit)].tolist()
 
 
 def warn_of_unreliable(model: Model, left: Flags, failed: int, what: str, remedy: str) -> None:

@@ -28,10 +28,12 @@ from boundreg.plots import (
 )
 from boundreg.plots.canvas import MOST_SERIES
 from boundreg.plots.marginal_means import MeansRequest
+from boundreg.progress import showing_progress
 
 Categories = str | Sequence[str] | None
 
 
+@showing_progress
 @dataclass(frozen=True, eq=False)
 class Plots:
     """The plots of one fit, as `fit.plot`. None shows its figure or changes matplotlib's settings.

@@ -3,6 +3,7 @@
 Each imports what it needs when it is called, to keep short scripts quick to start.
 """
 
+from boundreg.progress import showing_progress
 from boundreg.result.checks import FitChecks
 from boundreg.result.criteria import FitCriteria
 from boundreg.result.doses import FitDoses
@@ -14,6 +15,7 @@ from boundreg.result.presentation import FitPresentation
 from boundreg.result.scores import FitScores
 
 
+@showing_progress
 class Fit(
     FitEstimates,
     FitPredictions,

@@ -25,6 +25,7 @@ from boundreg.analysis.tables import information_criterion, require_distribution
 from boundreg.arrays import Ints
 from boundreg.errors import ConvergenceWarning, InputError, one_of, warn
 from boundreg.fitting.fitted import Fitted
+from boundreg.progress import with_progress
 
 CriterionName = Literal["loo", "waic", "aic", "bic", "kfold"]
 CRITERIA = get_args(CriterionName)
@@ -38,6 +39,7 @@ class _Entry:
     scores: Scores | None
 
 
+@with_progress
 def compare(
     fits: Mapping[str, Fitted],
     criterion: CriterionName | None = None,
