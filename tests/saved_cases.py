@@ -30,7 +30,7 @@ def table(rows=ROWS, seed=1):
         "flag": place % 5 < 2,
         "treated": place % 2,
         "site": np.char.add("site", site.astype(str)),
-        "visit": place // 8,
+        "visit": place // 16,
         "month": place % 12 + 1,
         "clinic": np.char.add("clinic", (place % 11).astype(str)),
         "w": place % 3 + 1,
@@ -78,6 +78,12 @@ CASES = {
         | {"family": "beta_binomial"},
     ),
     "shares": ("cbind(p0, p1, p2) ~ x + a", {"family": "dirichlet", **BAYES}),
+    "category_counts": (
+        "cbind(c0, c1, c2) ~ x + (1 | site)",
+        {"family": "dirichlet_multinomial", "method": "ml"},
+    ),
+    "series": ("y ~ x + ar1(visit | site)", ML),
+    "kinship": ("y ~ x + (1 | site)", {"related": {"site": KINSHIP}, **ML}),
 }
 
 

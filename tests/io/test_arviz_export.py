@@ -71,3 +71,10 @@ def test_any_index_can_be_written_as_netcdf(index, first, tmp_path):
 def test_a_point_estimate_is_refused():
     with pytest.raises(br.InputError, match="method='bayes'"):
         br.load(FOLDER / "data" / "format1_ml.boundreg").to_arviz()
+
+
+def test_a_composition_has_one_log_likelihood_for_each_row():
+    fit = br.load(FOLDER / "data" / "format2" / "shares.boundreg")
+    exported = fit.to_arviz()
+    assert list(exported.observed_data.data_vars) == ["p0", "p1", "p2"]
+    assert exported.log_likelihood["composition"].shape == (2, 30, fit.rows)

@@ -66,7 +66,7 @@ def _posterior(model: Model, posterior: Posterior) -> Variables:
             {f"{c.name}_term": list(model.design.predictors[c.name].names)},
         )
         for c in model.family.components
-        if c.kind != "cutpoint"
+        if c.kind != "cutpoint" and model.design.predictors[c.name].names
     }
     found |= {name: (values, {}) for name, values, _ in natural_parameters(model, points)}
     for key, block in model.blocks():
@@ -118,7 +118,8 @@ def _log_likelihood(model: Model, posterior: Posterior) -> Variables:
         values[:, piece] = evaluate([model.log_density], points.inputs(model, rows[piece]))[0].T
 
     over_rows(len(rows), len(points), fill)
-    return {_response_name(model): (values.reshape(posterior.chains, -1, len(rows)), labels)}
+    name = "composition" if model.margins else _response_name(model)
+    return {name: (values.reshape(posterior.chains, -1, len(rows)), labels)}
 
 
 def _response_name(model: Model) -> str:
