@@ -61,7 +61,7 @@ class Related(Structure):
             return self, None
         own, labels = factorize(columns[self.label])
         found = np.append(match_labels(labels, self.relationships.labels, self.label), -1)
-        places = np.full(codes.max(initial=len(self.levels)) + 1, -1)
+        places = np.full(codes.max(initial=len(self.levels) - 1) + 1, -1)
         places[codes], places[: len(self.levels)] = found[own], self._fitted
         return replace(self, places=places), codes
 
