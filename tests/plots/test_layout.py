@@ -40,6 +40,12 @@ def test_long_names_in_legends_and_down_the_side():
     assert_legible(trial(40).plot.coefficients(ax=small()))
 
 
+@pytest.mark.parametrize("values", [[2020, 2021, 2022], [1.5e5, 2e5, 9e5], [1e-4, 2e-4, 4.3e-4]])
+def test_long_numbers_along_the_axis(values):
+    data = {"x": values * 4, "y": np.random.default_rng(1).beta(8, 12, 12)}
+    assert_legible(br.fit("y ~ x", data, family="beta", method="ml").plot.curve(ax=small()))
+
+
 def test_a_title_clears_the_legend():
     ax = trial(3).plot.curve(ARM, "gen", ax=small())
     ax.set_title("A title that spans the whole of the plot")

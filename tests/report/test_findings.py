@@ -73,6 +73,7 @@ def test_a_crossover_is_ranked_first_and_given_by_level():
     fit = br.fit("y ~ z + arm * x", data, family="beta", method="ml")
     found = examined(fit)
     assert found.comparisons.predictors[-1] == "z"
+    assert "no clear sign" not in answer(found, "terms")
     assert re.search(
         r"lower\) where arm is a; [^;]* higher\) where arm is b", answer(found, "effects")
     )
@@ -154,3 +155,14 @@ def test_a_sample_of_the_rows_gives_the_tables_of_all(monkeypatch):
         ends = ["estimate", "lower", "upper"]
         assert (0.4 * wanted.se.values > np.abs(found[ends].values - wanted[ends].values).T).all()
     assert "a sample of the rows" in quick.omissions.notes()[0]
+
+
+@pytest.mark.filterwarnings("ignore:influence")
+def test_fewer_draws_name_the_same_influential_row():
+    x = np.random.default_rng(1).normal(size=700)
+    data = drawn_from(0.3 * x, x=x)
+    data.loc[x.argmax(), "y"] = 0.4
+    fit = br.fit("y ~ x", data, family="beta", seed=1, draws=1_001)
+    quick, full = examined(fit).influence, fit.influence(max_refits=0)
+    assert quick["cooks_distance"].idxmax() == full["cooks_distance"].idxmax() == x.argmax()
+    assert not quick.equals(full)

@@ -8,11 +8,19 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.text import Text
+from matplotlib.ticker import AutoLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from boundreg.errors import InputError
 from boundreg.fitting.fitted import Fitted
-from boundreg.plots.lettering import abridged, font_size, literal, text_width, wrapped
+from boundreg.plots.lettering import (
+    SpacedLocator,
+    abridged,
+    font_size,
+    literal,
+    text_width,
+    wrapped,
+)
 
 # Arguments for matplotlib.
 Keywords = dict[str, Any]
@@ -79,7 +87,14 @@ def room(ax: Axes) -> tuple[float, float]:
     return max(width - excess(ax.get_yticklabels()), 90), max(height - excess(slanted), 90)
 
 
+def number_ticks(ax: Axes, *, whole: bool = False) -> None:
+    steps = [1, 2, 5, 10] if whole else [1, 2, 2.5, 5, 10]
+    ax.xaxis.set_major_locator(SpacedLocator(steps=steps, integer=whole))
+
+
 def label(ax: Axes, x: str, y: str = "") -> None:
+    if isinstance(ax.xaxis.get_major_locator(), AutoLocator):
+        number_ticks(ax)
     (width, height), size = room(ax), font_size(rcParams["axes.labelsize"])
     ax.set_xlabel(wrapped(abridged([x], 100)[0], width, size), usetex=False)
     ax.set_ylabel(wrapped(abridged([y], 80)[0], height, size), usetex=False)

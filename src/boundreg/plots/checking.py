@@ -130,6 +130,7 @@ def influence(fit: Fitted, table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax.plot(x, distances, "o", color=BLUE, gid="data", **look)
     ax.set_ylim(0, 1.1 * distances[worst[0]] or 1)
     name_rows(ax, fit, worst[:3], x, distances)
+    canvas.number_ticks(ax, whole=True)
     canvas.label(ax, "Position in the table", "Cook's distance")
     if lost := fit.rows - known.size:
         canvas.footnote(ax, f"Not drawn: {lost:,} without which there is no estimate.")

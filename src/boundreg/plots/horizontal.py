@@ -43,9 +43,8 @@ def draw_scale(ax: Axes, axis: Axis) -> None:
         canvas.name_ticks(ax, [shown(level) for level in axis.levels])
     elif axis.is_logarithmic:
         _draw_log_scale(ax, axis)
-    elif not 0.01 < np.abs(axis.places).max() < 1e4:
-        # Matplotlib leaves room for three or four digits.
-        ax.locator_params("x", nbins=max(int(canvas.room(ax)[0] / 70), 3))
+    else:
+        canvas.number_ticks(ax, whole=not (axis.places % 1).any())
 
 
 def _span(axis: Axis) -> tuple[float, float]:

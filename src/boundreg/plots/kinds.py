@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from boundreg.arrays import Floats
 from boundreg.families.supports import Support
 from boundreg.model.model import Model
-from boundreg.plots.canvas import Keywords, Style
+from boundreg.plots.canvas import Keywords, Style, number_ticks
 
 _GRID, _MOST_STEMS = 400, 80
 
@@ -89,7 +88,7 @@ class CountRuler(Ruler):
         return np.arange(low, high + width + 1, width) - 0.5
 
     def set_ticks(self, ax: Axes) -> None:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        number_ticks(ax, whole=True)
 
 
 def _around(sample: Floats, top: float, margin: float) -> Floats:

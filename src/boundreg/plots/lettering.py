@@ -5,8 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import chain, takewhile
 
+import numpy as np
 from matplotlib import rcParams
+from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
 
 _LONGEST_NAME = 48
 # A name may be broken or cut after each of these.
@@ -63,6 +66,25 @@ def abridged(names: Sequence[object], longest: int = _LONGEST_NAME) -> list[str]
     while len({_shortened(text, longest) for text in texts}) < len(set(texts)):
         longest += 2
     return [_shortened(text, longest) for text in texts]
+
+
+class SpacedLocator(MaxNLocator):
+    """Horizontal ticks whose labels fit. Matplotlib's own assume about three digits."""
+
+    def __call__(self) -> Sequence[float]:
+        axis = self.axis
+        assert isinstance(axis, Axis)
+        size = font_size(rcParams["xtick.labelsize"])
+        scale = 72 * axis.axes.bbox.width / axis.axes.figure.dpi / np.ptp(axis.get_view_interval())
+        for bins in range(max(min(axis.get_tick_space(), 9), 1), 0, -1):
+            self.set_params(nbins=bins)
+            ticks = list(super().__call__())
+            texts = axis.get_major_formatter().format_ticks(ticks)
+            # Under LaTeX or mathtext, the digits come wrapped in commands.
+            widest = max(text_width(re.sub(r"[$\\{}a-z]", "", text), size) for text in texts)
+            if widest + size < scale * (ticks[1] - ticks[0]):
+                break
+        return ticks
 
 
 def _without_shared_ends(texts: list[str]) -> list[str]:

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from boundreg.analysis.comparison.model_terms import terms_of
 from boundreg.analysis.margins import responses
 from boundreg.analysis.prediction.shapes import turns
 from boundreg.analysis.wording import interval_name, response_name, shown
 from boundreg.errors import some
+from boundreg.model.model import Model
 from boundreg.report.cells import cell_text, p_in_words, supported_decimals
 from boundreg.report.comparisons import Effect
 from boundreg.report.evidence import Evidence
@@ -29,6 +31,10 @@ def effect_sentences(evidence: Evidence) -> Iterator[str]:
         yield " ".join(_effect(evidence, effect))
     if rest := [effect.variable for effect in effects[_MOST_PREDICTORS:]]:
         yield f"The table of effects also has {some(rest, 15)}."
+    comparisons = evidence.comparisons
+    if long := [name for name in comparisons.predictors if name not in comparisons.given]:
+        first = ", the largest predictor," if long == comparisons.predictors[:1] else ""
+        yield f"The effects of {some(long)}{first} are too many to give here."
     order = "The predictors that move the mean most come first. " if len(effects) > 1 else ""
     groups = " and all groups" if fit.model.design.grouping_columns else ""
     units = f"units of {response_name(fit.model)}"
@@ -120,8 +126,12 @@ def change_in_words(row: pd.Series) -> str:
     return f"{size} {'lower' if row['estimate'] < 0 else 'higher'} ({interval})"
 
 
-def term_sentences(tests: pd.DataFrame) -> Iterator[str]:
-    p_values = tests["p_value"].dropna().sort_values(kind="stable")
+def term_sentences(model: Model, tests: pd.DataFrame) -> Iterator[str]:
+    """A term is not called idle where it matters through an interaction."""
+    terms, p_values = terms_of(model), tests["p_value"]
+    acting = [term for term, p in zip(terms, p_values, strict=True) if p < 0.05]
+    within = np.array([any(other.contains(term) for other in acting) for term in terms])
+    p_values = p_values[(p_values < 0.05) | ~within].dropna().sort_values(kind="stable")
 
     def listed(chosen: pd.Series) -> str:
         return some((f"{term_name(*label)} ({p_in_words(p)})" for label, p in chosen.items()), 8)

@@ -1,7 +1,7 @@
 """The analyses behind a report, each run once, with a reason for any that cannot be."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,13 +9,14 @@ import pandas as pd
 
 from boundreg.analysis.checking.at_a_glance import few_draws, quick_residuals
 from boundreg.analysis.checking.dependence import CORRELATION, check_with_categories
-from boundreg.analysis.checking.explained import r_squared
+from boundreg.analysis.checking.explained import efron
 from boundreg.analysis.checking.influence import influence
 from boundreg.analysis.comparison.model_terms import terms_of
 from boundreg.analysis.comparison.terms import anova
 from boundreg.analysis.margins import responses
+from boundreg.analysis.streams import within_budget
 from boundreg.errors import FitWarning
-from boundreg.estimates import PointEstimate
+from boundreg.estimates import PointEstimate, Posterior
 from boundreg.fitting.fitted import Fitted
 from boundreg.report.comparisons import Comparisons
 from boundreg.report.omissions import Omissions
@@ -83,12 +84,8 @@ class Evidence:
     @cached_property
     def r_squared(self) -> list[float]:
         """Efron's, of each response that has one."""
-
-        def efron(fit: Fitted) -> float:
-            return r_squared(fit.model, few_draws(fit), 0.95).loc["efron", "estimate"]
-
-        found = self.omissions.attempt("R²", lambda: list(map(efron, self.responses.values())))
-        return [share for share in found or () if np.isfinite(share)]
+        found = (efron(fit.model, few_draws(fit)) for fit in self.responses.values())
+        return [share for share in found if np.isfinite(share)]
 
     @cached_property
     def influence(self) -> pd.DataFrame | None:
@@ -99,7 +96,11 @@ class Evidence:
         if len(estimate.points) * self.fit.rows * len(self.responses) > _FOR_INFLUENCE:
             self.omissions.add(what, "With so many rows it is slow: call influence().")
             return None
+        few = within_budget(estimate, self.fit.rows, _FOR_INFLUENCE // 20, 500)
+        if isinstance(few, Posterior) and few is not estimate:
+            # Thinned draws need not divide evenly among the chains.
+            few = replace(few, chains=1)
         with warnings.catch_warnings():
             # The figure's caption says that the largest values are approximate without refits.
             warnings.filterwarnings("ignore", ".*influence", FitWarning)
-            return self.omissions.attempt(what, partial(influence, self.fit.model, estimate, 0))
+            return self.omissions.attempt(what, partial(influence, self.fit.model, few, 0))

@@ -45,7 +45,9 @@ def answers(evidence: Evidence) -> list[Answer]:
         Answer("Which rows are outliers?", [findings.outliers or _extreme_rows(evidence)]),
         Answer("What are the effects?", list(effect_sentences(evidence))),
     ]
-    if evidence.tests is not None and (tests := list(term_sentences(evidence.tests))):
+    if evidence.tests is not None and (
+        tests := list(term_sentences(evidence.fit.model, evidence.tests))
+    ):
         found.append(Answer("Which terms matter?", tests))
     if findings.warnings:
         found.append(Answer("Warnings", list(findings.warnings), True))

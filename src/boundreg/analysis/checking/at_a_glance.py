@@ -12,7 +12,7 @@ from boundreg.model.row_averages import row_averages
 
 
 def few_draws(fit: Fitted) -> Estimate:
-    return within_budget(fit.estimate, fit.rows, 20_000_000, 100)
+    return within_budget(fit.estimate, fit.rows, 4_000_000, 40)
 
 
 def fitted_means(fit: Fitted) -> Floats:

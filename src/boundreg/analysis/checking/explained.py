@@ -16,12 +16,12 @@ from boundreg.model.row_averages import row_averages
 
 def r_squared(model: Model, estimate: Estimate, level: float) -> pd.DataFrame:
     """Both count known groups and smooths as explanation. Counts are taken as proportions."""
-    rows = [[_efron(model, estimate), np.nan, np.nan], _bayesian(model, estimate, level)]
+    rows = [[efron(model, estimate), np.nan, np.nan], _bayesian(model, estimate, level)]
     index = pd.Index(["efron", "bayesian"], name="r_squared", dtype=object)
     return pd.DataFrame(rows, index, ["estimate", "lower", "upper"])
 
 
-def _efron(model: Model, estimate: Estimate) -> float:
+def efron(model: Model, estimate: Estimate) -> float:
     """1 − SSE / SST, from the fitted means."""
     shares, weights = model.observed.shares, model.observed.weights
     if shares.min() == shares.max():

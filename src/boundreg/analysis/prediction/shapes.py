@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from boundreg.analysis.comparison.model_terms import terms_of
 from boundreg.analysis.margins import responses
 from boundreg.analysis.prediction.averages import Cohort
 from boundreg.analysis.prediction.curves import rough_curve
@@ -47,6 +48,10 @@ def sizes(fit: Fitted) -> dict[str, float]:
 def turns(fit: Fitted, variable: str) -> bool:
     """Whether a single response's curve both rises and falls, so that its slopes cancel."""
     mean = quantities(fit.model)["mean"]
+    terms = [term for term in terms_of(fit.model) if variable in term.variables]
+    if len(mean.reads) == 1 and {term.label for term in terms} == {variable}:
+        # A straight line, through one link.
+        return False
     _, values = Axis.of(fit.model, variable, mean.reads).grid()
     sample = Cohort.used(fit.model, mean.reads)
     if len(sample) > _PAIRS:
