@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from drawing import new, note
 from scipy import special
 from support import table
 
@@ -166,3 +167,19 @@ def test_fewer_draws_name_the_same_influential_row():
     quick, full = examined(fit).influence, fit.influence(max_refits=0)
     assert quick["cooks_distance"].idxmax() == full["cooks_distance"].idxmax() == x.argmax()
     assert not quick.equals(full)
+
+
+def test_correlated_effects_and_a_surface_are_described(tmp_path):
+    rng, (time, unit) = np.random.default_rng(1), np.divmod(np.arange(120), 12)
+    x, z = rng.random((2, 120))
+    wander = rng.normal(0, 0.3, (10, 12)).cumsum(axis=0).ravel()
+    data = drawn_from(wander + 2 * x * z, x=x, z=z, time=time, unit=unit)
+    given = {"family": "beta", "method": "ml", "integration": "laplace"}
+    fit = br.fit("y ~ s(x, z, k=8) + ar1(time | unit)", data, **given)
+    page = fit.report(tmp_path / "page.html").read_text(encoding="utf-8")
+    paragraph = page[page.index('id="methods"') :]
+    assert "first-order autoregressive in time, in 12 series by unit" in paragraph
+    assert "s(x, z), a penalised thin-plate spline" in paragraph
+    assert "Mean y over x and z" in page
+    assert "Left out: the plot" not in page
+    assert "absorb some of the noise" in note(fit.plot.residuals("normal", ax=new()))

@@ -9,7 +9,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.ticker import AutoLocator
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import BboxTransformTo, ScaledTranslation, Transform
 
 from boundreg.errors import InputError
 from boundreg.fitting.fitted import Fitted
@@ -78,10 +78,12 @@ def size_for(rows: int, columns: int = 0) -> tuple[float, float]:
 
 def room(ax: Axes) -> tuple[float, float]:
     """The axes' width and height in points, once a layout has made way for long tick labels."""
-    width, height = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    width, height = np.multiply(ax.get_position().size, ax.figure.bbox.size) * 72 / ax.figure.dpi
 
     def excess(labels: list[Text]) -> float:
-        return max([0, *(text_width(t.get_text(), float(t.get_size())) - 30 for t in labels)])
+        return max(
+            [0, *(text_width(t.get_text(), font_size(t.get_fontsize())) - 30 for t in labels)]
+        )
 
     slanted = [text for text in ax.get_xticklabels() if text.get_rotation()]
     return max(width - excess(ax.get_yticklabels()), 90), max(height - excess(slanted), 90)
@@ -158,7 +160,7 @@ def legend(ax: Axes, title: str | None = None, *, above: float = 0) -> None:
 
 def _corner(ax: Axes) -> Transform:
     """Inches from the top left of the axes."""
-    return ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
+    return ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, BboxTransformTo(ax.bbox))
 
 
 def _reserve(ax: Axes, points: float) -> None:

@@ -23,7 +23,7 @@ from boundreg.plots.rows import mark_unusual, name_rows
 
 MOST_TRACES = 8
 _LONGEST_TRACE = 2_000
-_ROWS_IN_A_BIN = 25
+_ROWS_IN_A_BIN, _ROWS_FOR_AN_EFFECT = 25, 4
 _LONE_TREND = {"color": BLUE, "label": "local mean"}
 
 
@@ -60,7 +60,18 @@ def scatter(residuals: Mapping[Fitted, pd.Series], against: str, ax: Axes | None
     canvas.legend(ax)
     if others and any(line.get_gid() == "trend" for line in ax.lines):
         canvas.footnote(ax, "Lines are local means.")
+    _note_shrinkage(ax, first)
     return ax
+
+
+def _note_shrinkage(ax: Axes, fit: Fitted) -> None:
+    sizes = (len(block.levels) for _, block in fit.model.blocks() if block.has_groups)
+    if fit.rows < _ROWS_FOR_AN_EFFECT * max(sizes, default=0):
+        canvas.footnote(
+            ax,
+            "Random effects with so few rows each absorb some of the noise. Even under a right "
+            "model, the residuals then vary too little, and rise with the fitted mean.",
+        )
 
 
 def _looks(fits: Collection[Fitted]) -> list[Keywords]:
@@ -112,6 +123,7 @@ def qq(residuals: Mapping[Fitted, pd.Series], ax: Axes | None) -> Axes:
     canvas.legend(ax)
     if np.ptp(fit.model.observed.weights):
         canvas.footnote(ax, "Each row counts once, whatever its weight.")
+    _note_shrinkage(ax, fit)
     return ax
 
 

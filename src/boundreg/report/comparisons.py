@@ -17,8 +17,8 @@ from boundreg.analysis.prediction.averages import compared_levels, predictors
 from boundreg.analysis.prediction.economy import Economy
 from boundreg.analysis.prediction.effects import effects
 from boundreg.analysis.prediction.means import means
-from boundreg.analysis.prediction.shapes import sizes
 from boundreg.analysis.prediction.sweeps import Axis, split
+from boundreg.analysis.shapes import sizes
 from boundreg.analysis.wording import shown
 from boundreg.errors import some
 from boundreg.fitting.fitted import Fitted

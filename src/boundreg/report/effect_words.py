@@ -8,7 +8,7 @@ import pandas as pd
 
 from boundreg.analysis.comparison.model_terms import terms_of
 from boundreg.analysis.margins import responses
-from boundreg.analysis.prediction.shapes import turns
+from boundreg.analysis.shapes import turns
 from boundreg.analysis.wording import interval_name, response_name, shown
 from boundreg.errors import some
 from boundreg.model.model import Model

@@ -59,7 +59,8 @@ def of_estimates(evidence: Evidence) -> list[Image]:
 def of_checks(evidence: Evidence) -> list[Image]:
     fit, plans, shown = evidence.fit, [], _largest(evidence, canvas.MOST_SERIES)
     for own in _largest(evidence, _MOST_CATEGORIES).values() if evidence.checks is not None else ():
-        caption = "The data beside simulations: points should be near the bars' tops"
+        name = response_name(own.model, as_share=False)
+        caption = f"Observed and simulated {name}: points should be near the bars' tops"
         plans.append(_Plan(caption, Plots(own).check))
     if evidence.residuals is not None:
         residuals = {
@@ -152,8 +153,11 @@ def _groups(evidence: Evidence) -> Iterator[_Plan]:
     terms = [
         (key[0], block, term)
         for key, block in fit.model.blocks()
-        if block.has_groups
-        for term in block.columns
+        for term, effects in zip(
+            block.columns, fit.estimate.draws.effects[key].swapaxes(0, 1), strict=True
+        )
+        # An SD of zero leaves nothing to draw.
+        if block.has_groups and effects.any()
     ]
     for component, block, term in terms[:_MOST_GROUPINGS]:
         draw = partial(Plots(fit).groups, block.label, term, component=component)
