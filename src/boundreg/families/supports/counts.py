@@ -74,6 +74,8 @@ class Counts(Support):
     def share_words(self, names: Sequence[str], trials: str | None) -> str:
         if trials is None or trials == "1":
             return names[0]
+        if trials.count(" + ") > 1:
+            return f"share of {names[0]}"
         return f"{names[0]} / ({trials})" if " + " in trials else f"{names[0]} / {trials}"
 
     def response_words(self, names: Sequence[str], trials: str | None) -> str:
