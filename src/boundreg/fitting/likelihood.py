@@ -1,6 +1,7 @@
 """Maximum likelihood without random effects."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from boundreg import limits
 from boundreg.errors import ConvergenceError, InputError
@@ -18,6 +19,8 @@ from boundreg.model.points import Points
 from boundreg.target.objective import Density, Objective
 
 _MOST_FINISHED = 4
+# No sharpening of kinks makes up so much log-likelihood.
+_HOPELESS = 100.0
 # Integrating out group effects takes third derivatives along every three categories.
 _MOST_MIXED_CATEGORIES = 15
 _SPIKE_NOTE = (
@@ -71,9 +74,8 @@ def best_optimum(
 ) -> tuple[Mode, Curvature]:
     """The highest mode that is a real maximum."""
     sound = (mode for mode in modes if not is_spike(model, layout, mode.x))
-    finished = [
-        sharpened(density, mode) for mode, _ in zip(sound, range(_MOST_FINISHED), strict=False)
-    ]
+    best = list(islice(sound, _MOST_FINISHED))
+    finished = [sharpened(density, mode) for mode in best if mode.value > best[0].value - _HOPELESS]
     if modes and not finished:
         raise ConvergenceError(collapse_message(model))
     finished.sort(key=lambda mode: -mode.value)

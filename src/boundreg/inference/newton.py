@@ -85,12 +85,12 @@ def _maximise_by_pools(density: Density, x: Floats, tolerance: float, steps: int
         if not (tolerance <= remaining < np.inf and idle < 3 and left):
             break
         for length in 0.4 ** np.arange(_HALVINGS):
-            reached = density.second_order(x + length * step)
-            if reached[0] >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
+            (reached,) = density.values((x + length * step)[None])
+            if reached >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
                 break
         else:
             break
-        x, (value, gradient, hessian) = x + length * step, reached
+        value, gradient, hessian = density.second_order(x := x + length * step)
     return Mode(x, value, hessian, remaining)
 
 
