@@ -36,7 +36,7 @@ def rows_of(table, feature):
     return own.set_index(["component", "term"])
 
 
-def assert_as_alone(formula, data, responses, **arguments):
+def assert_as_alone(formula, data, responses, within=1e-4, **arguments):
     table = br.fit_many(formula, data, responses, p_values="wald", **arguments)
     for feature, response in enumerate(responses.T):
         found = rows_of(table, feature)
@@ -44,7 +44,7 @@ def assert_as_alone(formula, data, responses, **arguments):
         assert found.index.tolist() == wanted.index.tolist()
         finite = wanted.se.notna()
         assert ((found.status == "ok") == finite).all()
-        assert (abs(found.estimate - wanted.estimate) / wanted.se)[finite].lt(1e-4).all()
+        assert (abs(found.estimate - wanted.estimate) / wanted.se)[finite].lt(within).all()
         # The search stops within 1e-5 standard errors of the peak, where curvatures differ little.
         np.testing.assert_allclose(found.se, wanted.se, rtol=1e-3)
         np.testing.assert_allclose(found.p_value, wanted.p_value, atol=1e-3)
@@ -186,7 +186,8 @@ def test_a_divergence_estimator():
 def test_random_intercepts():
     data, responses, arguments = features("beta_binomial", 2, rows=100)
     responses[data.g == "g003", 1] = np.nan
-    assert_as_alone("~ x + (1 | g)", data, responses, **arguments)
+    # Each search stops within √1e-7 standard errors of the peak.
+    assert_as_alone("~ x + (1 | g)", data, responses, 2 * 1e-7**0.5, **arguments)
 
 
 def test_a_predictor_of_whole_groups_is_replicated_by_the_groups():

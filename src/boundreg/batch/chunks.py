@@ -15,11 +15,12 @@ from boundreg.batch.significance import judge
 from boundreg.design.precision import onto_bounds
 from boundreg.design.responses import are_shares
 from boundreg.families.supports import Observed
+from boundreg.families.supports.ties import may_have_ties
 from boundreg.numerics.threads import slices
 
 # Enough to spread Python's overhead thin, and few enough to stay in cache.
 _CELLS_IN_A_CHUNK = 100_000
-_FEATURES_IN_A_SLOW_CHUNK = 4
+_FEATURES_IN_A_SLOW_CHUNK, _STARTS_OF_A_MIXTURE = 4, 10
 
 
 class Fitter:
@@ -52,8 +53,13 @@ class Fitter:
         for reason, features in faults:
             results.fail(features & ~results.failed, reason)
         pending = ~results.failed
-        censored = job.model.support.may_be_censored(observed.columns).any(axis=1)
-        if self._compiled and (plain := np.flatnonzero(pending & ~censored)).size:
+        # Values that stand for intervals have another likelihood.
+        support = job.model.support
+        inexact = support.may_be_censored(observed.columns).any(axis=1)
+        if self._compiled and job.family.is_mixture and support.may_be_rounded:
+            counted = (observed.frequencies > 0) & support.is_inside(observed.columns)
+            inexact |= may_have_ties(observed.shares, counted)
+        if self._compiled and (plain := np.flatnonzero(pending & ~inexact)).size:
             columns = {name: values[plain] for name, values in observed.columns.items()}
             evidence, sound = self._compiled.fit(Observed(columns, observed.frequencies[plain]))
             results.put(plain, judge(job, evidence))
@@ -67,4 +73,7 @@ class Fitter:
 def chunk_width(job: Job) -> int:
     if not job.is_compiled:
         return _FEATURES_IN_A_SLOW_CHUNK
-    return max(1, _CELLS_IN_A_CHUNK // max(job.rows, len(job.lines) ** 2))
+    groups = sum(len(block.levels) for _, block in job.model.blocks())
+    cells = max(job.rows, len(job.lines) ** 2, groups**2)
+    starts = _STARTS_OF_A_MIXTURE if job.family.is_mixture else 1
+    return max(1, _CELLS_IN_A_CHUNK // (cells * starts))

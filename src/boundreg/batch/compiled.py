@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.batch.groups import GroupSearch
 from boundreg.batch.job import Job
-from boundreg.batch.maximising import Modes, maximise_all
-from boundreg.batch.references import p_values
+from boundreg.batch.maximising import Chunk, Modes
+from boundreg.batch.mixtures import MixtureSearch
+from boundreg.batch.references import of_groups, of_rows, p_values
+from boundreg.batch.searches import Search
 from boundreg.batch.significance import Statistics
 from boundreg.estimates import unless_drifting
 from boundreg.families.supports import Observed
@@ -15,15 +18,10 @@ from boundreg.fitting.collapse import may_have_vanished
 from boundreg.fitting.covariance import analyse_curvatures
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.small_sample.variances import cross_products
-from boundreg.model.layout import Layout, lay_out, row_objective
-from boundreg.model.regression_starts import LinkScale, usable_rows
-from boundreg.numerics.machine import padded
-from boundreg.target.objective import Density, Objective, pad
+from boundreg.fitting.subgroup import have_subgroups
+from boundreg.model.layout import Layout, lay_out
 
-_TOLERANCE, _CONVERGED = 1e-10, 1e-6
-# Under a hypothesis only the height matters, and the gain that the next step promises is added.
-# That promise is good to about 1e-4 even from the looser tolerance, where the mode is a parabola.
-_TOLERANCE_OF_HEIGHT, _TOLERANCE_ON_A_PARABOLA = 1e-6, 3e-3
+_CONVERGED = 1e-6
 # The rows say nothing of a direction in which the design has less than this mean square.
 _ALIASED = 1e-10
 
@@ -39,21 +37,14 @@ class CompiledFitter:
             line.hypothesis: lay_out(line.hypothesis.imposed_on(job.design), weights)
             for line in job.lines
         }
-        self._densities = {
-            layout: Density(
-                layout.coefficients,
-                row_objective(job.model, layout.linear),
-                Objective.nothing(),
-                by_branch=False,
-            )
-            for layout in (self._layout, *(self._nulls[null] for null in job.refits))
-        }
-        for density in self._densities.values():
-            density.terms(2)  # built once, before the threads all ask for it
+        plain = MixtureSearch if job.family.is_mixture else Search
+        search = GroupSearch if job.model.has_blocks else plain
+        self._search = search(job.model, self._layout)
+        self._refits = {null: search(job.model, self._nulls[null]) for null in job.refits}
         self._embeddings = {null: self._embedding(null) for null in job.refits}
         # From working parameters to each line's coefficient; a joint test has none.
-        identity = self._layout.to_user(np.eye(self._layout.coefficients))
-        self._to_lines = np.full((len(job.lines), self._layout.coefficients), np.nan)
+        identity = self._layout.to_user(np.eye(self._search.size))
+        self._to_lines = np.full((len(job.lines), self._search.size), np.nan)
         for j, line in enumerate(job.lines):
             own = identity[line.hypothesis.component]
             if len(contrasts := line.hypothesis.contrasts(len(own))) == 1:
@@ -62,21 +53,18 @@ class CompiledFitter:
     def fit(self, observed: Observed) -> tuple[Statistics, Flags]:
         """The evidence, and the features for which it holds. The others need a wider search."""
         model, layout = replace(self._model, observed=observed), self._layout
-        lines, chunk = self._job.lines, self._chunk(observed)
-        responses = LinkScale.of(model, slice(None), usable_rows(model))
-        starts = responses.plain_start(layout)
-        tolerances = np.full(len(starts), _TOLERANCE)
-        modes = maximise_all(self._densities[layout], *chunk, starts, tolerances)
+        lines, chunk, search = self._job.lines, Chunk(model), self._search
+        modes = search.top(chunk)
         curvature, sound = analyse_curvatures(model, layout, modes.x, modes.hessians)
-        predictors = self._predictors(modes.x)
+        predictors = search.predictors(modes.x)
         sound &= modes.remaining < _CONVERGED
         if "dispersion" in predictors:
             sound &= ~may_have_vanished(model, predictors["dispersion"])
         is_sharp = sound & ~curvature.flat.any(axis=(1, 2))
         is_sharp &= np.abs(curvature.root).max(axis=(1, 2)) < 1
-        ratios = np.full((len(starts), len(lines)), np.nan)
+        ratios = np.full((len(chunk), len(lines)), np.nan)
         for null in self._job.refits:
-            ratio = self._ratio(null, chunk, responses, modes, is_sharp)
+            ratio = self._ratio(null, chunk, modes, is_sharp)
             ratios[:, [line.hypothesis == null for line in lines]] = ratio[:, None]
             sound &= ratio > -1e-3
         estimate = (self._to_lines @ modes.x[:, :, None])[:, :, 0]
@@ -85,59 +73,38 @@ class CompiledFitter:
         rank, removed = self._ranks(observed.weights)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             statistics = np.where([line.refitted for line in lines], ratios, (estimate / se) ** 2)
-            found = p_values(model, layout, lines, predictors, rank, statistics, removed)
-        return Statistics(estimate, se, found, removed), sound
+            if isinstance(search, GroupSearch):
+                predictors["mean"] = predictors["mean"] + search.effects(modes)
+                correction = of_groups(
+                    model, layout, predictors, search.effect_columns, modes.x[:, -1]
+                )
+            else:
+                correction = of_rows(model, layout, predictors, rank)
+            found = p_values(model, layout, lines, correction, statistics, removed)
+        subgroups = have_subgroups(model, observed.columns | predictors)
+        return Statistics(estimate, se, found, removed, subgroups), sound
 
-    def _ratio(
-        self,
-        null: Hypothesis,
-        chunk: tuple[Floats, Floats],
-        responses: LinkScale,
-        modes: Modes,
-        is_sharp: Flags,
-    ) -> Floats:
+    def _ratio(self, null: Hypothesis, chunk: Chunk, modes: Modes, is_sharp: Flags) -> Floats:
         """Twice the log-likelihood that the hypothesis costs; NaN if it has no maximum."""
-        layout, embedding = self._nulls[null], self._embeddings[null]
+        search, embedding = self._refits[null], self._embeddings[null]
         # The top of the mode's parabola under the hypothesis is the best start, if it is close by.
         tilted, x = embedding.T @ modes.hessians[is_sharp], modes.x[is_sharp, :, None]
         top = np.asarray(np.linalg.solve(tilted @ embedding, tilted @ x), np.float64)
-        first, close = np.empty((len(is_sharp), layout.coefficients)), is_sharp.copy()
-        first[is_sharp] = top[:, :, 0]
+        near, close = np.empty((len(chunk), search.size)), is_sharp.copy()
+        near[is_sharp] = top[:, :, 0]
         close[is_sharp] = np.abs(embedding @ top - x).max(axis=(1, 2)) < 0.5
-        first[~close] = responses.take(~close).plain_start(layout)
-        tolerances = np.where(close, _TOLERANCE_ON_A_PARABOLA, _TOLERANCE_OF_HEIGHT)
-        held = maximise_all(self._densities[layout], *chunk, first, tolerances)
         with np.errstate(invalid="ignore"):
-            ratio = 2 * (modes.values - held.values) - held.remaining
-        return np.where(held.remaining < tolerances, ratio, np.nan)
+            return 2 * (modes.values - search.heights(chunk, near, close))
 
     def _embedding(self, null: Hypothesis) -> Floats:
         """The matrix from the working parameters under a hypothesis to the full model's."""
-        layout = self._nulls[null]
-        coefficients = layout.to_user(np.eye(layout.coefficients))
+        search = self._refits[null]
+        identity = np.eye(search.size)
+        coefficients = search.layout.to_user(identity)
         free = null.free(len(self._model.design.predictors[null.component].names))
         coefficients[null.component] = free @ coefficients[null.component]
-        return self._layout.from_user(coefficients)
-
-    def _chunk(self, observed: Observed) -> tuple[Floats, Floats]:
-        """The likelihood's parts that depend on data alone, for the features end to end; and the
-        weights, features × padded rows."""
-        objective, weights = self._densities[self._layout].likelihood, _widened(observed.weights, 0)
-        columns = {
-            name: _widened(observed.columns[name], placeholders[0]).ravel()
-            if name in observed.columns
-            else np.tile(pad(placeholders), len(weights))
-            for name, placeholders in objective.columns.items()
-        }
-        return replace(objective, columns=columns, weights=weights.ravel()).term(2).columns, weights
-
-    def _predictors(self, x: Floats) -> dict[str, Floats]:
-        """Features × rows, with their offsets."""
-        found = self._layout.linear.predictors(x, self._model.rows)
-        for name, predictor in self._model.design.predictors.items():
-            if predictor.offset is not None:
-                found[name] = found[name] + predictor.offset
-        return found
+        others = identity[search.layout.coefficients :]
+        return np.vstack([self._layout.from_user(coefficients), others])
 
     def _ranks(self, weights: Floats) -> tuple[Ints, Floats]:
         """On each feature's rows: the mean's rank, and how much each line's hypothesis removes."""
@@ -160,11 +127,3 @@ class CompiledFitter:
                 if null.component == name and short.any():
                     removed[short, j] = ranks[name][short] - rank(self._nulls[null], name, short)
         return ranks["mean"], removed
-
-
-def _widened(values: Floats, filler: float) -> Floats:
-    """Features × rows, padded to whole vectors."""
-    count, rows = values.shape
-    result = np.empty((count, padded(rows)))
-    result[:, :rows], result[:, rows:] = values, filler
-    return result

@@ -106,7 +106,9 @@ def _results(job: Job, model: Model, estimation: Estimation) -> Results:
         elif null.component != "mean" and found.covariance == "observed":
             p_values[j] = found.p_values(values[j, None])[0]
     removed = np.array([float(len(null.removed())) for null in nulls])
-    return judge(job, Statistics(*(a[None] for a in (*summary[:2], p_values, removed))))
+    return judge(
+        job, Statistics(summary.estimate[None], summary.se[None], p_values[None], removed[None])
+    )
 
 
 def _posterior_results(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundreg.batch.contrasts import read_contrasts
+from boundreg.batch.groups import has_one_effect
 from boundreg.design import Design, build_design
 from boundreg.errors import InputError, one_of, unknown
 from boundreg.families import Family, find_family
@@ -67,10 +68,11 @@ class Job:
         columns = {name: np.full(self.rows, value) for name, value in placeholders.items()}
         return Model(self.specification, self.design, Observed(columns, np.ones(self.rows)))
 
-    @property
+    @cached_property
     def is_compiled(self) -> bool:
-        """Whether one ascent from one start finds a feature's estimate."""
-        simple = not self.family.is_mixture and not self.model.has_blocks
+        """Whether there is a search for many features at once."""
+        model = self.model
+        simple = not model.has_blocks or (not self.family.is_mixture and has_one_effect(model))
         exact = self.family.has_distribution and not self.specification.resolution
         simple &= not asymptotes_of(self.family) and not self.design.predictors["mean"].limits
         return simple and exact and self.specification.method is Method.ML

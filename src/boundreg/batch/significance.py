@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Flags, Floats
 from boundreg.batch import statuses
 from boundreg.batch.job import Job
 from boundreg.batch.results import Results
@@ -22,6 +22,8 @@ class Statistics:
     p_value: Floats
     # How many coefficients the line's hypothesis removes: 0 if the rows cannot estimate them.
     removed: Floats
+    # For each feature, whether so many rows are set aside that they may be real.
+    subgroups: Flags | bool = False
 
 
 def judge(job: Job, evidence: Statistics) -> Results:
@@ -39,6 +41,8 @@ def judge(job: Job, evidence: Statistics) -> Results:
     results.mark(lost & (components != "mean") & ~vanished, statuses.AT_BOUNDARY)
     results.mark(lost & vanished, statuses.NO_DISPERSION)
     results.mark(~estimable, statuses.NOT_ESTIMABLE)
+    is_ok = results.status == results.texts[statuses.OK]
+    results.mark(is_ok & np.reshape(evidence.subgroups, (-1, 1)), statuses.SUBGROUP)
     return results
 
 

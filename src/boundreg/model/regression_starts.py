@@ -17,6 +17,7 @@ from boundreg.numerics.derivatives import gradient
 from boundreg.numerics.evaluate import evaluate_one
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.links import Link
+from boundreg.numerics.threads import slices
 
 _MOST_ROWS = 2_000
 _MOST_RESISTANT_ROWS, _MOST_RESISTANT_COLUMNS = 300, 25
@@ -48,11 +49,11 @@ class LinkScale:
         middle = np.clip(_average(shares, weights), 1e-10, 1 - 1e-10)[..., None]
         values = link.forward(np.clip(shares, 0.02 * middle, 1 - 0.02 * (1 - middle)))
         information = evaluate_one(_information(link), {"mean": values.ravel()})
-        typical = _median(information.reshape(values.shape), counted)
+        typical = _quantile(information.reshape(values.shape), weights, 0.5)
         values -= _offset(model, "mean", rows)
         return cls(model, rows, values, weights, typical, _average(sampling, weights))
 
-    def take(self, responses: Flags) -> Self:
+    def take(self, responses: Flags | Ints) -> Self:
         arrays = self.values, self.weights, self.information, self.sampling
         return type(self)(self.model, self.rows, *(array[responses] for array in arrays))
 
@@ -62,11 +63,29 @@ class LinkScale:
     def plain_start(self, layout: Layout) -> Floats:
         return self.start(layout, *self.least_squares(layout), self.model.family.starts[0])
 
+    def starts(self, layout: Layout, *, resistant: bool) -> list[Floats]:
+        """The first is the plainest."""
+        family, plain, design = self.model.family, self.least_squares(layout), self.design(layout)
+        starts = [self.start(layout, *plain, shifts) for shifts in family.starts]
+        columns, rows = design.shape
+        if not resistant or not columns:
+            return starts
+        if columns <= min(_MOST_RESISTANT_COLUMNS, rows // 3):
+            few = _sample_rows(rows, _MOST_RESISTANT_ROWS)
+            kept = _KEPT_SHARES if family.is_mixture else _KEPT_SHARES[:1]
+            fits = _trimmed_fits(
+                design[:, few], self.values.take(few, -1), self.weights.take(few, -1), kept
+            )
+        else:
+            fits = [_least_absolute(design, self.values, self.weights, plain[0])]
+        shifts = {k: v for k, v in family.starts[0].items() if k != "dispersion"}
+        return starts + [self.start(layout, *fit, shifts) for fit in fits]
+
     def least_squares(self, layout: Layout) -> tuple[Floats, Floats]:
         """The mean's coefficients, and the SD of the residuals."""
         design = self.design(layout)
         mean = _least_squares(design, self.values, self.weights)
-        misses = self.values - (mean[..., None, :] @ design)[..., 0, :]
+        misses = self.values - _fitted(mean, design)
         variance = _average(misses * misses, self.weights) - _average(misses, self.weights) ** 2
         return mean, np.sqrt(np.maximum(variance, 0))
 
@@ -99,20 +118,8 @@ def regression_starts(model: Model, layout: Layout, *, resistant: bool) -> list[
     usable = usable_rows(model)
     rows = np.flatnonzero(usable) if usable.any() else np.arange(model.rows)
     rows = rows[_sample_rows(rows.size, max(_MOST_ROWS, 5 * layout.coefficients))]
-    responses = LinkScale.of(model, rows)
-    plain = responses.least_squares(layout)
-    starts = [responses.start(layout, *plain, shifts) for shifts in model.family.starts]
-    design, values = responses.design(layout), responses.values
-    if not resistant or not len(design):
-        return starts
-    if len(design) <= min(_MOST_RESISTANT_COLUMNS, rows.size // 3):
-        few = _sample_rows(rows.size, _MOST_RESISTANT_ROWS)
-        kept = _KEPT_SHARES if model.family.is_mixture else _KEPT_SHARES[:1]
-        fits = _trimmed_fits(design[:, few], values[few], kept)
-    else:
-        fits = [_least_absolute(design, values, plain[0])]
-    shifts = {k: v for k, v in model.family.starts[0].items() if k != "dispersion"}
-    return starts + [responses.start(layout, *fit, shifts) for fit in fits]
+    starts = LinkScale.of(model, rows).starts(layout, resistant=resistant)
+    return list({start.tobytes(): start for start in starts}.values())
 
 
 @cache
@@ -132,9 +139,19 @@ def _average(values: Floats, weights: Floats) -> Floats:
     return np.vecdot(values, weights) / np.vecdot(weights, weights)
 
 
-def _median(values: Floats, counted: Flags) -> Floats:
-    ordered, count = np.sort(np.where(counted, values, np.inf)), counted.sum(axis=-1, keepdims=True)
-    return np.take_along_axis(ordered, (count - [1, 0]) // 2, axis=-1).mean(axis=-1)
+def _quantile(values: Floats, weights: Floats, level: Floats | float) -> Floats:
+    """Among the rows that count."""
+    ordered = np.sort(np.where(weights > 0, values, np.inf))
+    place = (level * (weights.sum(axis=-1) - 1))[..., None]
+    low, high = (
+        np.take_along_axis(ordered, end(place).astype(int), -1) for end in (np.floor, np.ceil)
+    )
+    return (low + place % 1 * (high - low))[..., 0]
+
+
+def _fitted(coefficients: Floats, design: Floats) -> Floats:
+    """A product for each response, so that their number cannot affect rounding."""
+    return (coefficients[..., None, :] @ design)[..., 0, :]
 
 
 def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
@@ -144,38 +161,51 @@ def _least_squares(design: Floats, response: Floats, weights: Floats) -> Floats:
     return np.asarray(np.linalg.solve(gram, products)[..., 0], float)
 
 
-def _least_absolute(design: Floats, response: Floats, fit: Floats) -> tuple[Floats, float]:
+def _least_absolute(
+    design: Floats, response: Floats, counted: Floats, fit: Floats
+) -> tuple[Floats, Floats]:
     """A fit by reweighting, with its spread. With many columns, few subsets lack outliers."""
-    misses = np.abs(response - fit @ design)
+    misses = np.abs(response - _fitted(fit, design))
     for _ in range(10):
-        weights = 1 / np.maximum(misses / (misses.mean() + 1e-300), 0.05)
-        fit = _least_squares(design, response, weights)
-        misses = np.abs(response - fit @ design)
+        typical = _average(misses, counted)[..., None] + 1e-300
+        fit = _least_squares(design, response, counted / np.maximum(misses / typical, 0.05))
+        misses = np.abs(response - _fitted(fit, design))
     # The fit passes through as many rows as it has columns.
-    return fit, 1.5 * float(np.quantile(misses, min((1 + len(design) / misses.size) / 2, 1)))
+    level = np.minimum((1 + len(design) / counted.sum(axis=-1)) / 2, 1)
+    return fit, 1.5 * _quantile(misses, counted, level)
 
 
 def _trimmed_fits(
-    design: Floats, response: Floats, kept_shares: Sequence[float]
-) -> Sequence[tuple[Floats, float]]:
+    design: Floats, response: Floats, counted: Floats, kept_shares: Sequence[float]
+) -> list[tuple[Floats, Floats]]:
     """Least-trimmed-squares fits from small subsets, with their spreads: for each share of the
-    rows kept, the best, and the best that clearly differs from it."""
-    columns, rows = design.shape
-    shares = np.repeat(kept_shares, _SUBSETS)
-    kept = np.maximum(shares * rows, columns + 1).astype(int)[:, None]
-    chosen = np.random.default_rng(0).random((shares.size, rows))
-    cut = np.sort(chosen)[:, columns, None]
+    rows kept, the best, and the best that clearly differs from it, or the best again."""
+    (columns, rows), shares = design.shape, np.repeat(kept_shares, _SUBSETS)
+    response, counted = response[..., None, :], counted[..., None, :]
+    absent, count = np.where(counted > 0, 0, np.inf), counted.sum(axis=-1, keepdims=True)
+    kept = np.minimum(np.maximum(shares[:, None] * count, columns + 1), count - 1).astype(int)
+    chosen = np.random.default_rng(0).random((shares.size, rows)) + absent
+    cut = np.sort(chosen)[..., columns, None]
+    pairs, ridge = (design[:, None] * design).reshape(-1, rows).T, 1e-6 * np.eye(columns)
     for _ in range(4):
-        fits = _least_squares(design, response, np.where(chosen <= cut, 1.0, 1e-4))
-        chosen = np.abs(response - fits @ design)
-        cut = np.take_along_axis(np.sort(chosen), kept, axis=1)
+        weights = np.where(chosen <= cut, counted, 1e-4 * counted)
+        gram = (weights @ pairs).reshape(*weights.shape[:-1], columns, columns) + ridge
+        fits = np.linalg.solve(gram, (weights @ (design * response).mT)[..., None])[..., 0]
+        chosen = np.abs(response - fits @ design) + absent
+        cut = np.take_along_axis(np.sort(chosen), kept, axis=-1)
     found = []
-    for share in kept_shares:
-        own = np.flatnonzero(shares == share)
-        best, *others = own[np.argsort(cut[own, 0])]
-        gaps = np.abs((fits - fits[best]) @ design).mean(axis=1)
-        found += [best, *[other for other in others if gaps[other] > 2 * cut[best, 0]][:1]]
-    return [(fits[i], float(cut[i, 0])) for i in found]
+    for own in slices(shares.size, _SUBSETS):
+        rivals = np.concatenate([fits, cut], axis=-1, dtype=float)[..., own, :]
+        best = _least(rivals, rivals[..., -1])
+        gaps = _average(np.abs((rivals - best[..., None, :])[..., :-1] @ design), counted)
+        apart = gaps > 2 * best[..., -1:]
+        other = _least(rivals, np.where(apart, rivals[..., -1], np.inf))
+        found += [best, np.where(apart.any(axis=-1, keepdims=True), other, best)]
+    return [(fit[..., :-1], fit[..., -1]) for fit in found]
+
+
+def _least(candidates: Floats, keys: Floats) -> Floats:
+    return np.take_along_axis(candidates, keys.argmin(axis=-1)[..., None, None], -2)[..., 0, :]
 
 
 def _sample_rows(rows: int, most: int) -> Ints:
