@@ -1,5 +1,6 @@
 """Whether a continuous distribution has become a spike on rows that the formula happens to fit."""
 
+from collections.abc import Mapping
 from enum import Enum
 
 import numpy as np
@@ -9,13 +10,13 @@ from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.numerics.evaluate import evaluate
-from boundreg.numerics.expression import total
+from boundreg.numerics.expression import Expression, total
 
 # One over the variance of logit(y), past which the spread is only that of floating point.
 _SHARPEST = 1e12
 # Distinct responses for each mean coefficient that vouch for a part, however many it leaves out.
 _VALUES_FOR_A_PARAMETER = 10
-_NARROW = 1 / 3
+_NARROW, _MOST = 1 / 3, 2 / 3
 _ROWS_IN_A_LOOK, _DRAWS_IN_A_LOOK = 2_000, 9
 
 
@@ -76,24 +77,38 @@ def _is_sharp(model: Model, among: Flags, draws: Points) -> bool:
     return bool(exact.size and np.median(sharpness.max(axis=0)) > _SHARPEST)
 
 
-def _rests_on_few(model: Model, draws: Points) -> bool:
+def _regular_part(model: Model) -> list[Expression]:
+    """A row's chances of it and of any part with a spread, and its mean and variance; or none."""
     distribution = model.distribution
-    first, *others = distribution.spread_parts
-    if first.unusual or not any(part.unusual for part in others):
-        return False
+    regular, *others = distribution.spread_parts
+    if regular.unusual or not any(part.unusual for part in others):
+        return []
     memberships = dict(zip(distribution.parts, model.membership, strict=True))
-    regular, look = (
-        distribution.spread_parts[0],
-        slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK)),
-    )
     inside = total(memberships[part] for part in distribution.spread_parts)
-    formulas = [memberships[regular], inside, regular.elementary.mean, regular.elementary.variance]
+    return [memberships[regular], inside, regular.elementary.mean, regular.elementary.variance]
+
+
+def may_rest_on_few(model: Model, inputs: Mapping[str, Floats]) -> Flags | bool:
+    """For many responses, each at one estimate: False where `_rests_on_few` is sure to be."""
+    if not (formulas := _regular_part(model)):
+        return False
+    (own, inside, mean, variance), observed = evaluate(formulas, inputs), model.observed
+    parts = own, inside, inside * variance, inside * np.square(observed.shares - mean)
+    held, rows, spread, misses = np.vecdot(parts, observed.frequencies)
+    free = len(model.design.predictors["mean"].names)
+    return (held - free < _MOST * (rows - free)) & (spread < _NARROW**2 * misses)
+
+
+def _rests_on_few(model: Model, draws: Points) -> bool:
+    if not (formulas := _regular_part(model)):
+        return False
+    look = slice(None, None, -(-model.rows // _ROWS_IN_A_LOOK))
     own, inside, mean, variance = evaluate_rows(formulas, draws.inputs(model, look))
     weights = model.observed.frequencies[look] * look.step
     # The coefficients can fit as many rows exactly, so those say nothing of the spread.
     free = len(model.design.predictors["mean"].names)
     held, rows = (np.median(weights @ share) - free for share in (own, inside))
-    if held >= 2 * rows / 3:
+    if held >= _MOST * rows:
         return False
     _, places, copies = np.unique(
         model.observed.ends(look)[0], return_inverse=True, return_counts=True

@@ -32,14 +32,14 @@ from boundreg.model.model import Model
 from boundreg.model.starts import starting_points
 from boundreg.progress import Report
 
-_FIRST_SD = 0.4
+FIRST_SD = 0.4
 _ROUNDS = 8
 # Twice the gain in log-likelihood that is left when a search stops.
-_ROUGHLY, _CLOSE = 1e-2, 1e-7
+ROUGHLY, CLOSE = 1e-2, 1e-7
 # After an ascent that gains less, an integration is as accurate as where it started.
 _SHORT_ASCENT = 0.2
 # The log-likelihood that setting a variance to zero costs: twice the foreseen, and the actual.
-_NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
+NO_LOSS, _CLEAR_LOSS = 1e-3, 0.02
 # The curvature at which a correlation between levels needs no other start.
 _DECIDED = 10.0
 # Laplace's error in the estimates, in standard errors, as measured. That finds a third or more.
@@ -154,7 +154,7 @@ def _corrected(
         x, hessian = start or search.approach(marginal)
         marginal.add_nodes(x)
         while True:
-            x, _, hessian = search.ascend(marginal, checked := x, hessian, _ROUGHLY)
+            x, _, hessian = search.ascend(marginal, checked := x, hessian, ROUGHLY)
             optimum = search.finish(marginal, x, hessian)
             x = optimum.x
             if np.abs(x - checked).max() < _NEARBY or not marginal.add_nodes(x):
@@ -170,7 +170,7 @@ def _terms(model: Model) -> str:
 
 def _first_spreads(block: Block, guess: int = 0) -> Floats:
     """A start for the parameters of a block's root and factor."""
-    factor = _FIRST_SD * (block.basis.trace(axis1=1, axis2=2) > 0)
+    factor = FIRST_SD * (block.basis.trace(axis1=1, axis2=2) > 0)
     return factor if block.root is None else np.append(block.root.guesses[guess], factor)
 
 
@@ -213,15 +213,15 @@ class _Search:
 
     def _roughly(self, marginal: Marginal, x: Floats) -> tuple[Floats, float, Floats]:
         # A start's curvature can be far from the optimum's, so it is measured again on the way.
-        x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY, 2)
-        return self.ascend(marginal, x, marginal.rough_hessian(x), _ROUGHLY)
+        x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), ROUGHLY, 2)
+        return self.ascend(marginal, x, marginal.rough_hessian(x), ROUGHLY)
 
     def finish(self, marginal: Marginal, x: Floats, hessian: Floats) -> _Optimum:
         for tried in range(_ROUNDS):
             marginal.refine(x)
             for _ in range(_ROUNDS):
                 before, _ = marginal(x)
-                x, value, hessian = self.ascend(marginal, x, hessian, _CLOSE)
+                x, value, hessian = self.ascend(marginal, x, hessian, CLOSE)
                 if value - before < _SHORT_ASCENT or not marginal.refine(x):
                     break
             value, gradient = marginal(x)
@@ -245,7 +245,7 @@ class _Search:
         bounded = []
         for block in marginal.blocks:
             for column in block.columns:
-                if abs(x[column] @ hessian[np.ix_(column, column)] @ x[column]) < _NO_LOSS:
+                if abs(x[column] @ hessian[np.ix_(column, column)] @ x[column]) < NO_LOSS:
                     bounded += column.tolist()
         bounded = sorted(set(bounded))
         x, held = x.copy(), hessian.copy()
@@ -254,7 +254,7 @@ class _Search:
         for block in marginal.blocks:
             vanished = not x[block.parameters].any()
             own = range(x.size)[block.dependence]
-            bounded += [j for j in own if vanished or abs(hessian[j, j]) < _NO_LOSS]
+            bounded += [j for j in own if vanished or abs(hessian[j, j]) < NO_LOSS]
         held[bounded] = held[:, bounded] = 0.0
         curvature = analyse_curvature(self.model, self.layout, x, held)
         # A variance on its way to infinity has no curvature either.

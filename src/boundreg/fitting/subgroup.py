@@ -1,12 +1,16 @@
 """Outliers are few. Many rows set aside may be a real subgroup, and the data cannot say which."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from boundreg.arrays import Flags, Floats
 from boundreg.errors import InputError
 from boundreg.model.model import Model
 from boundreg.model.points import Points
 from boundreg.model.row_averages import row_averages
-from boundreg.numerics.expression import total
+from boundreg.numerics.evaluate import evaluate_one
+from boundreg.numerics.expression import Expression, total
 
 # With five rows or more: the share set aside that brings a warning, and that stops a default fit.
 _LEAST_ROWS, _WARNING_SHARE, _STOPPING_SHARE = 5, 0.05, 0.15
@@ -21,8 +25,7 @@ def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str
         return ()
     frequencies, weights = model.observed.frequencies, model.observed.weights
     rows = frequencies.sum()
-    pairs = zip(model.distribution.parts, model.membership, strict=True)
-    erring = total(share for part, share in pairs if part.errors)
+    erring = _erring(model)
     glance, close = (draws.thinned(max(n // model.rows, 4)) for n in (_GLANCE, _CLOSE_LOOK))
     if not _may_be_subgroup(frequencies @ (row_averages(model, glance, [erring])[0] > 0.25), rows):
         return ()
@@ -51,9 +54,22 @@ def subgroup_warnings(model: Model, draws: Points, *, chosen: bool) -> tuple[str
     return (f"{count} {_SET_ASIDE} {stakes}. outliers() lists them.",)
 
 
+def have_subgroups(model: Model, inputs: Mapping[str, Floats]) -> Flags | bool:
+    """Which of many responses, each at one estimate, would bring that warning."""
+    if not model.distribution.has_errors:
+        return False
+    frequencies, set_aside = model.observed.frequencies, evaluate_one(_erring(model), inputs) > 0.5
+    return _may_be_subgroup(np.vecdot(frequencies, set_aside), frequencies.sum(axis=-1))
+
+
+def _erring(model: Model) -> Expression:
+    pairs = zip(model.distribution.parts, model.membership, strict=True)
+    return total(share for part, share in pairs if part.errors)
+
+
 def is_subgroup_warning(message: str) -> bool:
     return f"%) {_SET_ASIDE}" in message
 
 
-def _may_be_subgroup(set_aside: float, rows: float) -> bool:
-    return set_aside >= _LEAST_ROWS and set_aside > _WARNING_SHARE * rows
+def _may_be_subgroup(set_aside: Floats, rows: Floats) -> Flags:
+    return (set_aside >= _LEAST_ROWS) & (set_aside > _WARNING_SHARE * rows)

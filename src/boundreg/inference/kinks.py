@@ -8,7 +8,7 @@ from boundreg.inference.newton import Mode, maximise
 from boundreg.target.objective import Density
 
 SOFTEST = 3e-2
-_SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
+SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
 
 
 def sharpened(density: Density, mode: Mode) -> Mode:
@@ -16,7 +16,7 @@ def sharpened(density: Density, mode: Mode) -> Mode:
     if not density.likelihood.has_kinks:
         return mode
     followed, remaining = mode, np.inf
-    for softness in _SHARPER:
+    for softness in SHARPER:
         followed = maximise(density.rounded(softness), followed.x, most_steps=100)
         if (exact := maximise(density, followed.x, most_steps=2)).remaining < 1e-9:
             return exact

@@ -21,7 +21,7 @@ from boundreg.target.objective import Objective
 
 # The error allowed in the log-likelihood, for up to 100 groups and for each further 100, with one
 # effect and with more. Most of it is then measured, as the remainder.
-_ERROR, _ERROR_WITH_SLOPES = 1e-3, 4e-3
+ERROR, _ERROR_WITH_SLOPES = 1e-3, 4e-3
 # A kink between two nodes blurs the value and the gradient, in proportion to their distance.
 _ERROR_WITH_KINKS, _PRECISION_WITH_KINKS = 1e-2, 0.05
 # Below this conditional SD, the two terms of Louis's identity cancel to within rounding.
@@ -115,7 +115,7 @@ class Quadrature(Marginal):
         if self(x)[0] == -np.inf:
             return False
         levels, finest, before = self._rungs.size, len(self._rules) - 1, self._rungs.copy()
-        allowed = _ERROR if self._centres.shape[1] == 1 else _ERROR_WITH_SLOPES
+        allowed = ERROR if self._centres.shape[1] == 1 else _ERROR_WITH_SLOPES
         allowed = (_ERROR_WITH_KINKS if self._kinked else allowed) * max(1, levels / 100)
         values, gaps = self._values.copy(), np.zeros(levels)
 

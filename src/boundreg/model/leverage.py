@@ -32,12 +32,18 @@ class Leverage:
         """`x`, moved to pass through each row that it misses and that could hold a mode."""
         if not self._sets_rows_aside or not self._levers[0].size:
             return []
-        rows, moves, _ = self._levers
-        model, at = self.model, self.layout.places["mean"]
-        misses = LinkScale.of(model, slice(None)).values - x[at] @ self._design
-        sizes = np.abs(misses[rows]) / (np.median(np.abs(misses)) + 1e-300)
-        worst = np.argsort(-sizes)[: min(int((sizes > _FAR).sum()), _MOST_RIVALS)]
-        return [x + misses[rows[i]] * _among_all(moves[i], at, x.size) for i in worst]
+        return list(self.rivals(x[None], LinkScale.of(self.model, slice(None)).values[None])[1])
+
+    def rivals(self, x: Floats, responses: Floats) -> tuple[Ints, Floats]:
+        """For many responses on the link's scale, each with its own `x`: whose each start is."""
+        (rows, moves, _), at = self._levers, self.layout.places["mean"]
+        misses = responses - (x[:, None, at] @ self._design)[:, 0]
+        sizes = np.abs(misses[:, rows]) / (np.median(np.abs(misses), 1, keepdims=True) + 1e-300)
+        worst = np.argsort(-sizes)[:, : _MOST_RIVALS * self._sets_rows_aside]
+        owners, places = np.nonzero(np.take_along_axis(sizes, worst, 1) > _FAR)
+        chosen = worst[owners, places]
+        steps = misses[owners, rows[chosen], None] * moves[chosen]
+        return owners, x[owners] + _among_all(steps, at, x.shape[1])
 
     def lookout_directions(self, size: int) -> Floats:
         """Each of the mean's coefficients, and each row that a direction has to itself, as a

@@ -99,6 +99,20 @@ def find_ties(y: Floats, frequencies: Floats) -> Tally | None:
     return tally if tally.values.size > 1 else None
 
 
+def may_have_ties(y: Floats, counted: Flags) -> Flags:
+    """For many responses along a first axis: False where `find_ties` is sure to find none."""
+    ordered = np.sort(np.where(counted, y, np.nan))
+    least = np.ceil(np.maximum(_LEAST_ROWS, _LEAST_SHARE * counted.sum(axis=1))).astype(int)
+    found = np.zeros(len(y), bool)
+    for rows in np.unique(least):
+        many = max(rows, _LEAST_BLURRED)
+        low, high = ordered[:, : 1 - many], ordered[:, many - 1 :]
+        blurred = high - low <= 2 * np.minimum(_BLUR, _RELATIVE_BLUR * np.minimum(high, 1 - low))
+        exact = ordered[:, : 1 - rows] == ordered[:, rows - 1 :]
+        found |= (least == rows) & (exact.any(axis=1) | blurred.any(axis=1))
+    return found
+
+
 def find_grid(tally: Tally) -> RoundingGrid | None:
     """The step is the usual gap between values. A few may be off it, as recoded zeros are."""
     values, counts, gaps = tally.values, tally.counts, np.diff(tally.values)

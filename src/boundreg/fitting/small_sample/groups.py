@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Flags, Floats
 from boundreg.design import RandomBlock
 from boundreg.fitting.small_sample.rows import WorkingRows
 from boundreg.fitting.small_sample.variances import (
@@ -23,6 +23,7 @@ from boundreg.fitting.small_sample.variances import (
     dispersion_step,
     inverse,
     leverages,
+    traces_of_products,
 )
 from boundreg.model.layout import Layout
 from boundreg.model.points import Points
@@ -144,39 +145,65 @@ def of_grouped_rows(
         whole = whole.toarray()
     roots = (np.kron(term.between_levels()[0], term.factor) for term in few)
     root = block_diag(np.eye(size), *roots)
-    system = root.T @ products @ root + np.diag(np.arange(len(products)) >= size)
-    covariance = root @ inverse(system) @ root.T
+    listed = list(_patterns(few, size, len(products)))
+    patterns = np.reshape([pattern for pattern, _ in listed], (-1, *products.shape))
+    effects = Effects(whole, size, root, patterns, np.array([held for _, held in listed], bool))
+    alone, both, covariance = effect_steps(effects, products, dispersion, rows, scores, repeats)
+    if both and any(term.block.follows_rows for term in few):
+        # Effects that follow the rows can stand in for a dispersion, which is then taken as known.
+        doubts = inverse(both.information).diagonal()[: len(dispersion)]
+        if rows.held.any() or not 0 < doubts.min() <= doubts.max() < _TOO_DOUBTFUL:
+            return alone.solved(covariance)
+    return (both or alone).solved(covariance)
+
+
+class Effects(NamedTuple):
+    """`root` and `held` may have a leading axis, one for each feature of `fit_many`."""
+
+    # E, whose first `size` columns are X's, and the root of its prior covariance, 1 for those.
+    columns: Any
+    size: int
+    root: Floats
+    # Each Gₖ, and whether its θ is held at a boundary.
+    patterns: Floats
+    held: Flags
+
+
+def effect_steps(
+    effects: Effects,
+    products: Floats,
+    dispersion: Floats,
+    rows: WorkingRows,
+    scores: Floats,
+    repeats: Floats,
+) -> tuple[Step, Step | None, Floats]:
+    """From B: the step of the effects' θ, that with any dispersion's before them, and the
+    covariance of the coefficients."""
+    whole, size, root, patterns, held = effects
+    unit = np.eye(whole.shape[0])
+    system = root.mT @ products @ root + unit * (np.arange(len(unit)) >= size)
+    covariance = root @ inverse(system) @ root.mT
     # The same with the coefficients known, which is how ML sees it.
-    given = root[:, size:] @ inverse(system[size:, size:]) @ root[:, size:].T
-    rest = np.eye(len(products)) - covariance @ products
-    restricted, plain = products @ rest, products - products @ given @ products
-    pulls = whole @ (scores * repeats)
-    patterns, held = [], []
-    for pattern, is_held in _patterns(few, size, len(products)):
-        patterns.append(pattern)
-        held.append(is_held)
-    turned = np.reshape([g @ restricted for g in patterns], (-1, *products.shape))
-    traces = np.array([(g * plain).sum() for g in patterns])
+    given = root[..., size:] @ inverse(system[..., size:, size:]) @ root[..., size:].mT
+    rest = (unit - covariance @ products)[..., None, :, :]
+    plain = (products - products @ given @ products)[..., None, :, :]
+    pulls = (whole @ (scores * repeats)[..., None])[..., None, :, :]
+    turned = patterns @ (products[..., None, :, :] @ rest)
+    traces = (patterns * plain).sum(axis=(-2, -1))
     step = Step(
-        np.reshape(
-            [rest[:size] @ g @ rest[:size].T for g in patterns], (len(patterns), size, size)
-        ),
-        np.zeros(len(patterns)),
-        np.einsum("kij,lji->kl", turned, turned),
-        traces - turned.trace(axis1=1, axis2=2),
-        (np.array([pulls @ g @ pulls for g in patterns]) - traces) * held,
+        rest[..., :size, :] @ patterns @ rest[..., :size, :].mT,
+        np.zeros_like(traces),
+        traces_of_products(turned, turned),
+        traces - turned.trace(axis1=-2, axis2=-1),
+        ((pulls.mT @ patterns @ pulls)[..., 0, 0] - traces) * held,
     )
+    joined = None
     if len(dispersion):
         absorbed = leverages(whole, rows.weight, given)
         first, own = dispersion_step(whole, dispersion, rows, repeats, covariance, absorbed)
-        cross = np.array([[(g * part).sum() for g in patterns] for part in rest.T @ own @ rest])
-        both = _joined(first._replace(derivatives=first.derivatives[:, :size, :size]), step, cross)
-        # Effects that follow the rows can stand in for a dispersion, which is then taken as known.
-        doubts = inverse(both.information).diagonal()[: len(dispersion)]
-        told_apart = 0 < doubts.min() <= doubts.max() < _TOO_DOUBTFUL and not rows.held.any()
-        if told_apart or not any(term.block.follows_rows for term in few):
-            step = both
-    return step.solved(covariance[:size, :size])
+        first = first._replace(derivatives=first.derivatives[..., :size, :size])
+        joined = _joined(first, step, traces_of_products(rest.mT @ own @ rest, patterns))
+    return step, joined, covariance[..., :size, :size]
 
 
 def _root(term: VarianceTerm) -> Any:
@@ -221,9 +248,9 @@ def _patterns(terms: list[VarianceTerm], first: int, size: int) -> Iterator[tupl
 
 def _joined(first: Step, second: Step, cross: Floats) -> Step:
     return Step(
-        np.concatenate([first.derivatives, second.derivatives]),
-        np.append(first.typical, second.typical),
-        np.block([[first.information, cross], [cross.T, second.information]]),
-        np.append(first.bias, second.bias),
-        np.append(first.score, second.score),
+        np.concatenate([first.derivatives, second.derivatives], axis=-3),
+        np.append(first.typical, second.typical, axis=-1),
+        np.block([[first.information, cross], [cross.mT, second.information]]),
+        np.append(first.bias, second.bias, axis=-1),
+        np.append(first.score, second.score, axis=-1),
     )

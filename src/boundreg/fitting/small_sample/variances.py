@@ -56,7 +56,7 @@ class Variances(NamedTuple):
         """For the hypothesis that these contrasts are 0: the average over its `rank` directions."""
         variance = contrasts @ self.covariance @ contrasts.T
         change = inverse(variance)[..., None, :, :] @ (contrasts @ self.derivatives @ contrasts.T)
-        doubt = (self.inverse * _traces(change, change)).sum(axis=(-2, -1))
+        doubt = (self.inverse * traces_of_products(change, change)).sum(axis=(-2, -1))
         slopes = change.trace(axis1=-2, axis2=-1)
         return self._reference(slopes / np.maximum(rank, 1)[..., None], doubt / np.maximum(rank, 1))
 
@@ -122,7 +122,7 @@ def dispersion_step(
         return (slopes @ by_row[..., None])[..., 0]
 
     covariance = covariance[..., None, :, :]
-    shared = _traces(covariance @ whole, covariance @ discounted)
+    shared = traces_of_products(covariance @ whole, covariance @ discounted)
     own = (slopes * (counted * (1 - 2 * leverage))[..., None, :]) @ slopes.mT
     present = rows.weight * repeats > 0
     step = Step(
@@ -158,7 +158,7 @@ def inverse(matrices: Floats) -> Floats:
     return np.linalg.inv(matrices + ridges).astype(np.float64, copy=False)
 
 
-def _traces(left: Floats, right: Floats) -> Floats:
+def traces_of_products(left: Floats, right: Floats) -> Floats:
     """tr(Lₖ Rₗ) for two stacks of matrices."""
-    flat = (*left.shape[:-2], left.shape[-1] ** 2)
-    return left.reshape(flat) @ right.mT.reshape(flat).mT
+    size = left.shape[-1] ** 2
+    return left.reshape(*left.shape[:-2], size) @ right.mT.reshape(*right.shape[:-2], size).mT
