@@ -309,3 +309,23 @@ def test_independent_times_are_nested_in_a_series():
     plain = br.fit("y ~ (1 | g)", rows("phylogeny"), family="beta", method="ml")
     with pytest.raises(br.InputError, match="not nested"):
         br.likelihood_ratio_test(plain, fitted("phylogeny"))
+
+
+def test_loo_integrates_a_rows_own_effect():
+    data, given = rows("uneven times").query("g < 'g04'"), {"family": "beta", "seed": 1}
+    fit = br.fit("y ~ x + ar1(time | g)", data, **given)
+    loo = fit.loo(max_refits=0)
+    assert len(loo.unreliable) <= 1
+    # The most surprising rows, against fits without them.
+    for label in loo.pointwise.nlargest(2).index:
+        without = br.fit("y ~ x + ar1(time | g)", data.drop(label), **given)
+        exact = without.score(data.loc[[label]]).log_density
+        assert -loo.pointwise[label] / 2 == pytest.approx(exact, abs=0.15)
+
+
+def test_many_rows_are_searched_on_a_sample_first(monkeypatch):
+    name = "negative, repeated"
+    monkeypatch.setattr("boundreg.inference.pilot._LEVELS", 55)
+    monkeypatch.setattr("boundreg.inference.pilot._FEWEST_SAMPLES", 1)
+    fit = br.fit(CASES[name]["formula"], rows(name), family="binomial", method="ml")
+    np.testing.assert_allclose(fit.parameters(), fitted(name).parameters(), atol=1e-3)
