@@ -62,6 +62,18 @@ class Points:
             return block.values.T @ effects[0]
         return np.einsum("jr,rjp->rp", block.values, effects[block.codes])
 
+    def given_other_levels(
+        self, key: BlockKey, block: RandomBlock, g: int
+    ) -> tuple[Floats, Floats]:
+        """A level's effects less their prior mean given the other levels', (columns, points), and a
+        factor of their covariance about it."""
+        effects, factor = self.effects[key], self.factors[key]
+        if (root := block.structure.root) is None:
+            return effects[g], factor
+        parameters = self.dependence.get(key, np.empty((0, len(self))))
+        departures, precision = root.given_others(g, parameters, effects)
+        return departures, factor / np.sqrt(precision)
+
     def inputs(self, model: Model, rows: Ints | slice) -> dict[str, Floats]:
         """What the model's expressions read for some of its rows, shaped as rows × points."""
         found = {name: values[rows, None] for name, values in model.observed.columns.items()}

@@ -70,6 +70,23 @@ class PrecisionRoot:
         values = evaluate(self._formulas, inputs)
         return self.weights * values.take(self.cases, axis=1)
 
+    def given_others(self, g: int, parameters: Floats, w: Floats) -> tuple[Floats, Floats]:
+        """How far w[g] is from its mean given the others, (Q w)[g] / Q[g, g]; and Q[g, g].
+
+        `parameters` are (parameters, points), and `w` is (size, columns, points).
+        """
+        own = np.flatnonzero(self.columns == g)
+        used = np.flatnonzero(np.isin(self.rows, self.rows[own]))
+        inputs = {name: values[self.cases[used], None] for name, values in self.inputs.items()}
+        inputs |= {"cases": np.zeros((1, 1))} | dict(zip(self.parameters, parameters, strict=True))
+        entries = self.weights[used, None] * evaluate([self.formula], inputs)[0]
+        partners = np.searchsorted(used, own[np.searchsorted(self.rows[own], self.rows[used])])
+        near, places = np.unique(self.columns[used], return_inverse=True)
+        row = np.zeros((near.size, entries.shape[1]))
+        np.add.at(row, places, entries * entries[partners])
+        diagonal = row[np.searchsorted(near, g)]
+        return (row[:, None] * w[near]).sum(axis=0) / diagonal, diagonal
+
     def matrix(self, parameters: Floats, along: int | None = None) -> Any:
         """T as a sparse array, or its derivative along a parameter."""
         from scipy import sparse

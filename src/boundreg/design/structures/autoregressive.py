@@ -24,9 +24,9 @@ from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.records import saved_as
 
-# Times are on a grid if every gap is so near to a whole number of the smallest, and this share of
-# the gaps are the smallest.
-_NEARLY_WHOLE, _SHARE_OF_STEPS = 1e-3, 0.1
+# Times are on a grid if every gap is so near to a whole number of the smallest, and the median
+# gap is at most so many. With more, the smallest is only how finely the times were written down.
+_NEARLY_WHOLE, _MOST_STEPS = 1e-3, 3
 # Five times in a row show a variance, a correlation, a group's own level and the rows' noise.
 _TELLING_NEIGHBOURS = 4
 _SECONDS_IN_A_DAY = 86_400
@@ -307,7 +307,7 @@ def _read_times(name: str, values: Values) -> tuple[Floats, np.ndarray, bool]:
 def _choose_lag(gaps: Floats) -> tuple[float, bool]:
     """A grid's step or, off a grid, a power of ten near the usual gap; and which it is."""
     steps = gaps / gaps.min()
-    single = np.rint(steps) == 1
-    if np.abs(steps - np.rint(steps)).max() < _NEARLY_WHOLE and single.mean() >= _SHARE_OF_STEPS:
-        return float(f"{gaps[single].mean():.9g}"), True
+    whole = np.rint(steps)
+    if np.abs(steps - whole).max() < _NEARLY_WHOLE and np.median(whole) <= _MOST_STEPS:
+        return float(f"{gaps[whole == 1].mean():.9g}"), True
     return float(10 ** np.floor(np.log10(2 * np.median(gaps)))), False
