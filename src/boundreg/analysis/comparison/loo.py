@@ -42,7 +42,7 @@ def loo(model: Model, estimate: Estimate, max_refits: int = 10) -> Criterion:
     for group in _own_groups(model, k, limit):
         values = group.log_densities(draws)[None]
         (density,), (shape,) = held_out_log_densities(values, tail)
-        if shape < k[group.row]:
+        if shape < k[group.row] or len(group.members) == 1:
             elpd[group.row], k[group.row] = density, shape
     for row, training, found in without_worst_rows(model, k, limit, max_refits):
         (elpd[row],) = predictive_log_densities(training, found, np.array([row]))
@@ -62,7 +62,9 @@ def _own_groups(model: Model, k: Floats, limit: float) -> Iterator[OwnGroup]:
     """Of the rows to try again. The weights of one that is alone in its group have no variance,
     and a k that looks acceptable can hide an error of over 1."""
     left = _PASSES * model.rows
-    for row in worst_rows(k, min(limit, _FINITE_VARIANCE)):
+    # Where most rows are alone, small errors of one sign would add up.
+    every = any(block.follows_rows for _, block in model.blocks())
+    for row in worst_rows(k, -np.inf if every else min(limit, _FINITE_VARIANCE)):
         if (group := OwnGroup.of(model, row)) is None or len(group.members) > left:
             continue
         if k[row] > limit or len(group.members) == 1:

@@ -12,7 +12,6 @@ import numpy as np
 
 from boundreg.analysis.pieces import PIECE
 from boundreg.arrays import Floats, Ints
-from boundreg.design.structures.base import Structure
 from boundreg.families.distribution import evaluate_rows
 from boundreg.model.model import BlockKey, Model
 from boundreg.model.points import Points
@@ -35,13 +34,11 @@ class OwnGroup:
 
     @staticmethod
     def of(model: Model, row: int) -> "OwnGroup | None":
-        """None unless it has effects that are independent of those of other groups."""
+        """None unless it has group effects. A time in a series counts as a group."""
         found = [
             OwnGroup(model, row, key, np.flatnonzero(block.codes == block.codes[row]))
             for key, block in model.blocks()
-            if type(block.structure) is Structure
-            and block.codes is not None
-            and block.values[:, row].any()
+            if block.has_groups and block.codes is not None and block.values[:, row].any()
         ]
         return min(found, key=lambda group: len(group.members), default=None)
 
@@ -72,18 +69,21 @@ class _Lattice:
 
     group: OwnGroup
     inputs: dict[str, Floats]
-    # What the effects add to the row, its prior variance, and each member's share in a move.
+    # What the effects add to the row beyond what other levels foretell, its prior variance, and
+    # each member's share in a move.
     effect: Floats
     variance: Floats
     shares: Floats
 
     @staticmethod
     def of(group: OwnGroup, draws: Points) -> "_Lattice":
-        block, factor = dict(group.model.blocks())[group.key], draws.factors[group.key]
+        block = dict(group.model.blocks())[group.key]
+        level = int(np.asarray(block.codes)[group.row])
+        departures, factor = draws.given_other_levels(group.key, block, level)
         loadings = np.tensordot(block.values[:, group.members].T, factor, 1)
         own = np.tensordot(block.values[:, group.row], factor, 1)
         variance = np.maximum(np.square(own).sum(axis=0), 1e-200)
-        (effect,) = draws.block_part(group.key, block.take(np.array([group.row])))
+        effect = block.values[:, group.row] @ departures
         inputs = draws.inputs(group.model, group.members)
         return _Lattice(group, inputs, effect, variance, (loadings * own).sum(axis=1) / variance)
 
