@@ -30,9 +30,8 @@ from boundreg.progress import counting
 _UNKNOWN_GROUPS = ("new", "population")
 # The step, in a linear predictor, of the differences that give a quantity's rates.
 _NUDGE = 1e-4
-# A series is made long enough for a logistic curve's terms to fall by e to this power, and is
-# trusted if its last terms are within this share of the smallest value.
-_DECAY, _TOLERANCE = 16, 1e-5
+# The relative error allowed to a series: for a point estimate, and for draws, which have their own.
+_FINE, _ROUGH = 1e-10, 1e-5
 
 OfInputs = Callable[[Inputs], Floats]
 # Inputs by whether they are "centres" or "spreads", and by component.
@@ -94,8 +93,10 @@ def _sums(
         moves = {k: own - own[:, [origin]] for k, own in by_cell.items() if np.ptp(own, 1).any()}
         (rows,) = in_cells(alike, cells[known].iloc[[origin]])
         moving = _Rows(rows, loadings, points, quantity)
-        by = moving.linearised if isinstance(estimate, PointEstimate) else moving.interpolated
-        sums[known] = by(moves)
+        if isinstance(estimate, PointEstimate):
+            sums[known] = moving.interpolated(moves, moving.linearised, _FINE)
+        else:
+            sums[known] = moving.interpolated(moves, moving.exact, _ROUGH)
     return sums
 
 
@@ -117,22 +118,22 @@ class _Rows:
 
         return self._sum(_cell_count(moves) * len(self.points), work)
 
-    def interpolated(self, moves: Arrays) -> Floats:
-        """In each draw, the sum is a smooth function of one move: a Chebyshev series gives it."""
+    def interpolated(self, moves: Arrays, sums: Callable[[Arrays], Floats], error: float) -> Floats:
+        """At each point, the sum is a smooth function of one move: a Chebyshev series gives it."""
         if len(moves) != 1 or len(self.loadings) != 1:
-            return self.exact(moves)
+            return sums(moves)
         ((key, (shifts,)),) = moves.items()
         low, high = shifts.min(axis=0), shifts.max(axis=0)
         middle, half = (high + low) / 2, np.maximum((high - low) / 2, _NUDGE)
-        # The logistic curve's poles are at ±πi.
-        degree = 2 + int(_DECAY / np.arcsinh(np.pi / half.max()))
+        # The terms fall as fast as the logistic curve's poles, at ±πi, allow.
+        degree = 2 + int(-np.log(error / 100) / np.arcsinh(np.pi / half.max()))
         if min(len(shifts), len(self.cohort)) < 2 * degree:
-            return self.exact(moves)
+            return sums(moves)
         nodes = chebyshev.chebpts1(degree + 1)
-        sums = self.exact({key: (middle + half * nodes[:, None])[None]})
-        series = np.linalg.solve(chebyshev.chebvander(nodes, degree), sums)
-        if (np.abs(series[-2:]) > _TOLERANCE * np.abs(sums).min(axis=0)).any():
-            return self.exact(moves)
+        at_nodes = sums({key: (middle + half * nodes[:, None])[None]})
+        series = np.linalg.solve(chebyshev.chebvander(nodes, degree), at_nodes)
+        if (np.abs(series[-2:]) > error * np.abs(at_nodes).min(axis=0)).any():
+            return sums(moves)
         return chebyshev.chebval((shifts - middle) / half, series, tensor=False)
 
     def linearised(self, moves: Arrays) -> Floats:
