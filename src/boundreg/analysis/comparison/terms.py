@@ -48,7 +48,6 @@ def anova(fit: Fitted | Pool, *, test: TermTest | None = None) -> pd.DataFrame:
     notes = [_ORDER, f"{_WORDS[kind]}{_correction_words(fit)}."]
     if kind == "likelihood_ratio":
         assert isinstance(fit, Fitted)
-        fit.model.design.require_rows()
         refits = _Refits(fit)
         with one_blas_thread, counting(refits.test, len(terms)) as tested:
             found = {term: tested(term, _containing(term, terms)) for term in terms}
