@@ -20,8 +20,8 @@ _HERMITE_NODES = {-4: 5, -3: 6, -2: 8, -1: 10, 0: 14}
 _LAST_TIER = 12
 _NEGLIGIBLE_WEIGHT = 1e-13
 # The nodes of a scattered rule for SDs up to 0.7. They double with each tier, so many times.
-_SCATTERED_NODES, _DOUBLINGS = 128, 5
-# So many points are a posterior's draws. Their own error hides that of a quarter of the nodes.
+_SCATTERED_NODES, _DOUBLINGS = 512, 4
+# So many points are a posterior's draws. Their own error hides that of an eighth of the nodes.
 _MANY_POINTS = 1_000
 
 # From inputs of shape (cases, nodes or 1) and the nodes' weights, to (quantities, cases).
@@ -146,7 +146,7 @@ def _scattered_rule(tiers: tuple[int, ...], rough: bool) -> tuple[Floats, Floats
     from scipy.special import ndtri
     from scipy.stats.qmc import Sobol
 
-    doublings = min(max(max(tiers) + 1, 0), _DOUBLINGS) - 2 * rough
+    doublings = min(max(max(tiers) + 1, 0), _DOUBLINGS) - 3 * rough
     count = max(_SCATTERED_NODES * 2**doublings, 4 * len(tiers))
     half = ndtri(Sobol(len(tiers), seed=0).random_base2(math.ceil(math.log2(count / 2)))).T
     sizes, axes = np.linalg.eigh(half @ half.T / half.shape[1])
