@@ -6,22 +6,22 @@ precision is H = Q − Zᵀ C Z. The prior's Q is the identity, but for blocks w
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
+from boundreg.inference.bordered import BorderedSystem
 from boundreg.inference.level_prior import LevelPrior
 from boundreg.inference.marginal import Block, RowDerivatives, ascending
-from boundreg.inference.sparse import SparseSystem
+from boundreg.inference.sparse import Pattern, SparseSystem, SymmetricSystem
 from boundreg.numerics.compile import kernel
 
-# Up to this many effects outside the largest block, their conditional covariance is kept exactly.
-_MOST_EXACT_AXES = 300
 _AXIS_ELEMENTS = 10_000_000
 _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES = 50, 400
 # So many effects cost little even if every pair of them is joined.
-_FEW_EFFECTS = 2_000
+_FEW_EFFECTS = 100
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,28 @@ class _Pair:
     def owners(self) -> tuple[int, ...]:
         return ascending(self.first.owner, self.second.owner)
 
+    @cached_property
+    def _shared(self) -> tuple[Ints | slice, Floats, Floats]:
+        """For blocks of one level: the rows that both reach, and their values there."""
+        first, second = self.first.reached, self.second.reached
+        if self.first is self.second:
+            return *first, first[1]
+        if isinstance(first[0], slice) and isinstance(second[0], slice):
+            return first[0], first[1], second[1]
+        every = np.arange(self.cells.size)
+        rows = np.intersect1d(every[first[0]], every[second[0]], assume_unique=True)
+        return rows, self.first.values[:, rows], self.second.values[:, rows]
+
+    @property
+    def meets(self) -> bool:
+        """The curves of two levels of a `by` factor have no row in common."""
+        return len(self.rows) > 1 or self.first is self.second or bool(self._shared[1].size)
+
     def sums(self, weights: Floats) -> Floats:
         """For each cell, the weighted sum over its rows of the two blocks' values' products."""
         if len(self.rows) == 1:
-            return ((self.first.values * weights) @ self.second.values.T)[None]
+            rows, first, second = self._shared
+            return ((first * weights[rows]) @ second.T)[None]
         sums = np.zeros(self.rows.shape)
         _sum_cells(self.cells, self.first.values, self.second.values, weights, sums)
         return sums
@@ -50,7 +68,8 @@ class _Pair:
     def add_forms(self, matrices: Floats, out: Floats) -> None:
         """The transpose of `sums`: each row gains its cell's matrix, between its values."""
         if len(self.rows) == 1:
-            out += np.einsum("ar,ar->r", matrices[0] @ self.second.values, self.first.values)
+            rows, first, second = self._shared
+            out[rows] += np.einsum("ar,ar->r", matrices[0] @ second, first)
         else:
             _spread_cells(self.cells, self.first.values, self.second.values, matrices, out)
 
@@ -58,6 +77,8 @@ class _Pair:
 def _pair(first: Block, second: Block) -> _Pair:
     if first is second:
         cells, levels = first.codes, (np.arange(first.levels),) * 2
+    elif first.levels == second.levels == 1:
+        cells, levels = first.codes, (np.zeros(1, np.int64),) * 2
     else:
         keys, cells = np.unique(first.codes * second.levels + second.codes, return_inverse=True)
         levels = np.divmod(keys, second.levels)
@@ -74,15 +95,16 @@ class EffectSystem:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks, self._size = blocks, blocks[-1].effects.stop
         self._pairs = [_pair(*two) for two in combinations_with_replacement(blocks, 2)]
+        self._pairs = [pair for pair in self._pairs if pair.meets]
         self._priors = [LevelPrior(block) for block in blocks if block.root]
         parts: list[_Pair | LevelPrior] = [*self._pairs, *self._priors]
         rows = np.concatenate([part.rows.ravel() for part in parts])
         columns = np.concatenate([part.columns.ravel() for part in parts])
-        self.matrix = SparseSystem(rows, columns, self._size)
+        self.matrix = _system(Pattern.of(rows, columns, self._size), blocks)
         ends = np.cumsum([part.rows.size for part in parts])[:-1]
         places = [
             own.reshape(part.rows.shape)
-            for part, own in zip(parts, np.split(self.matrix.places, ends), strict=True)
+            for part, own in zip(parts, np.split(self.matrix.pattern.places, ends), strict=True)
         ]
         self._places, self._prior_places = places[: len(self._pairs)], places[len(self._pairs) :]
         # Which effects are independent beforehand.
@@ -117,10 +139,9 @@ class EffectSystem:
 
     def shifts(self, effects: Floats) -> dict[int, Floats]:
         """What standard effects add to each linear predictor that has any."""
-        shifts: dict[int, Floats] = {}
+        shifts = {owner: np.zeros(self._blocks[0].codes.size) for owner in self.owners}
         for block in self._blocks:
-            shift = block.to_rows(block.by_level(effects) @ self._factors[block].T)
-            shifts[block.owner] = shifts[block.owner] + shift if block.owner in shifts else shift
+            block.add_to_rows(block.by_level(effects) @ self._factors[block].T, shifts[block.owner])
         return shifts
 
     def gathered(self, by_owner: dict[int, Floats]) -> Floats:
@@ -173,10 +194,8 @@ class EffectSystem:
         size, last = self._size, self._blocks[-1]
         others, own = _exact_axes(self._blocks)
         if count := _random_axes(self._blocks):
-            rng, axes = np.random.default_rng(0), np.empty((size, count))
-            for j in range(count):
-                axes[:, j] = self.matrix.correlate(rng.choice([-1.0, 1.0], size) / np.sqrt(count))
-            return axes
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, size)).T
+            return self.matrix.correlate(signs / np.sqrt(count))
         axes = np.zeros((size, others + own))
         for j in range(others):
             axes[:, j] = self.matrix.solve(np.eye(1, size, j)[0])
@@ -207,6 +226,12 @@ class EffectSystem:
         return (sds * [np.cos(angles), np.sin(angles)]).T[prior.block.effects]
 
 
+def _system(pattern: Pattern, blocks: Sequence[Block]) -> SymmetricSystem:
+    """Dense algebra where eliminating the last block joins most pairs of the other effects."""
+    filled = 0 < pattern.border**2 / 10 <= crossed_entries(blocks)
+    return (BorderedSystem if filled else SparseSystem)(pattern)
+
+
 def axis_count(blocks: Sequence[Block]) -> int:
     """The number of columns of `conditional_axes`."""
     return _random_axes(blocks) or sum(_exact_axes(blocks))
@@ -225,7 +250,7 @@ def _random_axes(blocks: Sequence[Block]) -> int:
     """How many random axes stand in for the exact ones; 0 if those are few enough."""
     size = blocks[-1].effects.stop
     count = int(np.clip(_AXIS_ELEMENTS // size, _FEWEST_RANDOM_AXES, _MOST_RANDOM_AXES))
-    return count if _exact_axes(blocks)[0] > min(count, _MOST_EXACT_AXES) else 0
+    return count if _exact_axes(blocks)[0] > count else 0
 
 
 def crossed_entries(blocks: Sequence[Block]) -> int:

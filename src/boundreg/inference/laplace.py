@@ -40,6 +40,13 @@ class LaplaceApproximation(Marginal):
             return value, np.zeros(x.size)
         return value - self.system.log_determinant / 2, self._total_gradient()
 
+    def rest(self, x: Floats) -> tuple[float, Floats]:
+        """What its value and gradient have beyond those that its `system` gives."""
+        return 0.0, np.zeros(x.size)
+
+    def make_exact(self) -> None:
+        """Give up any shortcut in `system`."""
+
     def conditional_axes(self) -> Floats:
         return self.system.conditional_axes()
 

@@ -8,10 +8,11 @@ between levels.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from boundreg.arrays import Floats, Ints, summed
+from boundreg.arrays import Floats, Ints
 from boundreg.inference import quasi_newton
 from boundreg.numerics.derivatives import index_tuples
 from boundreg.numerics.evaluate import evaluate
@@ -58,16 +59,27 @@ class Block:
     def by_level(self, effects: np.ndarray) -> np.ndarray:
         return effects[self.effects].reshape(self.levels, len(self.values), *effects.shape[1:])
 
-    def to_rows(self, by_level: Floats) -> Floats:
-        """What effects (levels, columns) add to each row's linear predictor."""
+    @cached_property
+    def reached(self) -> tuple[Ints | slice, Floats]:
+        """The rows in which it has values, if those are few, and its values there."""
+        rows = np.flatnonzero(self.values.any(axis=0))
+        few = 2 * rows.size <= self.codes.size
+        return (rows, self.values[:, rows]) if few else (slice(None), self.values)
+
+    def add_to_rows(self, by_level: Floats, out: Floats) -> None:
+        """Add what effects (levels, columns) add to each row's linear predictor."""
         if self.levels == 1:
-            return by_level[0] @ self.values
-        return summed(v * b.take(self.codes) for v, b in zip(self.values, by_level.T, strict=True))
+            rows, values = self.reached
+            out[rows] += by_level[0] @ values
+            return
+        for values, effects in zip(self.values, by_level.T, strict=True):
+            out += values * effects.take(self.codes)
 
     def from_rows(self, by_row: Floats) -> Floats:
-        """The transpose of `to_rows`."""
+        """The transpose of `add_to_rows`."""
         if self.levels == 1:
-            return (self.values @ by_row)[None]
+            rows, values = self.reached
+            return (values @ by_row[rows])[None]
         sums = [np.bincount(self.codes, values * by_row, self.levels) for values in self.values]
         return np.array(sums, dtype=np.float64).T
 

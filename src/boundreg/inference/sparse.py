@@ -1,5 +1,8 @@
 """A sparse symmetric matrix with a fixed pattern: its factors, and its inverse on that pattern."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import qdldl
 from scipy import sparse
@@ -8,28 +11,72 @@ from boundreg.arrays import Floats, Ints
 from boundreg.numerics.compile import kernel
 
 
-class SparseSystem:
-    """Write `entries` at the `places` of the (row, column) pairs given, then call `factorise`."""
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where a symmetric matrix has entries in its upper triangle, column after column."""
 
-    def __init__(self, rows: Ints, columns: Ints, size: int) -> None:
+    rows: Ints
+    columns: Ints
+    starts: Ints
+    # For each (row, column) pair that it was made from, its place among the entries.
+    places: Ints
+
+    @staticmethod
+    def of(rows: Ints, columns: Ints, size: int) -> "Pattern":
         keys = np.maximum(rows, columns) * size + np.minimum(rows, columns)
-        keys, self.places = np.unique(keys, return_inverse=True)
-        self._columns, self._rows = np.divmod(keys, size)
-        self.diagonal = np.flatnonzero(self._rows == self._columns)
-        starts = np.searchsorted(self._columns, np.arange(size + 1))
-        # The pattern is analysed once, on values that are sure to factorise.
-        safe = np.where(self._rows == self._columns, float(size), 0.5)
-        self._upper = sparse.csc_matrix((safe, self._rows, starts), shape=(size, size))
-        self._solver = qdldl.Solver(self._upper, upper=True)
-        self._lower, self._pivots, self._order = self._solver.factors()
-        self._in_inverse = self._places_in_factor(size)
+        keys, places = np.unique(keys, return_inverse=True)
+        columns, rows = np.divmod(keys, size)
+        return Pattern(rows, columns, np.searchsorted(columns, np.arange(size + 1)), places)
 
     @property
-    def entries(self) -> Floats:
-        return self._upper.data
+    def size(self) -> int:
+        return self.starts.size - 1
+
+    @cached_property
+    def border(self) -> int:
+        """How many leading rows and columns must go, to leave a diagonal matrix."""
+        return int(self.rows[self.rows != self.columns].max(initial=-1)) + 1
+
+
+class SymmetricSystem:
+    """Write `entries` at the pattern's places, then call `factorise`."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self.pattern, self.diagonal = pattern, np.flatnonzero(pattern.rows == pattern.columns)
+        self.entries = np.zeros(pattern.rows.size)
 
     def factorise(self) -> bool:
         """Whether the matrix is positive definite."""
+        raise NotImplementedError
+
+    def solve(self, right: Floats) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def log_determinant(self) -> float:
+        raise NotImplementedError
+
+    def inverse_entries(self) -> Floats:
+        """The inverse's values where this matrix has `entries`."""
+        raise NotImplementedError
+
+    def correlate(self, noise: Floats) -> Floats:
+        """Turn columns with unit covariance into ones whose covariance is the inverse."""
+        raise NotImplementedError
+
+
+class SparseSystem(SymmetricSystem):
+    def __init__(self, pattern: Pattern) -> None:
+        super().__init__(pattern)
+        size = pattern.size
+        # The pattern is analysed once, on values that are sure to factorise.
+        safe = np.where(pattern.rows == pattern.columns, float(size), 0.5)
+        self._upper = sparse.csc_matrix((safe, pattern.rows, pattern.starts), shape=(size, size))
+        self._solver, self.entries = qdldl.Solver(self._upper, upper=True), self._upper.data
+        self._lower, self._pivots, self._order = self._solver.factors()
+        self._in_inverse = self._places_in_factor(size)
+
+    def factorise(self) -> bool:
         if not np.isfinite(self.entries).all():
             return False
         self._solver.update(self._upper, upper=True)
@@ -44,7 +91,6 @@ class SparseSystem:
         return float(np.log(self._pivots).sum())
 
     def inverse_entries(self) -> Floats:
-        """The inverse's values where this matrix has `entries`."""
         lower, size = self._lower, self._pivots.size
         starts, rows = lower.indptr.astype(np.int64), lower.indices.astype(np.uint32)
         inverse = np.empty(lower.nnz + size)
@@ -52,14 +98,13 @@ class SparseSystem:
         return inverse[self._in_inverse]
 
     def correlate(self, noise: Floats) -> Floats:
-        """Turn a vector with unit covariance into one whose covariance is the inverse."""
-        scaled, right = np.sqrt(self._pivots) * noise, np.empty(noise.size)
+        scaled, right = np.sqrt(self._pivots)[:, None] * noise, np.empty(noise.shape)
         right[self._order] = scaled + self._lower @ scaled
-        return self.solve(right)
+        return np.array([self.solve(column) for column in right.T]).T
 
     def _places_in_factor(self, size: int) -> Ints:
         rank = np.argsort(self._order)
-        rows, columns = rank[self._rows], rank[self._columns]
+        rows, columns = rank[self.pattern.rows], rank[self.pattern.columns]
         factor_columns = np.repeat(np.arange(size), np.diff(self._lower.indptr))
         keys = np.minimum(rows, columns) * size + np.maximum(rows, columns)
         below = np.searchsorted(factor_columns * size + self._lower.indices, keys)
