@@ -69,10 +69,10 @@ def test_a_variance_at_zero_is_named():
     )
 
 
-@pytest.mark.parametrize("most_exact", [300, 0])
-def test_nested_groups_get_the_intervals_of_their_sum(most_exact, monkeypatch):
+@pytest.mark.parametrize("random_axes", [0, 400])
+def test_nested_groups_get_the_intervals_of_their_sum(random_axes, monkeypatch):
     # With this much data for each plot, its mean is known as well as a fixed effect's would be.
-    monkeypatch.setattr(effect_system, "_MOST_EXACT_AXES", most_exact)
+    monkeypatch.setattr(effect_system, "_random_axes", lambda _: random_axes)
     data, _ = simulated("beta", 3_000, group_sd=0.7, groups=30)
     data["site"] = data.g.str[-1] + "s"
     data["y"] = expit(np.log(data.y / (1 - data.y)) + data.g.str[-1].astype(int) / 3 - 1.5)
@@ -80,7 +80,7 @@ def test_nested_groups_get_the_intervals_of_their_sum(most_exact, monkeypatch):
         br.fit(f, data, family="beta", method="ml") for f in ("y ~ x + (1 | site/g)", "y ~ x + g")
     ]
     mixed, fixed = (fit.predict(data[:30]).eval("upper - lower") for fit in fits)
-    np.testing.assert_allclose(mixed, fixed, rtol=0.02 if most_exact else 4 / np.sqrt(2 * 400))
+    np.testing.assert_allclose(mixed, fixed, rtol=0.02 if random_axes else 4 / np.sqrt(2 * 400))
 
 
 @pytest.mark.parametrize(("rows", "groups"), [(120, 60), (12_000, 6)])

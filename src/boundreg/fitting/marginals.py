@@ -9,7 +9,6 @@ from boundreg.estimates import PointEstimate
 from boundreg.inference.corrected import CorrectedPropagation
 from boundreg.inference.effect_system import axis_count, crossed_entries
 from boundreg.inference.expanded import laplace_of
-from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal, in_sequence
 from boundreg.inference.quadrature import Quadrature
 from boundreg.memory import require_room
@@ -56,9 +55,8 @@ def marginal_likelihood(model: Model, layout: Layout, integration: str | None = 
     objective = row_objective(model, layout.linear)
     if integration == "quadrature":
         return Quadrature(objective, blocks, several_modes=model.family.is_mixture)
-    if integration == "laplace":
-        return laplace_of(objective, blocks)
-    return CorrectedPropagation(LaplaceApproximation(objective, blocks))
+    laplace = laplace_of(objective, blocks)
+    return laplace if integration == "laplace" else CorrectedPropagation(laplace)
 
 
 def _require_covered(model: Model, integration: str) -> None:

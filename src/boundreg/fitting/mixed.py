@@ -140,7 +140,7 @@ def _inaccurate(model: Model) -> ConvergenceError:
 
 def _laplace_error(laplace: LaplaceApproximation, x: Floats) -> Floats:
     """What a better approximation adds to the gradient; NaN if that cannot be found."""
-    gradient = laplace(x)[1] - laplace.rest(x)[1]
+    _, gradient = laplace(x)
     value, better = Propagation(laplace, rough=True)(x)
     return better - gradient if np.isfinite(value) else np.full(x.size, np.nan)
 
@@ -150,7 +150,6 @@ def _corrected(
 ) -> _Optimum | None:
     """From a start, or afresh. None where the correction fails, or is too large to trust."""
     with suppress(ConvergenceError):
-        laplace.make_exact()
         marginal = CorrectedPropagation(laplace)
         x, hessian = start or search.approach(marginal)
         marginal.add_nodes(x)

@@ -35,7 +35,7 @@ class CorrectedPropagation(Marginal):
 
     def __init__(self, laplace: LaplaceApproximation) -> None:
         super().__init__(laplace.objective, laplace.blocks)
-        self._whole, self._system = Propagation(laplace), laplace.system
+        self._whole, self._laplace = Propagation(laplace), laplace
         self._groupings = by_grouping([b for b in self.blocks if b.levels > 1 and b.root is None])
         if any(sum(len(b.values) for b in blocks) > _MOST_EFFECTS for blocks in self._groupings):
             raise ConvergenceError(f"Quadrature takes at most {_MOST_EFFECTS} effects of a group.")
@@ -65,6 +65,9 @@ class CorrectedPropagation(Marginal):
         return moved
 
     def refine(self, x: Floats) -> bool:
+        if self._laplace.refine(x):
+            self._whole.forget()
+            self._held = None
         if self._whole(x)[0] == -np.inf:
             return False
         means, coefficients = self._whole.effects, self.blocks[0].dependence.start
@@ -85,7 +88,8 @@ class CorrectedPropagation(Marginal):
         effects, whole = self._whole.effects.copy(), self.objective
         for block in blocks:
             effects[block.effects] = 0.0
-        held = {whole.linear.names[k]: shift for k, shift in self._system.shifts(effects).items()}
+        shifts = self._laplace.system.shifts(effects)
+        held = {whole.linear.names[k]: shift for k, shift in shifts.items()}
         shifted = {name: variable(name) + variable(f"{name} held") for name in held}
         columns = {**whole.columns, **{f"{name} held": shift for name, shift in held.items()}}
         return replace(whole, formula=substitute(whole.formula, shifted), columns=columns)

@@ -23,6 +23,8 @@ from boundreg.target.objective import Objective
 _LARGEST_REST = 0.004
 # Up to so many entries, a dense factorisation costs less than the iterations that replace it.
 _LARGEST_FACTOR = 400_000
+# The plane serves this far from where it was measured, in the working units.
+_NEARBY = 0.01
 
 
 class ExpandedSystem(SymmetricSystem):
@@ -75,35 +77,35 @@ class ExpandedLaplace(LaplaceApproximation):
         self._exact = self.system.matrix
         if isinstance(self._exact, BorderedSystem):
             self.system.matrix = ExpandedSystem(self._exact.pattern)
-        # Where the rest was measured, and its value and slopes there.
-        self._rest = np.zeros(self.size), 0.0, np.zeros(self.size)
+        self._measured_at = np.full(self.size, np.inf)
+        # The rest is a plane: its value at zero, and its slopes.
+        self._rest = 0.0, np.zeros(self.size)
 
     def rest(self, x: Floats) -> tuple[float, Floats]:
-        centre, value, slopes = self._rest
-        return value + slopes @ (x - centre), slopes
+        at_zero, slopes = self._rest
+        return at_zero + slopes @ x, slopes
 
     def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         (value, gradient), (extra, slopes) = super()._evaluate(x), self.rest(x)
         return value + extra, gradient + slopes
 
     def refine(self, x: Floats) -> bool:
-        if (quick := self.system.matrix) is self._exact:
+        quick = self.system.matrix
+        if quick is self._exact or np.abs(x - self._measured_at).max() < _NEARBY:
             return False
         self._use(quick)
         value, gradient = self(x)
-        self.make_exact()
+        self._use(self._exact)
         exact_value, exact_gradient = self(x)
         if abs(exact_value - value) < _LARGEST_REST * self._exact.pattern.border:
             self._use(quick)
-            self._rest = x.copy(), exact_value - value, exact_gradient - gradient
+            slopes = exact_gradient - gradient
+            self._measured_at, self._rest = x.copy(), (exact_value - value - slopes @ x, slopes)
         return True
-
-    def make_exact(self) -> None:
-        self._use(self._exact)
 
     def _use(self, matrix: SymmetricSystem) -> None:
         self.system.matrix, self.at_mode = matrix, None
-        self._rest = np.zeros(self.size), 0.0, np.zeros(self.size)
+        self._rest = 0.0, np.zeros(self.size)
         self.forget()
 
     def conditional_axes(self) -> Floats:

@@ -44,9 +44,6 @@ class LaplaceApproximation(Marginal):
         """What its value and gradient have beyond those that its `system` gives."""
         return 0.0, np.zeros(x.size)
 
-    def make_exact(self) -> None:
-        """Give up any shortcut in `system`."""
-
     def conditional_axes(self) -> Floats:
         return self.system.conditional_axes()
 

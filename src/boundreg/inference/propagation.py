@@ -55,7 +55,7 @@ class Propagation(Marginal):
         self._parabolas: tuple[Floats, Floats] | None = None
 
     def conditional_axes(self) -> Floats:
-        return self._system.conditional_axes()
+        return self._laplace.conditional_axes()
 
     def add_nodes(self, x: Floats) -> bool:
         """Move up the ladder until the rule is accurate at `x`. True if it moved."""
@@ -86,7 +86,10 @@ class Propagation(Marginal):
         found = self._settle(x, self._parabolas) if self._parabolas else None
         if found is None and (start := self._touching_parabolas(x)):
             found = self._settle(x, start)
-        return found or (-np.inf, np.zeros(x.size))
+        if found is None:
+            return -np.inf, np.zeros(x.size)
+        extra, slopes = self._laplace.rest(x)
+        return found[0] + extra, found[1] + slopes
 
     def _touching_parabolas(self, x: Floats) -> tuple[Floats, Floats] | None:
         self._laplace.find_mode(x)
