@@ -190,6 +190,14 @@ def test_random_intercepts():
     assert_as_alone("~ x + (1 | g)", data, responses, 2 * 1e-7**0.5, **arguments)
 
 
+def test_related_groups():
+    data, responses, _ = features("beta", 2, rows=100)
+    names = sorted(set(data.g))
+    gaps = np.abs(np.subtract.outer(*[np.arange(len(names))] * 2))
+    related = {"g": pd.DataFrame(0.6**gaps, names, names)}
+    assert_as_alone("~ x + (1 | g)", data, responses, family="beta", related=related)
+
+
 def test_a_predictor_of_whole_groups_is_replicated_by_the_groups():
     rng = np.random.default_rng(2)
     data = pd.DataFrame({"g": np.repeat(np.arange(8), 10), "arm": np.repeat(["a", "b"], 40)})

@@ -41,6 +41,7 @@ def fit_many(
     squeeze: bool = False,
     resolution: float | None = None,
     submodels: Mapping[str, str] | None = None,
+    related: Mapping[str, TableLike] | None = None,
     links: Mapping[str, str] | None = None,
     priors: Priors | None = None,
     sampler: Literal["auto", "metropolis", "nuts"] | None = None,
@@ -77,6 +78,7 @@ def fit_many(
         squeeze: Move each response inward, to `(y (n - 1) + 0.5) / n`, to clear the bounds.
         resolution: The step to which the responses were rounded, in their units.
         submodels: Formulas of other components, such as `{"zero": "group"}`.
+        related: A known covariance between the levels of a grouping, as in `fit`.
         links: Such as `{"mean": "probit"}`.
         priors: For `method="bayes"`, as in `fit`.
         sampler: For `method="bayes"`, as in `fit`.
@@ -130,6 +132,7 @@ def fit_many(
         squeeze=squeeze,
         resolution=resolution,
         submodels=submodels,
+        related=related,
         links=links,
         priors=priors,
         sampler=sampler,

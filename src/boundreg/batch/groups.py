@@ -38,8 +38,6 @@ def has_one_effect(model: Model) -> bool:
         return False
     if not block.has_groups or block.structure.root or model.specification.integration == "laplace":
         return False
-    if block.follows_rows:
-        return False
     return not unidentified_variances(model, lay_out(model.design, model.observed.weights))
 
 

@@ -90,6 +90,7 @@ def prepare(
             "category against the rest, leave family out, and give counts their totals as trials=."
         )
     column = trials if trials is None or isinstance(trials, str) else "trials"
+    related = given.pop("related")
     given |= {"family": family, "method": given["method"] or Method.ML}
     specification = specify(formula, trials=column, **given)
     family, support = specification.family, specification.support
@@ -101,7 +102,9 @@ def prepare(
         numbers["trials"] = trials
     one_of("p_values", p_values, P_VALUES)
     sides = specification.formulas(response=False)[1]
-    design = build_design(data, None, sides, numbers=numbers, skip_zero=tuple(numbers))
+    design = build_design(
+        data, None, sides, numbers=numbers, skip_zero=tuple(numbers), related=related
+    )
     if isinstance(trials, str):
         refuse(trials_faults(responses_of(specification, design), family))
     has_likelihood = specification.method is Method.ML and family.has_distribution
