@@ -95,7 +95,7 @@ def _mixtures(means: Floats, residuals: Floats) -> Iterator[tuple[Floats, float]
     yield np.ones(count), 0.2
     yield means.mean(axis=1), 0.2
     # Each part as often as its category is the one in excess.
-    yield 1.0 + np.bincount(residuals.argmax(axis=0), minlength=count), 0.5
+    yield np.bincount(residuals.argmax(axis=0), minlength=count).astype(np.float64) + 1, 0.5
     # Most rows in one part, and a few far from it, which leave its category's share short.
     for main in np.argsort((residuals**3).sum(axis=1))[:2]:
         yield np.where(np.arange(count) == main, 12.0 * (count - 1), 1.0), 0.7

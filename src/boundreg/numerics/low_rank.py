@@ -53,7 +53,8 @@ def second_order(root: Expression, names: tuple[str, ...]) -> LowRank:
         found = gradient(own, [*names, *pools])
         pool_gradients.append(_plus(found[: len(names)], found[len(names) :], pool_gradients))
 
-    entries, crossed, numbers = {}, [], {name: k for k, name in enumerate(names)}
+    entries: dict[tuple[int, int], Expression] = {}
+    crossed, numbers = [], {name: k for k, name in enumerate(names)}
     for k, slope in enumerate(by_input):
         later = sorted(numbers[name] for name in slope.inputs if numbers.get(name, -1) >= k)
         found = gradient(slope, [*pools, *(names[m] for m in later)])
@@ -81,7 +82,8 @@ def _cut(
     """The formula with a new input for each pool and held value; each pool's sum in the same
     terms, the innermost first; and the node that each new input stands for."""
     new: dict[Expression, Expression] = {}
-    sums, meanings = {}, {}
+    sums: dict[str, Expression] = {}
+    meanings: dict[Expression, Expression] = {}
     for node in in_order([root]):
         arguments = [new[argument] for argument in node.arguments]
         if node.operation is held or node.operation in POOLS:

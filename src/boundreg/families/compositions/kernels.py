@@ -68,7 +68,8 @@ class OfCounts(OfShares):
         return f.at_most(terms + log_arrangements(responses), 0)
 
     def observe(self, rng: Generator, shares: Floats, *inputs: Floats) -> Floats:
-        return rng.multinomial(inputs[0].astype(np.int64), (shares / shares.sum(axis=0)).T).T * 1.0
+        counts = rng.multinomial(inputs[0].astype(np.int64), (shares / shares.sum(axis=0)).T)
+        return counts.T.astype(np.float64)
 
 
 OF_SHARES, OF_COUNTS = OfShares(), OfCounts()
