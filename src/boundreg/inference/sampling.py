@@ -11,6 +11,7 @@ from boundreg.inference.adaptation import Metric
 from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.ensemble import Ensemble
 from boundreg.inference.independence import Independence
+from boundreg.inference.large_groups import by_independence, has_large_groups
 from boundreg.inference.lookout import look_out
 from boundreg.inference.newton import Mode
 from boundreg.inference.plan import Plan, Sample
@@ -46,6 +47,11 @@ def sample(
     `directions`, and may be far from normal in the two coordinates of `plane`."""
     far = look_out(log_posterior.without_effects, modes[0], directions)
     if log_posterior.size > log_posterior.shared:
+        simple = log_posterior.shared <= _METROPOLIS_DIMENSIONS and not far.odds.size
+        if plan.sampler == "auto" and simple and has_large_groups(log_posterior, plan):
+            start = log_posterior.starts(modes[0].x, mode_covariance(modes[0]), 1, plan.rng)[0]
+            if found := by_independence(log_posterior, start[0, : log_posterior.shared], plan):
+                return found
         return _by_nuts(
             replace(_with_effects(log_posterior, modes[0], plan), leaps=far.steps), plan
         )

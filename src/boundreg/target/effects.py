@@ -103,10 +103,17 @@ def value_and_gradient(target: Target, x: Floats, gradient: Floats) -> float:
 
 
 @kernel
-def expand_draws(effects: Effects, draws: Floats, room: Room, out: Floats) -> None:
-    """Overwrite each draw with the model's parameters, and write its factors to `out`."""
+def first_order(target: Target, x: Floats, gradient: Floats) -> float:
+    """`value_and_gradient`, for callers in Python."""
+    return value_and_gradient(target, x, gradient)
+
+
+@kernel
+def expand_draws(effects: Effects, draws: Floats, room: Room, out: Floats, values: Floats) -> None:
+    """Overwrite each draw with the model's parameters. Write its factors to `out`, and to `values`
+    what its effects add to the log density."""
     for s in range(draws.shape[0]):
-        _expand(effects, draws[s], room)
+        values[s] = _expand(effects, draws[s], room)
         for i in range(draws.shape[1]):
             draws[s, i] = room.work[0, i]
         for i in range(out.shape[1]):

@@ -9,7 +9,7 @@ from boundreg.arrays import Floats
 from boundreg.numerics.machine import workspace
 from boundreg.numerics.precision_root import PrecisionRoot
 from boundreg.target import centring
-from boundreg.target.effects import Effects, Room, Target, expand_draws
+from boundreg.target.effects import Effects, Room, Target, expand_draws, first_order
 from boundreg.target.objective import Density
 
 
@@ -40,11 +40,24 @@ class LogPosterior:
 
     def expand(self, draws: Floats) -> Floats:
         """Turn each row of draws into the model's parameters, in place. Returns the factors."""
+        return self._expand(draws)[0]
+
+    def values(self, points: Floats) -> Floats:
+        """At each row of `points`."""
+        priors = self._expand(parameters := points.copy())[1]
+        return np.nan_to_num(priors + self.density.values(parameters), nan=-np.inf, neginf=-np.inf)
+
+    def gradient(self, x: Floats) -> tuple[float, Floats]:
+        """With the value, first."""
+        gradient = np.empty(x.size)
+        return first_order(self.target(), x, gradient), gradient
+
+    def _expand(self, draws: Floats) -> tuple[Floats, Floats]:
         room = self._room()
-        out = np.empty((len(draws), room.factors.shape[1]))
-        if out.size:
-            expand_draws(self.effects, draws, room, out)
-        return out
+        factors, priors = np.empty((len(draws), room.factors.shape[1])), np.zeros(len(draws))
+        if factors.size:
+            expand_draws(self.effects, draws, room, factors, priors)
+        return factors, priors
 
     def starts(
         self, x: Floats, covariance: Floats, chains: int, rng: np.random.Generator
