@@ -57,7 +57,7 @@ class Independence:
             if trials and (kept or weighted.efficiency > (0.6 if left else 0.4)):
                 # Draws from a proposal that was kept as it is can open its trial.
                 opening = samples.pop() if kept else None
-                found, trial = self._trial(heights, self.proposal.sample, opening)
+                found, trial = self.trial(heights, self.proposal.sample, opening)
                 if found is not None:
                     return found
                 samples.append(trial)
@@ -73,12 +73,12 @@ class Independence:
         trial = metropolis.weigh(heights, proposal.sample, _DRAWS_TO_LEARN, plan.rng, plan.report)
         for _ in range(_MOST_TRIALS):
             proposal = proposal.refitted(trial.points, trial.weights)
-            found, trial = self._trial(heights, proposal.sample)
+            found, trial = self.trial(heights, proposal.sample)
             if found is not None:
                 return found
         return None
 
-    def _trial(
+    def trial(
         self, heights: Heights, propose: Proposer, opening: Weighted | None = None
     ) -> tuple[Sample | None, Weighted]:
         """The sample, if it passes the gate, and the weighted draws that were tried."""
@@ -105,7 +105,7 @@ class Independence:
         if heights.condensed:
             statistics["density_error"] = heights.error(draws, run.heights.ravel(), plan.rng)
             if not statistics["density_error"] < LARGEST_ERROR:
-                return self._trial(Heights(self.density), propose)
+                return self.trial(Heights(self.density), propose)
         watched = plan.watch(draws, none).reshape(-1, plan.chains, length)
         convergence = assess(watched)
         if not convergence.reaches(WANTED_ESS * length / least):
