@@ -52,7 +52,7 @@ class _Pieces:
         if not chosen.size:
             return
         middle, nodes = (start + end) / 2, chebyshev.chebpts2(_DEGREE + 1)
-        places = np.clip(middle + (end - start) / 2 * nodes, *sorted((start, end)))
+        places = np.clip(middle + (end - start) / 2 * nodes, min(start, end), max(start, end))
         values = np.array([self.heights(place, chosen) for place in places])
         self.cells[:, chosen] = [[start], [end]]
         self.series[:, chosen] = np.linalg.solve(chebyshev.chebvander(nodes, _DEGREE), values)
