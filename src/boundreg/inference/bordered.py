@@ -24,6 +24,8 @@ class BorderedSystem(SymmetricSystem):
         shape = (pattern.size, pattern.size - head)
         columns = self.entries[own], pattern.rows[own], self._starts - self._in_head
         self._tail = sparse.csc_array(columns, shape=shape, copy=True)
+        # It shares the entries.
+        self._transposed = self._tail.T
         self._pivots = np.ones(pattern.size - head)
 
     def factorise(self) -> bool:
@@ -61,7 +63,7 @@ class BorderedSystem(SymmetricSystem):
     def _completed(self, head: Floats, tail: Floats) -> Floats:
         """`tail` is what the last block would be if the first were 0."""
         whole = np.concatenate([head, np.zeros(tail.shape)])
-        whole[self._head :] = tail - ((self._tail.T @ whole).T / self._pivots).T
+        whole[self._head :] = tail - ((self._transposed @ whole).T / self._pivots).T
         return whole
 
 

@@ -12,8 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from boundreg.arrays import Floats, summed
+from boundreg.inference.average_information import average_information
 from boundreg.inference.effect_system import EffectSystem
 from boundreg.inference.marginal import Block, Marginal, RowDerivatives, ascending
+from boundreg.numerics.derivatives import index_tuples
 from boundreg.target.objective import Objective
 
 _MOST_STEPS = 100
@@ -22,6 +24,8 @@ _SETTLED = 1e-12
 _ROUNDING = 1e-3
 # The longest move of an independent standard effect in one step. Others must keep their shape.
 _REACH = 1.0
+# With fewer rows, differences of the gradient are cheap, and nearer the truth.
+_FEWEST_FOR_INFORMATION = 2_000
 
 
 class LaplaceApproximation(Marginal):
@@ -46,6 +50,13 @@ class LaplaceApproximation(Marginal):
 
     def conditional_axes(self) -> Floats:
         return self.system.conditional_axes()
+
+    def rough_hessian(self, x: Floats) -> Floats:
+        few = self.objective.rows < _FEWEST_FOR_INFORMATION
+        if few or any(block.root for block in self.blocks) or self(x)[0] == -np.inf:
+            return super().rough_hessian(x)
+        rows = self._rows(self.effects, index_tuples(len(self.objective.linear.names), 2))
+        return -average_information(self.objective, self.blocks, self.system, rows, x)
 
     def _predictors(self, effects: Floats) -> dict[str, Floats]:
         names, shifts = self.objective.linear.names, self.system.shifts(effects)
