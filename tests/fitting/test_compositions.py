@@ -181,7 +181,7 @@ def test_weights_count_rows():
     np.testing.assert_allclose(sampled.coefficients().estimate, weighted.coefficients().estimate)
 
 
-def test_small_samples_get_the_t_test_of_log_ratios():
+def test_small_samples_get_the_t_and_f_tests_of_log_ratios():
     """Precise shares have normal log ratios, with one variance on (K − 1)(n − 2) degrees."""
     shares = np.random.default_rng(0).dirichlet(np.full(4, 1e4), 6)
     data = pd.DataFrame(shares, columns=[*THREE, "y3"]).assign(x=[0, 1] * 3)
@@ -189,6 +189,13 @@ def test_small_samples_get_the_t_test_of_log_ratios():
     slope = fit.coefficients().loc["mean[y1]", "x"]
     expected = stats.t(3 * 4).ppf(0.975) * np.sqrt(6 / 4)
     assert (slope.upper - slope.lower) / (2 * slope.se) == pytest.approx(expected, rel=2e-3)
+    logs = np.log(shares)
+    centred = (logs - logs.mean(axis=1, keepdims=True)).reshape(3, 2, 4)
+    between = 3 * np.square(centred.mean(axis=0) - centred.mean(axis=(0, 1))).sum() / 3
+    within = np.square(centred - centred.mean(axis=0)).sum() / 12
+    assert fit.anova().p_value.item() == pytest.approx(
+        stats.f(3, 12).sf(between / within), rel=0.02
+    )
 
 
 def test_a_hundred_categories_are_recovered():
