@@ -22,7 +22,7 @@ def reference_of(
     variances: Variances, component: str, contrasts: Floats, rank: Floats | int
 ) -> Reference | None:
     """For the hypothesis that these contrasts of a component's working coefficients are 0."""
-    if component == "mean":
+    if component.partition("[")[0] == "mean":
         return variances.joint_reference(contrasts, rank)
     if component != "dispersion" or not variances.typical.any():
         return None
