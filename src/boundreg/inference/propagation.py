@@ -20,7 +20,7 @@ from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Marginal, RowDerivatives, RowFormulas, ascending
 from boundreg.inference.sparse_rule import normal_rule
 from boundreg.numerics import functions as f
-from boundreg.numerics.expression import Expression, substitute, total, variable
+from boundreg.numerics.expression import ONE, Expression, substitute, total, variable
 from boundreg.numerics.threads import in_parallel, slices
 
 # Nodes along each axis, by the number of predictors with effects. Three give the leading terms.
@@ -232,7 +232,7 @@ def _integrands(
         [row[m,] for m in range(len(names)) if m not in owners],
     )
     # A node without weight may lie where the derivatives overflow.
-    return [f.where(tilt, tilt * part, 0) for part in (1, *scores, *slopes, *seconds)]
+    return [f.where(tilt, tilt * part, 0) for part in (ONE, *scores, *slopes, *seconds)]
 
 
 # A small matrix for each row, with rows along the last axis. LAPACK is slow for 1 × 1 ones.

@@ -37,7 +37,8 @@ class RootTable(NamedTuple):
 def root_table(roots: Sequence[PrecisionRoot], positions: Sequence[int]) -> RootTable:
     """`positions` are those of all their parameters, in order."""
     width = padded(max((int(root.cases.max()) + 1 for root in roots), default=0))
-    formulas, slopes, parameters, owners, inputs = [], [], [], [], {}
+    formulas, slopes, parameters, owners = [], [], [], []
+    inputs: dict[str, Floats] = {}
     for number, root in enumerate(roots):
         own = {name: f"{name} {number}" for name in (*root.parameters, *root.inputs)}
         formulas.append(substitute(root.formula, {old: variable(new) for old, new in own.items()}))
