@@ -12,6 +12,8 @@ from boundreg.estimates import PointEstimate, Posterior
 from boundreg.fitting.fitted import Fitted
 from boundreg.inference.reference import Reference, plain_p_value
 
+_DIRECTIONS = 200
+
 
 class JointTest(NamedTuple):
     statistic: float
@@ -67,26 +69,43 @@ def _judged(fit: Fitted | Pool, values: Floats, df: float, standard: Floats) -> 
         statistic, distances = np.square(centre).sum(), np.square(values - centre).sum(axis=0)
         further = np.count_nonzero(distances >= statistic)
         return JointTest(statistic, df, (further + 1) / (len(distances) + 1))
-    statistic, slopes = np.square(values[:, 0]).sum(), estimate.slopes(standard)
+    statistic, slopes = np.square(values[:, 0]).sum(), _all_round(estimate.slopes(standard))
     if isinstance(fit, Pool):
         within, between, each = fit.variances(slopes)
-        scale, freedom = _together(estimate, within, each)
+        scale, freedom = _together(estimate, len(standard), within, each)
         total = scale + between.mean()
         freedom = fit.freedom(between.mean() / total, freedom, len(standard))
         statistic, scale = statistic / (1 + between.mean()), total / (1 + between.mean())
     elif estimate.correction is None:
         return JointTest(statistic, df, float(plain_p_value(statistic, df)))
     else:
-        scale, freedom = _together(estimate, *estimate.correction.reference(slopes)[:2])
+        scales, each, _ = estimate.correction.reference(slopes)
+        scale, freedom = _together(estimate, len(standard), scales, each)
     p_value = Reference(scale, freedom, np.ones(())).wald_test(statistic, df)
     return JointTest(statistic, df, float(p_value))
 
 
-def _together(estimate: PointEstimate, scales: Floats, freedoms: Floats) -> tuple[Floats, Floats]:
-    """One F distribution from the t distributions of independent directions."""
+def _all_round(slopes: Floats) -> Floats:
+    """Directions spread over all those tested, in whole orthonormal bases, the same on every call.
+
+    The covariance's own axes would not do: each rests on a few rows, and has too little freedom.
+    """
+    count = len(slopes)
+    normals = np.random.default_rng(0).normal(size=(ceil(_DIRECTIONS / count), count, count))
+    return np.vstack([*np.linalg.qr(normals).Q]) @ slopes
+
+
+def _together(
+    estimate: PointEstimate, count: int, scales: Floats, freedoms: Floats
+) -> tuple[Floats, Floats]:
+    """One F distribution for so many quantities, from the t distributions of their directions."""
     scale, freedom = scales.mean(), 1 / np.mean(1 / freedoms)
     if estimate.covariance not in ("sandwich", "cluster"):
         return scale, freedom
-    # A sandwich estimates every covariance too, as for Hotelling's T².
-    left = np.maximum(freedom - len(scales) + 1, 1e-9)
+    # A sandwich estimates every covariance too, as for Hotelling's T² on the Wishart distribution
+    # whose entries vary as much in all. Where each row adds a matrix of rank one, that has more
+    # freedom than a direction has; a cluster is taken to add one of full rank.
+    if estimate.covariance == "sandwich":
+        freedom = freedom * 1.5 * (count + 1) / (count + 2)
+    left = np.maximum(freedom - count + 1, 1e-9)
     return scale * freedom / left, left
