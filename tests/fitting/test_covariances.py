@@ -329,3 +329,16 @@ def test_many_rows_are_searched_on_a_sample_first(monkeypatch):
     monkeypatch.setattr("boundreg.inference.pilot._FEWEST_SAMPLES", 1)
     fit = br.fit(CASES[name]["formula"], rows(name), family="binomial", method="ml")
     np.testing.assert_allclose(fit.parameters(), fitted(name).parameters(), atol=1e-3)
+
+
+def test_each_category_of_a_composition_has_its_own_series():
+    rng, times = np.random.default_rng(0), np.arange(8)
+    covariance = 0.6**2 * 0.7 ** np.abs(times - times[:, None])
+    parts = np.exp(rng.multivariate_normal(np.zeros(8), covariance, (3, 12))).reshape(3, -1)
+    counts = rng.multinomial(60, (parts / parts.sum(axis=0)).T)
+    data = pd.DataFrame(counts, columns=[*"abc"]).assign(g=np.arange(96) // 8, time=[*times] * 12)
+    fit = br.fit("cbind(a, b, c) ~ ar1(time | g)", data, family="multinomial", method="ml")
+    for name, truth in ((SD, 0.6), (CORR, 0.7)):
+        table = fit.parameters().filter(like=name, axis=0)
+        assert len(table) == 3
+        assert ((table.estimate - truth).abs() < 3 * table.se).all()

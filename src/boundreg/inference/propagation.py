@@ -27,8 +27,9 @@ from boundreg.numerics.threads import in_parallel, slices
 _NODES, _FEWEST_NODES = {1: 16, 2: 7}, 3
 # Levels that depend on each other may have a row each, and so any spread. They climb a ladder of
 # rules, until a finer one changes the value by this much for 100 rows, or ten times it for 10,000.
-_LADDERS, _ERROR = {1: (6, 9, 14, 24, 40, 64), 2: (5, 7, 11, 18, 28)}, 1e-3
-_SHORT_LADDER = (3, 5, 7)
+# That is for one predictor with effects, and grows with the square of their number.
+_ERROR = 1e-3
+_LADDERS = {1: (6, 9, 14, 24, 40, 64), 2: (5, 7, 11, 18, 28), 3: (3, 5, 7, 11), 4: (3, 4, 6, 8)}
 # The mean square of the rows' mismatches, in conditional SDs, at which the parabolas are settled.
 _SETTLED = 1e-13
 # After a long move, so small a share of the first mismatch will do: it is as exact for its length.
@@ -49,7 +50,7 @@ class Propagation(Marginal):
         count = _FEWEST_NODES if rough else _NODES.get(len(self._owners), _FEWEST_NODES)
         self._ladder = [count]
         if not rough and any(block.root for block in self.blocks):
-            self._ladder = [*_LADDERS.get(len(self._owners), _SHORT_LADDER)]
+            self._ladder = [*_LADDERS.get(len(self._owners), [count])]
         self._nodes, self._node_weights = normal_rule(self._ladder[0], len(self._owners))
         # p(η) = slopes · η + ½ ηᵀ curvatures η, with rows along the last axis.
         self._parabolas: tuple[Floats, Floats] | None = None
@@ -63,7 +64,9 @@ class Propagation(Marginal):
             return False
         assert self._parabolas is not None
         fixed, rungs = self._move_to(x), len(self._ladder)
-        allowed = _ERROR * np.sqrt(max(self.objective.weights.sum() / 100, 1))
+        allowed = (
+            _ERROR * len(self._owners) ** 2 * np.sqrt(max(self.objective.weights.sum() / 100, 1))
+        )
         while len(self._ladder) > 1:
             self._nodes, self._node_weights = normal_rule(self._ladder[1], len(self._owners))
             finer = (self._sweep(fixed, *self._parabolas) or [np.nan])[0]
