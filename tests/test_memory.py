@@ -84,7 +84,7 @@ def test_a_design_that_cannot_be_held_is_refused_before_it_is_built(free, method
 
 
 def test_memory_that_runs_out_unforeseen_is_explained(monkeypatch):
-    def exhaust(*_):
+    def exhaust(*_, **__):
         raise MemoryError("Unable to allocate 9 GiB")
 
     monkeypatch.setattr("boundreg.regression.estimate", exhaust)
@@ -93,7 +93,7 @@ def test_memory_that_runs_out_unforeseen_is_explained(monkeypatch):
 
 
 def test_a_question_that_runs_out_of_memory_says_so(monkeypatch):
-    def exhaust(*_):
+    def exhaust(*_, **__):
         raise MemoryError
 
     fit = br.fit("y ~ x", simulated("beta", rows=40)[0], family="beta", method="ml")

@@ -218,7 +218,8 @@ import sys
 from boundreg.design import build_design
 data = {"y": [1, 2, 3, 4], "x": [1, 2, 4, 8], "a": list("abab")}
 build_design(data, "y", {"mean": "a * scale(x) + I(x**2) + s(x) + (1 | a)"})
-assert not {"formulaic", "scipy", "narwhals"} & set(sys.modules)
+slow = {"formulaic", "narwhals", "scipy.linalg", "scipy.sparse", "scipy.special"}
+assert not slow & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -254,11 +255,14 @@ jumbled = st.lists(st.sampled_from([*LEAVES, *FUNCTIONS, *OPERATORS, *"()[]{}`'\
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(text=nested | jumbled | st.text(max_size=20), counts=st.booleans())
-def test_any_text_gives_a_design_or_an_input_error(text, counts, table):
+@given(
+    text=nested | jumbled | st.text(max_size=20),
+    event=st.sampled_from(["share", "count", "shares"]),
+)
+def test_any_text_gives_a_design_or_an_input_error(text, event, table):
     for formula in (f"y ~ {text}", f"{text} ~ x"):
         with contextlib.suppress(InputError):
             response, terms, _ = split_formula(formula)
-            built = build_design(table, response, {"mean": terms}, counts=counts)
+            built = build_design(table, response, {"mean": terms}, event=event)
             assert np.isfinite(built.predictors["mean"].matrix).all()
             assert isinstance(built.frame, pd.DataFrame)

@@ -127,7 +127,7 @@ def test_every_feature_takes_it(tmp_path):
     for copy in (br.load(fit.save(tmp_path / "own.brg")), pickle.loads(pickle.dumps(fit))):
         pd.testing.assert_frame_equal(copy.predict(), fit.predict())
     ranked = br.compare({"own": fit, "beta": br.fit("y ~ x", PLOTS[:60], family="beta", seed=1)})
-    assert np.ptp(ranked["loo"]) < 0.5
+    assert np.ptp(ranked["value"]) < 0.5
     many = [br.fit_many("~ x", PLOTS, PLOTS[["y"]], family=f) for f in (OWN_BETA, "beta")]
     np.testing.assert_allclose(many[0].estimate, many[1].estimate, rtol=1e-5)
 

@@ -83,7 +83,7 @@ class ExpandedLaplace(LaplaceApproximation):
 
     def rest(self, x: Floats) -> tuple[float, Floats]:
         at_zero, slopes = self._rest
-        return at_zero + slopes @ x, slopes
+        return at_zero + float(slopes @ x), slopes
 
     def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         (value, gradient), (extra, slopes) = super()._evaluate(x), self.rest(x)
@@ -100,7 +100,8 @@ class ExpandedLaplace(LaplaceApproximation):
         if abs(exact_value - value) < _LARGEST_REST * self._exact.pattern.border:
             self._use(quick)
             slopes = exact_gradient - gradient
-            self._measured_at, self._rest = x.copy(), (exact_value - value - slopes @ x, slopes)
+            self._measured_at = x.copy()
+            self._rest = exact_value - value - float(slopes @ x), slopes
         return True
 
     def _use(self, matrix: SymmetricSystem) -> None:

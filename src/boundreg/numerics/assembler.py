@@ -93,7 +93,7 @@ def _with_rare_sides_together(
 
     Also returns, by the first node of each such run, its condition and its length.
     """
-    skipped = {}
+    skipped: dict[Expression, tuple[Expression, int]] = {}
     for choice in [node for node in nodes if node.operation is where_needed]:
         condition, rare, _ = choice.arguments
         inside, own, at = Counter([rare]), set(), nodes.index(choice)
