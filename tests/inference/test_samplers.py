@@ -78,9 +78,10 @@ def test_too_few_draws_are_never_passed_off(sampler):
 
 @pytest.mark.parametrize("fault", [{"acceptance": 0.59}, {"pareto_k": 0.51}, {"longest_stay": 31}])
 def test_each_check_closes_the_gate(fault):
-    good = {"draws": np.zeros((4, 2_000, 1)), "acceptance": 0.7, "pareto_k": 0.2, "longest_stay": 9}
-    assert Run(**good).passes_gate
-    assert not Run(**good | fault).passes_gate
+    chains = np.zeros((4, 2_000, 1)), np.zeros((4, 2_000))
+    good = {"acceptance": 0.7, "pareto_k": 0.2, "longest_stay": 9}
+    assert Run(*chains, **good).passes_gate
+    assert not Run(*chains, **good | fault).passes_gate
 
 
 def test_metropolis_hands_over_and_says_so(monkeypatch):
