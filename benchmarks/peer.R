@@ -8,7 +8,7 @@ fit <- switch(arguments[1],
   glmmTMB = function(rows) glmmTMB(formula, rows, family = betabinomial()),
   aod = function(rows) betabin(formula, ~1, rows),
   mgcv = function(rows) {
-    bam(formula, betar(), rows, discrete = TRUE, nthreads = parallel::detectCores())
+    bam(formula, betar(), rows, discrete = TRUE)
   },
   DirichletReg = function(rows) {
     rows$parts <- DR_data(rows[grep("^part", names(rows))])

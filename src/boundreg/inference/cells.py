@@ -15,6 +15,7 @@ from boundreg.arrays import Floats, Ints
 from boundreg.inference import proposal as proposals
 from boundreg.inference.newton import Mode
 from boundreg.inference.proposal import FLATTEST, Proposal, mode_covariance
+from boundreg.numerics.compile import kernel
 from boundreg.target.objective import Density
 
 # How far the cells reach from the mode, in logits.
@@ -138,10 +139,10 @@ class CellProposal:
     def _standardised(self, points: Floats) -> tuple[Ints, Floats]:
         """Each point's cell, or −1, and its other coordinates in the terms of `standard`."""
         plane, others = np.split(points, [2], axis=1)
-        within = (np.abs(plane[:, None] - self.cells.centres) / self.cells.halves).max(axis=2) <= 1
-        chosen = within.argmax(axis=1)
+        chosen = np.full(len(points), -1)
+        _locate(*map(np.ascontiguousarray, (plane, self.cells.centres, self.cells.halves)), chosen)
         gaps = others - self._modes_at(chosen, plane - self.cells.centres[chosen])
-        return np.where(within.any(axis=1), chosen, -1), _times(self.cells.roots.mT, chosen, gaps)
+        return chosen, _times(self.cells.roots.mT, chosen, gaps)
 
     def _log_densities(self, points: Floats, chosen: Ints, standard: Floats) -> Floats:
         cells = self.cells
@@ -164,6 +165,16 @@ class CellProposal:
     def _log_constants(self) -> Floats:
         cells = self.cells
         return np.log(cells.shares + 1e-300) - cells.log_volumes + _log_determinants(cells.roots)
+
+
+@kernel
+def _locate(points: Floats, centres: Floats, halves: Floats, chosen: Ints) -> None:
+    for i in range(chosen.size):
+        for c in range(centres.shape[0]):
+            across, up = abs(points[i, 0] - centres[c, 0]), abs(points[i, 1] - centres[c, 1])
+            if across <= halves[c, 0] and up <= halves[c, 1]:
+                chosen[i] = c
+                break
 
 
 def _times(matrices: Floats, chosen: Ints, vectors: Floats) -> Floats:
