@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import boundreg as br
 from boundreg.inference import heights, independence
-from boundreg.inference.cells import CellProposal
+from boundreg.inference.cell_proposal import CellProposal
 
 
 def overdispersed_counts(rows, seed):
@@ -55,8 +55,7 @@ def test_a_mixture_that_is_not_needed_is_sampled_by_cells_as_nuts_would(proposal
     assert_same_posterior(fit, br.fit("k ~ x", data, trials="n", sampler="nuts", seed=2))
 
 
-def test_the_cells_density_is_that_of_its_draws(proposals, monkeypatch):
-    monkeypatch.setattr(independence, "_VAGUE", 0)
+def test_the_cells_density_is_that_of_its_draws(proposals):
     br.fit("k ~ x", overdispersed_counts(100, 1), trials="n", seed=1)
     points, log_densities = proposals[-1].sample(40_000, np.random.default_rng(0))
     size, (low, high) = points.shape[1], np.quantile(points, [0.2, 0.8], axis=0)

@@ -12,7 +12,7 @@ from boundreg.fitting.collapse import Collapse, collapse_message, find_collapse
 from boundreg.fitting.search import search
 from boundreg.fitting.variances import prior_only_warnings
 from boundreg.inference.convergence import GOOD_RHAT, USABLE_ESS, WANTED_ESS
-from boundreg.inference.plan import Plan, Sample
+from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.sampling import (
     FIRST_DRAWS,
     LONGEST_WINDOW,
@@ -69,17 +69,22 @@ def sample_posterior(model: Model, report: Report) -> Estimation:
     return Estimation(posterior, tuple(warnings), tuple(notes), faults)
 
 
-def _plane(model: Model, layout: Layout, size: int) -> Floats | None:
-    """Two combinations of the parameters that wander where the data do not need the mixture."""
-    predictors, wanderers = model.design.predictors, []
-    for component in model.family.components:
-        if component.ridge is None or not predictors[component.name].is_constant:
-            continue
-        wanderers.append(row := np.zeros(size))
-        for name, multiple in {component.name: 1.0, **component.ridge}.items():
+def _plane(model: Model, layout: Layout, size: int) -> Plane | None:
+    predictors, places = model.design.predictors, layout.places
+    ridges = {
+        c.name: c.ridge
+        for c in model.family.components
+        if c.ridge is not None and predictors[c.name].is_constant
+    }
+    if len(ridges) != 2:
+        return None
+    axes = np.zeros((2, size))
+    for axis, (share, ridge) in zip(axes, ridges.items(), strict=True):
+        for name, multiple in {share: 1.0, **ridge}.items():
             if predictors[name].intercepts == (0,):
-                row[layout.places[name].start] = multiple
-    return np.array(wanderers) if len(wanderers) == 2 else None
+                axis[places[name].start] = multiple
+    followers = places["dispersion"].start + np.array(predictors["dispersion"].intercepts, int)
+    return Plane(axes, np.array([places[share].start for share in ridges]), followers)
 
 
 def _most_draws(log_posterior: LogPosterior, chains: int, draws: int | None) -> int:

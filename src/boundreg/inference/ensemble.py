@@ -7,7 +7,9 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.inference import nuts
 from boundreg.inference.adaptation import Metric, averaging_state, learnt_metric
+from boundreg.inference.plan import Plane
 from boundreg.inference.proposal import Proposal, grown
+from boundreg.inference.ridge import Ridge, find_ridge
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
 from boundreg.target.posterior import LogPosterior
@@ -15,7 +17,7 @@ from boundreg.target.posterior import LogPosterior
 # Rows × draws in one compiled call, between which Ctrl-C gets through.
 _PIECE = 400_000
 _PILOT_DRAWS = (20, 30, 50)
-_DRAWS_TO_CENTRE_ON = 24
+_DRAWS_TO_CENTRE_ON, _GRIDS = 24, 4
 _DRAWS_TO_FIT, _MOST_PARTS = 4_000, 10
 
 
@@ -31,6 +33,9 @@ class Ensemble:
     step_size: float = 0.3
     # Random-walk moves after each trajectory: typical steps to mass far out, one in each row.
     leaps: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    # With one, `metric` is that of its residuals, and the whole one is put by.
+    ridge: Ridge | None = None
+    _whole_metric: Metric | None = None
 
     def centre_effects(self) -> None:
         """Short runs that learn how to standardise the effects, each from the one before."""
@@ -46,11 +51,29 @@ class Ensemble:
                 draws = later.reshape(-1, later.shape[2])
                 draws = draws[:: -(-len(draws) // _DRAWS_TO_CENTRE_ON)]
 
+    def follow_ridge(self, plane: Plane) -> None:
+        """Leave the plane to shifts along its ridge, if the chains wander there."""
+        posterior = self.log_posterior
+        if posterior.size == posterior.shared:
+            self._adapt(_PILOT_DRAWS[0], 0.8)
+        posterior.expand(draws := np.array([chain.x for chain in self.chains[:_GRIDS]]))
+        if ridge := find_ridge(posterior.density, draws, plane):
+            self.ridge, self._whole_metric = ridge, self.metric
+            self.metric = ridge.narrowed(self.metric)
+
+    def leaves_ridge(self, draws: Floats) -> bool:
+        """Hand the plane back to NUTS, if shifts moved these draws too little."""
+        if not (self.ridge and self._whole_metric and self.ridge.is_slow(draws)):
+            return False
+        self.ridge, self.metric = None, self._whole_metric
+        return True
+
     def warm_up(self, acceptance: float, lengths: tuple[int, ...]) -> None:
         """Learn the metric over each window but the last, which only sets the step size."""
         for length in lengths[:-1]:
             draws = self._adapt(length, acceptance)[:, length // 5 :]
-            self.metric = learnt_metric(self.metric, draws)
+            moved = self.ridge.residuals(draws) if self.ridge else draws
+            self.metric = learnt_metric(self.metric, moved)
         self._adapt(lengths[-1], acceptance)
         self.learn_jumps(draws)
 
@@ -79,11 +102,13 @@ class Ensemble:
         )
         targets = [self.log_posterior.target() for _ in self.chains]
         rows = self.log_posterior.density.likelihood.rows
+        tries = min(self.tries, 1) if self.ridge else self.tries
         for piece in slices(length, _PIECE // max(rows, 200)):
 
             def advance(c: int, piece: slice = piece) -> None:
-                state = self.metric, self.chains[c], steps[c], self.proposal, self.tries, self.leaps
-                nuts.advance(targets[c], *state, draws[c, piece], records[c, piece])
+                state = targets[c], self.metric, self.chains[c], steps[c]
+                moves = self.proposal, tries, self.leaps, self.ridge
+                nuts.advance(*state, *moves, draws[c, piece], records[c, piece])
 
             in_parallel(advance, range(count))
             self.report(stage, piece.stop - piece.start, length)

@@ -10,16 +10,16 @@ from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.heights import LARGEST_ERROR, Heights, Proposer, heights_of
 from boundreg.inference.metropolis import Weighted
 from boundreg.inference.newton import Mode
-from boundreg.inference.plan import Plan, Sample
-from boundreg.inference.proposal import Proposal, mode_covariance
+from boundreg.inference.plan import Plan, Plane, Sample
+from boundreg.inference.proposal import Proposal
 from boundreg.target.objective import Density
 
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 # Each trial is another chance to pass the gate by luck, so a kind of proposal gets few.
 _MOST_TRIALS = 3
-# With this SD in one of the plane's coordinates, the data hardly pin a mixture down.
-_VAGUE = 0.6
-_SOFTNESS, _DRAWS_TO_LEARN = 0.1, 1_500
+# A proposal of lower efficiency seldom passes the gate.
+_PROMISING = 0.6
+_DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
 
 @dataclass
@@ -32,20 +32,21 @@ class Independence:
     plan: Plan
     _samples: list[Weighted] = field(default_factory=list)
 
-    def sample(self, plane: Floats | None) -> Sample | None:
-        if plane is None or self.plan.sampler == "nuts" or self.density.has_pools:
-            return self._by_mixture()
-        if np.diag(plane @ mode_covariance(self.mode) @ plane.T).max() > _VAGUE**2:
-            return self._by_cells(plane) or self._by_mixture()
-        return self._by_mixture() or self._by_cells(plane)
+    def sample(self, plane: Plane | None) -> Sample | None:
+        heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
+        if plane is None or self.plan.sampler == "nuts":
+            return self._by_mixture(heights)
+        if self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK).efficiency > _PROMISING:
+            return self._by_mixture(heights) or self._by_cells(plane)
+        found = self._by_cells(plane)
+        return found or (self._by_mixture(heights) if self.plan.sampler == "metropolis" else None)
 
     def starts(self) -> Floats:
         last = self._samples[-1]
         return last.points[last.resample(self.plan.chains, self.plan.rng)]
 
-    def _by_mixture(self) -> Sample | None:
+    def _by_mixture(self, heights: Heights) -> Sample | None:
         plan, samples = self.plan, self._samples
-        heights = heights_of(self.density, self.mode.x, self.proposal.sample, plan.rng)
         trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
         for left in reversed(range(_ROUNDS[plan.sampler])):
             before = self.proposal
@@ -54,7 +55,7 @@ class Independence:
             )
             samples.append(weighted)
             kept = self.proposal is before
-            if trials and (kept or weighted.efficiency > (0.6 if left else 0.4)):
+            if trials and (kept or weighted.efficiency > (_PROMISING if left else 0.4)):
                 # Draws from a proposal that was kept as it is can open its trial.
                 opening = samples.pop() if kept else None
                 found, trial = self.trial(heights, self.proposal.sample, opening)
@@ -64,19 +65,25 @@ class Independence:
                 trials -= 1
         return None
 
-    def _by_cells(self, plane: Floats) -> Sample | None:
-        from boundreg.inference.cells import by_cells
+    def _by_cells(self, plane: Plane) -> Sample | None:
+        from boundreg.inference.cell_proposal import by_cells
 
-        proposal = by_cells(self.density.rounded(_SOFTNESS), self.mode, plane, self.proposal)
-        plan = self.plan
-        heights = heights_of(self.density, self.mode.x, proposal.sample, plan.rng)
-        trial = metropolis.weigh(heights, proposal.sample, _DRAWS_TO_LEARN, plan.rng, plan.report)
+        proposal = by_cells(self.density, self.mode, plane, self.proposal)
+        heights = heights_of(self.density, self.mode.x, proposal.sample, self.plan.rng)
+        weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
         for _ in range(_MOST_TRIALS):
-            proposal = proposal.refitted(trial.points, trial.weights)
-            found, trial = self.trial(heights, proposal.sample)
-            if found is not None:
-                return found
+            proposal = proposal.refitted(weighted.points, weighted.weights)
+            weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
+            if weighted.efficiency > _PROMISING:
+                found, weighted = self.trial(heights, proposal.sample, weighted)
+                if found is not None:
+                    return found
+        self._samples.append(weighted)
+        self.proposal = metropolis.refitted(self.proposal, [weighted], self.plan.rng)
         return None
+
+    def _weigh(self, heights: Heights, propose: Proposer, count: int) -> Weighted:
+        return metropolis.weigh(heights, propose, count, self.plan.rng, self.plan.report)
 
     def trial(
         self, heights: Heights, propose: Proposer, opening: Weighted | None = None
@@ -87,7 +94,7 @@ class Independence:
         length = max(least, plan.draws or 0)
         count = (length + metropolis.BURN_IN) * plan.chains
         count -= len(opening.points) if opening else 0
-        trial = metropolis.weigh(heights, propose, count, plan.rng, plan.report)
+        trial = self._weigh(heights, propose, count)
         if opening:
             trial = opening.followed_by(trial)
         run = metropolis.run_chains(trial, plan.chains, plan.rng)

@@ -111,7 +111,11 @@ def improve(
     sample = weigh(heights, proposal.sample, count, rng, report)
     if sample.efficiency > _GOOD_EFFICIENCY and not earlier:
         return proposal, sample
-    return proposals.grown(proposal, *_pooled([*earlier[-2:], sample], rng), _MOST_PARTS), sample
+    return refitted(proposal, [*earlier[-2:], sample], rng), sample
+
+
+def refitted(proposal: Proposal, samples: list[Weighted], rng: np.random.Generator) -> Proposal:
+    return proposals.grown(proposal, *_pooled(samples, rng), _MOST_PARTS)
 
 
 def _pooled(samples: list[Weighted], rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -121,7 +125,10 @@ def _pooled(samples: list[Weighted], rng: np.random.Generator) -> tuple[Floats, 
     # The cost in acceptance grows with the dimension, so the flattening shrinks with it.
     power, parts = 1 - min(0.28, 1.6 / points.shape[1]), []
     for sample in samples:
+        # Once a proposal is close, it is the tails that it slights which fail the gate.
+        slighted = np.maximum(sample.weights / (sample.efficiency + 1e-300), 1)
         log_weights = power * sample.log_target - sample.log_proposal
+        log_weights += sample.efficiency / 2 * np.log(slighted)
         # Truncation keeps a few lucky points from dragging a part onto themselves.
         parts.append(_effective(np.minimum(log_weights, np.partition(log_weights, -6)[-6])))
     weights = np.concatenate(parts)

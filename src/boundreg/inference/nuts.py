@@ -1,8 +1,8 @@
 """The No-U-Turn sampler with multinomial sampling (Hoffman and Gelman 2014; Betancourt 2017).
 
 Momenta live in whitened coordinates. After each trajectory a chain may also try independence
-Metropolis moves, which cross between modes, and long random steps. A cycle of exact kernels is
-exact.
+Metropolis moves, which cross between modes, shifts along a ridge, and long random steps. A cycle
+of exact kernels is exact.
 """
 
 import math
@@ -15,6 +15,7 @@ from boundreg.arrays import Floats
 from boundreg.inference import proposal as proposals
 from boundreg.inference.adaptation import Metric, adapt_step_size
 from boundreg.inference.proposal import Proposal, log_density_at
+from boundreg.inference.ridge import Ridge
 from boundreg.numerics.compile import inner, kernel
 from boundreg.target.effects import Target, value_and_gradient
 
@@ -22,6 +23,8 @@ MOST_DEPTH = 10
 _DIVERGENCE = 1_000.0
 # Tries for each direction, and in all. Few of those from far out land on the mode.
 _LEAPS, _MOST_LEAPS = 4, 12
+# Tries along a ridge.
+_SHIFTS = 2
 
 # A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.
 _X, _GRADIENT, _FIRST, _LAST, _SUM = range(5)
@@ -47,6 +50,10 @@ class _Jumps(NamedTuple):
     room: Floats
     # A typical step along each direction that has mass far out.
     leaps: Floats
+    # With a ridge, its anchors: the chain's own, and (draws, moves, ...) those of `offers` and then
+    # of the places to shift to. Without one, they are a single 0.
+    anchor: Floats
+    anchors: Floats
 
 
 @dataclass
@@ -63,6 +70,7 @@ def advance(
     proposal: Proposal,
     tries: int,
     leaps: Floats,
+    ridge: Ridge | None,
     draws: Floats,
     record: Floats,
 ) -> None:
@@ -75,10 +83,16 @@ def advance(
         chain.rng.integers(2**64, size=1, dtype=np.uint64),
     )
     offers = proposals.draw(proposal, count * tries, chain.rng).reshape(count, tries, size)
-    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))), leaps)
+    anchor, anchors = np.zeros(1), np.zeros((count, tries, 1))
+    if ridge is not None:
+        metric, (anchor,) = ridge.widened(metric), ridge.anchors(chain.x[None])
+        parts = ridge.anchors(offers.reshape(-1, size)), ridge.offers(count * _SHIFTS, chain.rng)
+        anchors = np.hstack([part.reshape(count, -1, anchor.size) for part in parts])
+    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))), leaps, anchor, anchors)
     room.trees[0, _X] = chain.x
     # The momenta are read from the array that the draws then replace.
     chain.rng.standard_normal(out=draws)
+    draws[:, : len(metric.factor)] *= np.diag(metric.factor) != 0
     _advance(target, metric, step, jumps, room, draws, record)
     chain.x = draws[-1].copy()
 
@@ -102,7 +116,10 @@ def _advance(
         if step.size > 1:
             adapt_step_size(step, record[s, ACCEPTANCE])
         for attempt in range(jumps.offers.shape[1]):
-            _jump(target, jumps, jumps.offers[s, attempt], room)
+            if _jump(target, jumps, jumps.offers[s, attempt], room):
+                _copy(jumps.anchors[s, attempt], jumps.anchor)
+        for attempt in range(jumps.offers.shape[1], jumps.anchors.shape[1]):
+            _shift(target, jumps.anchor, jumps.anchors[s, attempt], room)
         for _ in range(min(_LEAPS * len(jumps.leaps), _MOST_LEAPS)):
             _leap(target, jumps.leaps[int(_uniform(room.generator) * len(jumps.leaps))], room)
         _copy(whole[_X], draws[s])
@@ -204,10 +221,20 @@ def _kick(metric: Metric, size: float, gradient: Floats, momentum: Floats) -> No
 
 
 @inner
-def _jump(target: Target, jumps: _Jumps, offer: Floats, room: _Room) -> None:
+def _jump(target: Target, jumps: _Jumps, offer: Floats, room: _Room) -> bool:
     back = log_density_at(jumps.proposal, room.trees[0, _X], jumps.room[0], jumps.room[1])
     forth = log_density_at(jumps.proposal, offer, jumps.room[0], jumps.room[1])
-    _consider(target, offer, back - forth, room)
+    return _consider(target, offer, back - forth, room)
+
+
+@inner
+def _shift(target: Target, anchor: Floats, offered: Floats, room: _Room) -> None:
+    offer = room.trees[1, _X]
+    _copy(room.trees[0, _X], offer)
+    for i in range(anchor.size - 1):
+        offer[i] += offered[i] - anchor[i]
+    if _consider(target, offer, anchor[-1] - offered[-1], room):
+        _copy(offered, anchor)
 
 
 @inner
@@ -221,14 +248,16 @@ def _leap(target: Target, step: Floats, room: _Room) -> None:
 
 
 @inner
-def _consider(target: Target, offer: Floats, log_hastings: float, room: _Room) -> None:
+def _consider(target: Target, offer: Floats, log_hastings: float, room: _Room) -> bool:
     whole, gradient = room.trees[0], room.trees[1, _GRADIENT]
     value = value_and_gradient(target, offer, gradient)
     log_ratio = value - room.scalars[0, _VALUE] + log_hastings
-    if math.log(_uniform(room.generator)) < log_ratio:
+    accepted = math.log(_uniform(room.generator)) < log_ratio
+    if accepted:
         _copy(offer, whole[_X])
         _copy(gradient, whole[_GRADIENT])
         room.scalars[0, _VALUE] = value
+    return accepted
 
 
 @inner

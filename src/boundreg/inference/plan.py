@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Floats, Ints
 from boundreg.inference.convergence import Convergence
 from boundreg.progress import Report
 
@@ -22,6 +22,17 @@ class Plan:
     # From the model's parameters and factors to the quantities to assess, one in each row.
     watch: Callable[[Floats, Floats], Floats]
     report: Report
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Two coordinates that wander where the data do not need a mixture."""
+
+    # Each is one of the mixture's `shares`, plus multiples of the `followers`: (2, parameters).
+    axes: Floats
+    shares: Ints
+    # The dispersion's intercepts, which make up for the variance that the mixture takes.
+    followers: Ints
 
 
 @dataclass(frozen=True)

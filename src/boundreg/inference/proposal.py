@@ -127,7 +127,7 @@ def _refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -
     # The parts as they are count for some draws, to steady those that the sample barely visits.
     inertia = 2.0 * size + 4
     old_centres = proposal.centres[:-1]
-    old_scales = proposal.factors[:-1] @ proposal.factors[:-1].transpose(0, 2, 1)
+    old_factors, whiteners = proposal.factors[:-1], proposal.whiteners[:-1]
     origin = old_centres[0]
     shifted = points - origin
     for _ in range(steps):
@@ -141,10 +141,25 @@ def _refitted(proposal: Proposal, points: Floats, weights: Floats, steps: int) -
         scatter -= pulled[:, None, None] * means[:, :, None] * means[:, None, :]
         trust = (pulled / (pulled + 2))[:, None]
         centres = trust * (origin + means) + (1 - trust) * old_centres
-        scales = (scatter + inertia * old_scales) / (counts + inertia)[:, None, None]
+        draws = (counts + inertia)[:, None, None]
+        whitened = (whiteners @ scatter @ whiteners.mT + inertia * np.eye(size)) / draws
+        scales = old_factors @ _denoised(whitened, draws) @ old_factors.mT
         mixing = np.maximum(counts / counts.sum(), _LEAST_SHARE)
         proposal = mixture(mixing / mixing.sum(), centres, scales, df)
     return proposal
+
+
+def _denoised(scatter: Floats, draws: Floats) -> Floats:
+    """Covariances, without the correlations that chance explains in so many draws.
+
+    Taken as they are, their size² / 2 errors would cost more acceptance than the refit gains.
+    """
+    size, variances = scatter.shape[-1], np.diagonal(scatter, axis1=1, axis2=2)
+    noise = variances[:, :, None] * variances[:, None, :] * (1 - np.eye(size)) / draws
+    kept = np.maximum(1 - 2 * np.log(size) * noise / (np.square(scatter) + 1e-300), 0)
+    lengths, axes = np.linalg.eigh(kept * scatter)
+    lengths = np.maximum(lengths, np.linalg.eigvalsh(scatter)[:, :1])
+    return (axes * lengths[:, None]) @ axes.mT
 
 
 def _split(proposal: Proposal, points: Floats, weights: Floats) -> Proposal:

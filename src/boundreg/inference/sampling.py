@@ -14,7 +14,7 @@ from boundreg.inference.independence import Independence
 from boundreg.inference.large_groups import by_independence, has_large_groups
 from boundreg.inference.lookout import look_out
 from boundreg.inference.newton import Mode
-from boundreg.inference.plan import Plan, Sample
+from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.proposal import Proposal, around_modes, mode_covariance, reaching
 from boundreg.target.posterior import LogPosterior
 
@@ -41,7 +41,7 @@ def sample(
     modes: Sequence[Mode],
     directions: Floats,
     plan: Plan,
-    plane: Floats | None = None,
+    plane: Plane | None = None,
 ) -> Sample:
     """`modes` are those of `log_posterior.without_effects`, which may have mass far out along
     `directions`, and may be far from normal in the two coordinates of `plane`."""
@@ -52,9 +52,8 @@ def sample(
             start = log_posterior.starts(modes[0].x, mode_covariance(modes[0]), 1, plan.rng)[0]
             if found := by_independence(log_posterior, start[0, : log_posterior.shared], plan):
                 return found
-        return _by_nuts(
-            replace(_with_effects(log_posterior, modes[0], plan), leaps=far.steps), plan
-        )
+        ensemble = _with_effects(log_posterior, modes[0], plan)
+        return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
     proposal = around_modes(modes)
     separated = len(proposal.shares) > 2
     tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
@@ -69,7 +68,7 @@ def sample(
     main = int(np.argmax(proposal.shares))
     tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
-    return _by_nuts(replace(ensemble, leaps=far.steps), plan)
+    return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
 
 
 def _ensemble(
@@ -95,7 +94,9 @@ def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemb
     return ensemble
 
 
-def _by_nuts(ensemble: Ensemble, plan: Plan) -> Sample:
+def _by_nuts(ensemble: Ensemble, plan: Plan, plane: Plane | None) -> Sample:
+    if plane is not None and plane.followers.size:
+        ensemble.follow_ridge(plane)
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
         ensemble.warm_up(acceptance, (60, 140, 80) if first else (LONGEST_WINDOW, 150))
@@ -121,7 +122,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
         # Where trajectories are already very long, smaller steps would only prolong the wait.
         patient = patient or steps > _LONG_TRAJECTORY
         most = min(most, int(_MOST_STEPS / (steps * plan.chains)))
-        if records[..., nuts.DIVERGED].any() and not patient:
+        if not patient and (ensemble.leaves_ridge(draws) or records[..., nuts.DIVERGED].any()):
             ensemble.learn_jumps(draws)
             return None
         factors = ensemble.log_posterior.expand(draws.reshape(-1, size))

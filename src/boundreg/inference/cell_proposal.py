@@ -1,0 +1,117 @@
+"""An independence proposal from a grid of cells."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from boundreg.arrays import Floats, Ints
+from boundreg.inference import proposal as proposals
+from boundreg.inference.cells import (
+    FLATTENING,
+    OUTSIDE_SHARE,
+    Cells,
+    grid,
+    log_determinants,
+    times,
+)
+from boundreg.inference.newton import Mode
+from boundreg.inference.plan import Plane
+from boundreg.inference.proposal import Proposal, mode_covariance
+from boundreg.target.objective import Density
+
+# A cell wastes draws if its squared weights are so many times smaller than the usual.
+_WASTEFUL = 8
+
+
+@dataclass(frozen=True)
+class CellProposal:
+    """A cell by its mass, a place in it by its tilts, and the rest about their mode there."""
+
+    # From the two coordinates and then the others, to the parameters. It keeps volumes.
+    basis: Floats
+    cells: Cells
+    # Of the others, once they are standardised by their cell.
+    standard: Proposal
+    # Whatever lies beyond the cells shows up as a large weight under this.
+    outside: Proposal
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Points, and the log density at each."""
+        chosen, places = self.cells.draw(count, rng)
+        standard = proposals.draw(self.standard, count, rng)
+        others = self.cells.modes_at(chosen, places) + times(self._factors, chosen, standard)
+        points = np.hstack([places, others])
+        far = rng.random(count) < OUTSIDE_SHARE
+        points[far] = proposals.draw(self.outside, int(far.sum()), rng)
+        chosen[far], standard[far] = self._standardised(points[far])
+        return points @ self.basis.T, self._log_densities(points, chosen, standard)
+
+    def refitted(self, points: Floats, weights: Floats) -> "CellProposal":
+        """From its own points, and their importance weights."""
+        chosen, standard = self._standardised(points @ np.linalg.inv(self.basis).T.astype(float))
+        inside = chosen >= 0
+        chosen, standard, weights = chosen[inside], standard[inside], weights[inside]
+        # A cell whose weights are large gets more draws. Only one that wastes them gets fewer.
+        count, relative = len(self.cells.heights), np.square(weights / np.quantile(weights, 0.75))
+        squares, visits = (np.bincount(chosen, own, count) + 2 for own in (relative, None))
+        wanted = np.maximum(squares / visits, np.minimum(_WASTEFUL * squares / visits, 1))
+        heights = self.cells.heights + np.log(wanted) / (2 * FLATTENING)
+        log_standard = proposals.log_densities(self.standard, standard)[0]
+        flattened = weights * np.exp(-min(0.2, 1.2 / standard.shape[1]) * log_standard)
+        flattened = np.minimum(flattened, np.partition(flattened, -6)[-6])
+        flattened *= flattened.sum() / (flattened @ flattened)
+        return replace(
+            self,
+            cells=replace(self.cells, heights=heights),
+            standard=proposals.grown(self.standard, standard, flattened, 4),
+        )
+
+    def _standardised(self, points: Floats) -> tuple[Ints, Floats]:
+        """Each point's cell, or −1, and its other coordinates in the terms of `standard`."""
+        plane, others = np.split(points, [2], axis=1)
+        chosen = self.cells.containing(plane)
+        gaps = others - self.cells.modes_at(chosen, plane)
+        return chosen, times(self.cells.roots.mT, chosen, gaps)
+
+    def _log_densities(self, points: Floats, chosen: Ints, standard: Floats) -> Floats:
+        inside = self.cells.log_densities(chosen, points[:, :2])
+        inside += log_determinants(self.cells.roots)[chosen]
+        inside += proposals.log_densities(self.standard, standard)[0]
+        # `Proposal` leaves a factor of √π for each coordinate out of its density.
+        outside = proposals.log_densities(self.outside, points)[0] - np.log(np.pi)
+        return np.logaddexp(inside + np.log1p(-OUTSIDE_SHARE), outside + np.log(OUTSIDE_SHARE))
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return np.linalg.inv(self.cells.roots.mT).astype(float)
+
+
+def by_cells(density: Density, mode: Mode, plane: Plane, rival: Proposal) -> CellProposal:
+    """`rival` has parts wherever else the posterior is known to have mass."""
+    others = [j for j in np.argsort(np.diag(mode_covariance(mode))) if j not in plane.shares]
+    # The dispersion goes last, where a long tail is allowed for.
+    others.sort(key=lambda j: j in plane.followers)
+    coordinates = np.vstack([plane.axes, np.eye(mode.x.size)[others]])
+    basis = np.linalg.inv(coordinates).astype(float)
+    cells = grid(density, basis, coordinates @ mode.x)
+    return CellProposal(basis, cells, _standard(len(others)), _outside(cells, rival, coordinates))
+
+
+def _standard(size: int) -> Proposal:
+    """The last coordinate is the next widest, and may have a long tail of its own."""
+    scales = np.array([np.eye(size)] * 2)
+    scales[1, -1, -1] = 9.0
+    return proposals.mixture(np.array([0.85, 0.15]), np.zeros((2, size)), scales, 6.0 + 2 * size)
+
+
+def _outside(cells: Cells, rival: Proposal, coordinates: Floats) -> Proposal:
+    centres = np.hstack([cells.centres, cells.modes])
+    scales = np.zeros((*centres.shape, centres.shape[1]))
+    scales[:, [0, 1], [0, 1]] = np.square(cells.halves)
+    scales[:, 2:, 2:] = np.linalg.inv(cells.roots @ cells.roots.mT)
+    centre, scale = proposals.moments(cells.shares, centres, scales)
+    factors = coordinates @ rival.factors[:-1]
+    shares = np.append(rival.shares[:-1] / rival.shares[:-1].sum(), 1) / 2
+    centres = np.vstack([rival.centres[:-1] @ coordinates.T, centre])
+    return proposals.mixture(shares, centres, np.vstack([factors @ factors.mT, [2 * scale]]), 3.0)

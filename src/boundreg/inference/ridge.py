@@ -1,0 +1,107 @@
+"""Takes two wandering shares out of NUTS's hands, and moves them by jumps along their ridge.
+
+Where the data do not need a mixture, its shares roam a wide plain that ends in a cliff.
+Trajectories that suit the plain diverge at the cliff. So NUTS holds the two still, and the rest is
+nearly normal. Between trajectories Metropolis offers a new place in their plane, and carries the
+dispersion along by the change in its mode. That shift keeps volumes, so the move is exact.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundreg.arrays import Floats
+from boundreg.inference.adaptation import Metric
+from boundreg.inference.cells import OUTSIDE_SHARE, REACH, Cells, grid
+from boundreg.inference.convergence import assess
+from boundreg.inference.plan import Plane
+from boundreg.target.conditional import conditional
+from boundreg.target.objective import Density
+
+# With this SD in one of the plane's coordinates, the data hardly pin a mixture down.
+_VAGUE = 0.6
+# Given one draw of all else, the shares seem surer than they are. So each row counts this much.
+_TEMPERING = 0.7
+# With fewer effective draws for each draw, NUTS's small steps over the whole plane cost no more.
+_LEAST_EFFICIENCY = 0.1
+
+
+@dataclass(frozen=True)
+class Ridge:
+    plane: Plane
+    # Each is given another draw of all else. They share their middle.
+    grids: list[Cells]
+    middle: Floats
+    # From a place in the plane and then the followers, to the shared coordinates.
+    basis: Floats
+
+    def offers(self, count: int, rng: np.random.Generator) -> Floats:
+        """The `anchors` of random places."""
+        drawn = np.array([cells.draw(count, rng)[1] for cells in self.grids])
+        places = drawn[rng.integers(len(drawn), size=count), np.arange(count)]
+        far = rng.random(count) < OUTSIDE_SHARE
+        places[far] = self.middle + REACH * rng.standard_cauchy((far.sum(), 2))
+        return self._anchors(places)
+
+    def anchors(self, points: Floats) -> Floats:
+        """For each point: the ridge's crest at its place, then the log density of offering that."""
+        return self._anchors(points[:, : len(self.basis)] @ self.plane.axes.T)
+
+    def is_slow(self, draws: Floats) -> bool:
+        """From (chains, draws, coordinates). Shifts are, where the shares are tied to the rest."""
+        moved = draws[..., np.append(self.plane.shares, self.plane.followers)].transpose(2, 0, 1)
+        return bool(assess(moved).bulk_ess.min() < _LEAST_EFFICIENCY * moved[0].size)
+
+    def residuals(self, draws: Floats) -> Floats:
+        """The coordinates that NUTS moves, from the crest. They run along the last axis."""
+        points = draws.reshape(-1, draws.shape[-1]).copy()
+        points[:, : len(self.basis)] -= self.anchors(points)[:, :-1]
+        return np.delete(points.reshape(draws.shape), self.plane.shares, axis=-1)
+
+    def narrowed(self, metric: Metric) -> Metric:
+        """A metric of the `residuals`, from one of all coordinates."""
+        precision = np.linalg.inv(metric.factor @ metric.factor.T)
+        covariance = np.linalg.inv(self._slice.T @ precision @ self._slice)
+        return metric._replace(factor=np.linalg.cholesky(covariance).astype(float))
+
+    def widened(self, metric: Metric) -> Metric:
+        """The reverse, with no movement in the plane. Followers come before the shares, so the
+        factor stays triangular."""
+        factor = np.zeros((len(self.basis),) * 2)
+        factor[:, np.delete(np.arange(len(factor)), self.plane.shares)] = (
+            self._slice @ metric.factor
+        )
+        return metric._replace(factor=factor)
+
+    @property
+    def _slice(self) -> Floats:
+        """From the `residuals` to the shared coordinates."""
+        moves = np.eye(len(self.basis))
+        moves[self.plane.shares] -= self.plane.axes
+        return np.delete(moves, self.plane.shares, axis=1)
+
+    def _anchors(self, places: Floats) -> Floats:
+        nearest = np.clip(places, self.middle - REACH, self.middle + REACH)
+        found = [(cells, cells.containing(nearest)) for cells in self.grids]
+        modes = np.array([cells.modes_at(chosen, nearest) for cells, chosen in found])
+        heights = np.array([cells.log_densities(chosen, nearest) for cells, chosen in found])
+        total = np.logaddexp.reduce(heights)
+        followers = np.einsum("gs,gsf->sf", np.exp(heights - total), modes)
+        inside = np.where((places == nearest).all(axis=1), total - np.log(len(found)), -np.inf)
+        outside = -np.log(np.pi * (REACH + np.square(places - self.middle) / REACH)).sum(axis=1)
+        offered = np.logaddexp(inside + np.log1p(-OUTSIDE_SHARE), outside + np.log(OUTSIDE_SHARE))
+        return np.column_stack([np.hstack([places, followers]) @ self.basis.T, offered])
+
+
+def find_ridge(density: Density, draws: Floats, plane: Plane) -> Ridge | None:
+    """About a few draws of the parameters. None where the data pin the shares down."""
+    free = np.append(plane.shares, plane.followers)
+    coordinates = np.vstack([plane.axes[:, free], np.eye(free.size)[2:]])
+    basis, start = np.zeros((plane.axes.shape[1], free.size)), coordinates @ draws[0, free]
+    basis[free] = np.linalg.inv(coordinates)
+    grids = [grid(conditional(density, x, free, _TEMPERING), basis[free], start) for x in draws]
+    whole = Cells.joined(*grids)
+    shares = np.concatenate([cells.shares for cells in grids]) / len(grids)
+    if (shares @ np.square(whole.centres - shares @ whole.centres)).max() < _VAGUE**2:
+        return None
+    return Ridge(plane, grids, start[:2], basis)
