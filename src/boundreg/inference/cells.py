@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
+from boundreg.inference.kinks import SOFTEST
 from boundreg.inference.proposal import FLATTEST
 from boundreg.numerics.compile import kernel
 from boundreg.target.objective import Density
@@ -31,8 +32,8 @@ _OVERLOOKED = 10
 # Twice the gain that is left where Newton's last step is taken on trust.
 _CLOSE = 0.3
 _MOST_STEPS, _LONGEST_STEP = 10, 2.0
-# Newton's method and Laplace's estimate need kinks well rounded.
-_SOFTNESS = 0.1
+# The posterior blurs a kink by the mean's SD, which is about this over the root of the rows.
+_BLUR = 2.5
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Cells:
     modes: Floats
     tangents: Floats
     roots: Floats
-    # The error of a forecast from the centre, over the squared distance.
+    # The error of a forecast from the centre, over the squared distance: as the neighbours show it,
+    # and as the centre's own curvature does.
     bends: Floats
+    curvatures: Floats
 
     def take(self, chosen: np.ndarray) -> "Cells":
         return Cells(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -78,7 +81,7 @@ class Cells:
     @property
     def errors(self) -> Floats:
         """In the log density, at a typical point of the cell."""
-        return self.bends * np.square(self.halves).sum(axis=1) / 3
+        return np.maximum(self.bends, self.curvatures) * np.square(self.halves).sum(axis=1) / 3
 
     def containing(self, places: Floats) -> Ints:
         """The cell of each place in the plane, or −1."""
@@ -138,7 +141,7 @@ def log_determinants(roots: Floats) -> Floats:
 def grid(density: Density, basis: Floats, start: Floats) -> Cells:
     """`basis` takes the two coordinates, and then the others, to the parameters. `start` is in
     those coordinates."""
-    density = density.rounded(_SOFTNESS)
+    density = density.rounded(np.clip(_BLUR / density.likelihood.weights.sum() ** 0.5, SOFTEST, 0.4))
     cells = _settled(density, basis, start[None, :2], np.full((1, 2), REACH), start[None, 2:])
     while len(cells.heights) < _MOST_CELLS:
         errors = cells.errors
@@ -175,7 +178,7 @@ def _cut(density: Density, basis: Floats, cells: Cells) -> Cells:
     bends = (errors + np.linalg.norm(misses, axis=1)) / np.square(offsets).sum(axis=1)
     bends = np.minimum(bends, 1e6)
     middle = replace(cells, halves=halves, bends=bends.reshape(2, -1).mean(axis=0))
-    return Cells.joined(middle, replace(sides, bends=np.maximum(bends, sides.bends)))
+    return Cells.joined(middle, replace(sides, bends=bends))
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -192,6 +195,7 @@ def _settled(
         starts.copy(),
         np.zeros((count, size, 2)),
         np.tile(np.eye(size), (count, 1, 1)),
+        np.zeros(count),
         np.full(count, np.inf),
     )
     active, trials = np.arange(count), starts.copy()
@@ -217,7 +221,7 @@ def _settled(
         )
         cells.tilts[own] = gradients[:, :2] + (hessians[:, :2, 2:] @ steps[..., None])[..., 0]
         marginal = hessians[:, :2, :2] + hessians[:, :2, 2:] @ solved[..., :2]
-        cells.bends[own] = np.abs(marginal).max(axis=(1, 2), initial=0) / 2
+        cells.curvatures[own] = np.abs(marginal).max(axis=(1, 2), initial=0) / 2
         if not (active := np.append(worse, own[gains > _CLOSE])).size:
             break
     return cells

@@ -35,19 +35,23 @@ class Independence:
     def sample(self, plane: Plane | None) -> Sample | None:
         heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
         if plane is None or self.plan.sampler == "nuts":
-            return self._by_mixture(heights)
-        if self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK).efficiency > _PROMISING:
-            return self._by_mixture(heights) or self._by_cells(plane)
-        found = self._by_cells(plane)
-        return found or (self._by_mixture(heights) if self.plan.sampler == "metropolis" else None)
+            return self._by_mixture(heights, _MOST_TRIALS * (self.plan.sampler != "nuts"))
+        if self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK).efficiency < _PROMISING:
+            if (found := self._by_cells(plane)) or self.plan.sampler == "auto":
+                return found
+            return self._by_mixture(heights, _MOST_TRIALS)
+        return (
+            self._by_mixture(heights, 1)
+            or self._by_cells(plane)
+            or self._by_mixture(heights, _MOST_TRIALS - 1)
+        )
 
     def starts(self) -> Floats:
         last = self._samples[-1]
         return last.points[last.resample(self.plan.chains, self.plan.rng)]
 
-    def _by_mixture(self, heights: Heights) -> Sample | None:
+    def _by_mixture(self, heights: Heights, trials: int) -> Sample | None:
         plan, samples = self.plan, self._samples
-        trials = 0 if plan.sampler == "nuts" else _MOST_TRIALS
         for left in reversed(range(_ROUNDS[plan.sampler])):
             before = self.proposal
             self.proposal, weighted = metropolis.improve(
@@ -62,7 +66,8 @@ class Independence:
                 if found is not None:
                     return found
                 samples.append(trial)
-                trials -= 1
+                if not (trials := trials - 1):
+                    break
         return None
 
     def _by_cells(self, plane: Plane) -> Sample | None:
@@ -71,9 +76,9 @@ class Independence:
         proposal = by_cells(self.density, self.mode, plane, self.proposal)
         heights = heights_of(self.density, self.mode.x, proposal.sample, self.plan.rng)
         weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
-        for _ in range(_MOST_TRIALS):
+        for number in range(1, _MOST_TRIALS + 1):
             proposal = proposal.refitted(weighted.points, weighted.weights)
-            weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
+            weighted = self._weigh(heights, proposal.sample, number * _DRAWS_TO_LEARN)
             if weighted.efficiency > _PROMISING:
                 found, weighted = self.trial(heights, proposal.sample, weighted)
                 if found is not None:
