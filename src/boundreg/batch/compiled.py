@@ -7,7 +7,7 @@ import numpy as np
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.batch.groups import GroupSearch
 from boundreg.batch.job import Job
-from boundreg.batch.maximising import Chunk, Modes
+from boundreg.batch.maximising import Chunk
 from boundreg.batch.mixtures import MixtureSearch
 from boundreg.batch.references import of_groups, of_rows, p_values
 from boundreg.batch.searches import Search
@@ -19,6 +19,7 @@ from boundreg.fitting.covariance import analyse_curvatures
 from boundreg.fitting.hypotheses import Hypothesis
 from boundreg.fitting.small_sample.variances import cross_products
 from boundreg.fitting.subgroup import have_subgroups
+from boundreg.inference.newton import Modes
 from boundreg.model.layout import Layout, lay_out
 
 _CONVERGED = 1e-6

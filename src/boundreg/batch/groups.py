@@ -11,10 +11,11 @@ from itertools import combinations_with_replacement, pairwise
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.batch.maximising import Chunk, Modes, steps_up
+from boundreg.batch.maximising import Chunk, steps_up
 from boundreg.batch.searches import TOLERANCE_OF_HEIGHT, TOLERANCE_ON_A_PARABOLA, Search
 from boundreg.fitting.mixed import CLOSE, FIRST_SD, NO_LOSS, ROUGHLY
 from boundreg.fitting.variances import unidentified_variances
+from boundreg.inference.newton import Modes
 from boundreg.inference.quadrature import ERROR
 from boundreg.inference.rules import Hermite, Rule, ladder
 from boundreg.model.layout import Layout, lay_out

@@ -1,47 +1,21 @@
 """The compiled loop over features. Each feature's result depends on its own cells alone."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from boundreg.arrays import Flags, Floats, Ints
-from boundreg.inference.newton import ascend, damped_step, newton_room
+from boundreg.arrays import Floats, Ints
+from boundreg.inference.newton import Modes, ascend, damped_step, newton_room
 from boundreg.model.model import Model
 from boundreg.model.regression_starts import LinkScale, usable_rows
-from boundreg.numerics.compile import inner, kernel
+from boundreg.numerics.compile import kernel
 from boundreg.numerics.machine import padded
 from boundreg.numerics.vectors import set_scaled
 from boundreg.target.objective import Density, pad
-from boundreg.target.term import RowSums, log_density
+from boundreg.target.term import RowSums
 
 _MOST_STEPS = 300
-# Newton's method has all but finished after so many steps, unless a parameter is running off.
-_USUAL_STEPS = 4
-
-
-@dataclass(frozen=True)
-class Modes:
-    """The fields of a `Mode`, for each of several ascents."""
-
-    x: Floats
-    values: Floats
-    remaining: Floats
-    hessians: Floats
-
-    def take(self, chosen: Ints | Flags) -> Self:
-        return type(self)(*(array[chosen] for array in vars(self).values()))
-
-    def put(self, places: Ints, others: Self) -> None:
-        for own, other in zip(vars(self).values(), vars(others).values(), strict=True):
-            own[places] = other
-
-    def heights(self, tolerances: Floats | float) -> Floats:
-        """With the gain that the next step promises; NaN where that is too much to trust."""
-        with np.errstate(invalid="ignore"):
-            return np.where(self.remaining < tolerances, self.values + self.remaining / 2, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +106,7 @@ def _maximise_each(
         set_scaled(term.weights, 0, weights, at, 1.0, width)
         for c in range(len(columns)):
             set_scaled(term.columns, c * width, columns, c * columns.shape[1] + at, 1.0, width)
-        for steps in (min(_USUAL_STEPS, most_steps), most_steps):
-            value, remaining, finished = ascend(terms, x, tolerance, steps, vectors, matrices)
-            if finished or steps == most_steps:
-                break
-            # On the way to a boundary, each step divides what remains by e.
-            _leap(terms, x, value, math.log(remaining / tolerance) + 1, vectors, matrices)
-        values[n], left[n] = value, remaining
+        values[n], left[n], _ = ascend(terms, x, tolerance, most_steps, vectors, matrices)
         for i in range(x.size):
             for j in range(x.size):
                 hessians[n, i, j] = matrices[0, i, j]
@@ -157,24 +125,3 @@ def _step_each(
 ) -> None:
     for n in range(len(x)):
         left[n], _ = damped_step(x[n], gradients[n], hessians[n], 0.0, factor, steps[n])
-
-
-@inner
-def _leap(
-    terms: RowSums, x: Floats, value: float, steps: float, vectors: Floats, matrices: Floats
-) -> None:
-    """Toward a boundary Newton's steps have a constant length: take many, if it is all uphill."""
-    gradient, step, trial = vectors[1], vectors[2], vectors[3]
-    running = False
-    for i in range(x.size):
-        is_long = 0.3 < abs(step[i]) < 1.5
-        trial[i] = x[i] + steps * step[i] * is_long
-        running |= is_long
-    if not running or log_density(terms, 2, trial, gradient, matrices[1]) <= value:
-        return
-    slope = 0.0
-    for i in range(x.size):
-        slope += gradient[i] * (trial[i] - x[i])
-    if slope > 0:
-        for i in range(x.size):
-            x[i] = trial[i]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
-from boundreg.batch.maximising import Chunk, Modes, maximise_all
+from boundreg.batch.maximising import Chunk, maximise_all
 from boundreg.batch.searches import TOLERANCE, TOLERANCE_OF_HEIGHT, Search
 from boundreg.fitting.collapse import may_have_vanished, may_rest_on_few
-from boundreg.inference.kinks import SHARPER, SOFTEST
+from boundreg.inference.kinks import SHARPER, SOFTEST, sharpen
+from boundreg.inference.newton import Modes
 from boundreg.model.layout import Layout
 from boundreg.model.leverage import Leverage
 from boundreg.model.model import Model
@@ -59,25 +60,12 @@ class MixtureSearch(Search):
         if not self._sharper:
             return owners, modes
         owners, modes = _rivals(owners, modes, TOLERANCE_OF_HEIGHT, np.inf)
-        return owners, self._sharpened(chunk, owners, modes, tolerance)
 
-    def _sharpened(self, chunk: Chunk, owners: Ints, rounded: Modes, tolerance: float) -> Modes:
-        """The steps of `kinks.sharpened`, which each mode leaves as soon as it is exact."""
-        found, open_ = rounded.take(np.arange(len(owners))), np.arange(len(owners))
-        x, remaining = rounded.x.copy(), np.full(len(owners), np.inf)
-        for softness, density in self._sharper.items():
-            followed = maximise_all(density, chunk, owners[open_], x, tolerance, 100)
-            exact = maximise_all(
-                self.density, chunk, owners[open_], followed.x.copy(), tolerance, 2
-            )
-            found.put(open_, exact)
-            if softness < 1e-4:
-                remaining[open_] = np.minimum(remaining[open_], followed.remaining)
-            left = ~(exact.remaining < max(tolerance, 1e-9))
-            open_, x = open_[left], followed.x[left]
-        bent = open_[np.linalg.eigvalsh(np.nan_to_num(found.hessians[open_])).max(axis=1) >= 1e-6]
-        found.hessians[bent], found.remaining[open_] = rounded.hessians[bent], remaining[open_]
-        return found
+        def climb(softness: float, whose: Ints, x: Floats, steps: int) -> Modes:
+            density = self._sharper[softness] if softness else self.density
+            return maximise_all(density, chunk, whose, x, tolerance, steps)
+
+        return sharpen(climb, owners, modes, tolerance)
 
 
 def _rivals(owners: Ints, modes: Modes, in_value: float, in_place: float) -> tuple[Ints, Modes]:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from boundreg.arrays import Flags, Floats
-from boundreg.batch.maximising import Chunk, Modes, maximise_all
+from boundreg.batch.maximising import Chunk, maximise_all
+from boundreg.inference.newton import Modes
 from boundreg.model.layout import Layout, row_objective
 from boundreg.model.model import Model
 from boundreg.target.objective import Density, Objective

@@ -75,7 +75,7 @@ def best_optimum(
     """The highest mode that is a real maximum."""
     sound = (mode for mode in modes if not is_spike(model, layout, mode.x))
     best = list(islice(sound, _MOST_FINISHED))
-    finished = [sharpened(density, mode) for mode in best if mode.value > best[0].value - _HOPELESS]
+    finished = sharpened(density, [mode for mode in best if mode.value > best[0].value - _HOPELESS])
     if modes and not finished:
         raise ConvergenceError(collapse_message(model))
     finished.sort(key=lambda mode: -mode.value)

@@ -33,7 +33,7 @@ _OVERLOOKED = 10
 _CLOSE = 0.3
 _MOST_STEPS, _LONGEST_STEP = 10, 2.0
 # The posterior blurs a kink by the mean's SD, which is about this over the root of the rows.
-_BLUR = 2.5
+_BLUR, _MOST_BLUR = 2.5, 0.4
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,8 @@ def log_determinants(roots: Floats) -> Floats:
 def grid(density: Density, basis: Floats, start: Floats) -> Cells:
     """`basis` takes the two coordinates, and then the others, to the parameters. `start` is in
     those coordinates."""
-    density = density.rounded(np.clip(_BLUR / density.likelihood.weights.sum() ** 0.5, SOFTEST, 0.4))
+    blur = _BLUR / np.sqrt(density.likelihood.weights.sum())
+    density = density.rounded(np.clip(blur, SOFTEST, _MOST_BLUR))
     cells = _settled(density, basis, start[None, :2], np.full((1, 2), REACH), start[None, 2:])
     while len(cells.heights) < _MOST_CELLS:
         errors = cells.errors

@@ -1,11 +1,13 @@
 """Newton's method, damped where the surface is not concave or the step would be a leap."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from boundreg.arrays import Floats
+from boundreg.arrays import Flags, Floats, Ints
 from boundreg.numerics.compile import inner, kernel
 from boundreg.target.objective import Density
 from boundreg.target.term import RowSums, log_density
@@ -15,6 +17,9 @@ _REACH = 3.0
 # What rounding can take from a log density that has really gone up.
 _SLACK = 1e-8
 _HALVINGS = 20
+# A leap is tried once in so many steps of a crawl, when so little remains that no optimum lies
+# on the way.
+_CRAWL, _NOTHING_TO_MISS = 3, 1e-3
 # Rows × iterations in one compiled call, between which Ctrl-C gets through.
 _WORK_PER_CALL = 2_000_000
 
@@ -30,6 +35,36 @@ class Mode:
     @property
     def converged(self) -> bool:
         return self.remaining < 1e-6
+
+
+@dataclass(frozen=True)
+class Modes:
+    """The fields of a `Mode`, for each of several ascents."""
+
+    x: Floats
+    values: Floats
+    remaining: Floats
+    hessians: Floats
+
+    @classmethod
+    def of(cls, modes: Sequence[Mode]) -> Self:
+        fields = ((mode.x, mode.value, mode.remaining, mode.hessian) for mode in modes)
+        return cls(*map(np.array, zip(*fields, strict=True)))
+
+    def __getitem__(self, n: int) -> Mode:
+        return Mode(self.x[n], float(self.values[n]), self.hessians[n], float(self.remaining[n]))
+
+    def take(self, chosen: Ints | Flags) -> Self:
+        return type(self)(*(array[chosen] for array in vars(self).values()))
+
+    def put(self, places: Ints, others: Self) -> None:
+        for own, other in zip(vars(self).values(), vars(others).values(), strict=True):
+            own[places] = other
+
+    def heights(self, tolerances: Floats | float) -> Floats:
+        """With the gain that the next step promises; NaN where that is too much to trust."""
+        with np.errstate(invalid="ignore"):
+            return np.where(self.remaining < tolerances, self.values + self.remaining / 2, np.nan)
 
 
 def newton_room(size: int) -> tuple[Floats, Floats]:
@@ -56,16 +91,19 @@ def maximise(
 
 def maximise_on_threads(density: Density, start: Floats, tolerance: float, most_steps: int) -> Mode:
     """For many rows and a start so near that whole steps succeed. If not, `maximise` goes on."""
-    x, (value, gradient, hessian) = start, density.second_order(start)
+    x, (value, gradient, hessian), previous = start, density.second_order(start), np.inf
     for _ in range(8 if np.isfinite(value) else 0):
         step, remaining = step_up(x, gradient, hessian)
         if remaining < tolerance or (remaining < 0.05 and np.abs(step).max() < 1e-4):
             # So short a step is sure of its gain, and leaves the curvature as it is.
             return Mode(x + step, value + remaining / 2, hessian, 0.0)
-        reached, gradient, hessian = density.second_order(x + step)
-        if not reached > value:
+        trial = x + step
+        if _is_crawling(previous, remaining):
+            _leap(x, step, remaining / tolerance, trial)
+        reached, gradient, hessian = density.second_order(trial)
+        if not (reached > value - _SLACK and gradient @ (trial - (x + step)) >= 0):
             break
-        x, value = x + step, reached
+        x, value, previous = trial, reached, remaining
     return maximise(density, x, tolerance, most_steps)
 
 
@@ -114,7 +152,7 @@ def ascend(
     value = log_density(terms, 2, x, gradient, hessian)
     if value == -np.inf:
         return value, np.inf, True
-    damping, previous, idle = 0.0, np.inf, 0
+    damping, previous, idle, crawled = 0.0, np.inf, 0, 0
     while True:
         remaining, damping = damped_step(x, gradient, hessian, damping, factor, step)
         idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
@@ -122,8 +160,17 @@ def ascend(
             return value, remaining, True
         if steps == 0:
             return value, remaining, False
+        crawled = crawled + 1 if _is_crawling(previous, remaining) else 0
         steps, previous, length = steps - 1, remaining, 1.0
+        reached, slope = -np.inf, 0.0
+        if crawled % _CRAWL == 1 and _leap(x, step, remaining / tolerance, trial):
+            reached = log_density(terms, 2, trial, trial_gradient, trial_hessian)
+            for i in range(x.size):
+                slope += trial_gradient[i] * (trial[i] - x[i] - step[i])
         for _ in range(_HALVINGS):
+            if reached > value and slope > 0:
+                break
+            slope = 0.0
             for i in range(x.size):
                 trial[i] = x[i] + length * step[i]
             reached = log_density(terms, 2, trial, trial_gradient, trial_hessian)
@@ -137,6 +184,24 @@ def ascend(
             x[i], gradient[i] = trial[i], trial_gradient[i]
             for j in range(x.size):
                 hessian[i, j] = trial_hessian[i, j]
+
+
+@kernel
+def _is_crawling(previous: float, remaining: float) -> bool:
+    """On the way to a boundary, steps keep their length and each divides what remains by e."""
+    return 0.25 * previous < remaining < min(0.5 * previous, _NOTHING_TO_MISS)
+
+
+@kernel
+def _leap(x: Floats, step: Floats, shrinkage: float, trial: Floats) -> bool:
+    """Write the end of a crawl that divides what remains by `shrinkage`, if any parameter is on
+    one. The caller keeps it if it is higher, and the ground there still rises."""
+    running = False
+    for i in range(x.size):
+        is_long = 0.3 < abs(step[i]) < 1.5
+        trial[i] = x[i] + step[i] * (math.log(shrinkage) + 1 if is_long else 1)
+        running |= is_long
+    return running
 
 
 @kernel
