@@ -189,12 +189,13 @@ class BetaDistribution(Elementary):
         y = f.sigmoid(middle)
         slope, curvature = a - self.precision * y, self.precision * (y * (1 - y))
         narrow = f.greater(2 / (half * half) - 4, slope * slope + 3 * curvature)
-        total: Expression = ZERO
+        # In other rows the sum is unused, and must only stay finite.
+        total, a, precision = ZERO, a * narrow, self.precision * narrow
         for node, weight in zip(*_GAUSS_LEGENDRE, strict=True):
             # The log density rises from the middle by a·step − φ·log((1 − y) + y·e^step).
             step = node * half
-            rise = a * step - self.precision * f.log1p(y * f.expm1(step))
-            total += weight * f.exp(f.where(narrow, rise, 0))
+            rise = a * step - precision * f.log1p(y * f.expm1(step))
+            total += weight * f.exp(rise)
         return narrow, self._log_kernel(y) + f.log(half * total)
 
     def cdf(self, y: Floats, *values: Floats) -> Floats:

@@ -89,22 +89,29 @@ def assemble(
 def _with_rare_sides_together(
     nodes: list[Expression], uses: Counter[Expression], varies: Callable[[Expression], bool]
 ) -> tuple[list[Expression], dict[Expression, tuple[Expression, int]]]:
-    """What only the rare side of a `where_needed` reads is moved to just before it.
+    """What only the rare sides of one condition's `where_needed` read is moved into one run.
 
     Also returns, by the first node of each such run, its condition and its length.
     """
     skipped: dict[Expression, tuple[Expression, int]] = {}
-    for choice in [node for node in nodes if node.operation is where_needed]:
-        condition, rare, _ = choice.arguments
-        inside, own, at = Counter([rare]), set(), nodes.index(choice)
-        for node in reversed(nodes[:at]):
-            if node.arguments and varies(node) and inside[node] == uses[node]:
+    choices = [node for node in nodes if node.operation is where_needed]
+    moved: set[Expression] = set()
+    for condition in dict.fromkeys(choice.arguments[0] for choice in choices):
+        later = {choice for choice in choices if choice.arguments[0] is condition}
+        inside, own = Counter(choice.arguments[1] for choice in later), set()
+        for node in nodes:
+            if not later.isdisjoint(node.arguments):
+                later.add(node)
+        for node in reversed(nodes):
+            if node.arguments and varies(node) and inside[node] == uses[node] and node not in later:
                 own.add(node)
                 inside.update(node.arguments)
-        if own and varies(condition) and not own & skipped.keys():
-            run = [node for node in nodes[:at] if node in own]
-            nodes = [node for node in nodes[:at] if node not in own] + run + nodes[at:]
+        if own and varies(condition) and (own | later).isdisjoint(moved):
+            run = [node for node in nodes if node in own]
+            earlier = [node for node in nodes if node not in own and node not in later]
+            nodes = earlier + run + [node for node in nodes if node in later]
             skipped[run[0]] = condition, len(run)
+            moved |= own
     return nodes, skipped
 
 

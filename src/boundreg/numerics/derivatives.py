@@ -1,10 +1,11 @@
 """Exact derivatives of expressions, as expressions, by the chain rule in reverse."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import combinations_with_replacement
 
-from boundreg.numerics.expression import ONE, ZERO, Expression, in_order, lift, variable
-from boundreg.numerics.functions import where, where_needed
+from boundreg.numerics.expression import ONE, ZERO, Expression, in_order, lift, rewrite, variable
+from boundreg.numerics.functions import maximum, where, where_needed
 
 _MINUS_ONE = lift(-1)
 
@@ -43,6 +44,22 @@ def index_tuples(inputs: int, order: int) -> list[tuple[int, ...]]:
 
 def up_to(root: Expression, names: Sequence[str], order: int) -> list[Expression]:
     """`root` and its distinct partial derivatives up to `order`."""
+    choices = [node for node in in_order([root]) if node.operation is where_needed]
+    if not (choices and order):
+        return _up_to(root, names, order)
+    # The chain rule would mix the two sides, and leave nothing for a block of rows to skip.
+    whole = _with_choices(root, where)
+    usual = _with_choices(root, lambda condition, rare, usual: usual)
+    needed = reduce(maximum, (_with_choices(node.arguments[0], where) for node in choices))
+    sides = zip(_up_to(whole, names, order), _up_to(usual, names, order), strict=True)
+    return [a if a is b else where_needed(needed, a, b) for a, b in sides]
+
+
+def _with_choices(root: Expression, choose: Callable[..., Expression]) -> Expression:
+    return rewrite([root], lambda n: choose(*n.arguments) if n.operation is where_needed else n)[0]
+
+
+def _up_to(root: Expression, names: Sequence[str], order: int) -> list[Expression]:
     found: dict[tuple[int, ...], Expression] = {(): root}
     for indices in index_tuples(len(names), order - 1):
         first = indices[-1] if indices else 0

@@ -64,12 +64,12 @@ class Lanes:
         """Apply one of LLVM's own vector functions: sqrt, fabs, rint."""
         return self.new(self._call(f"llvm.{name}.v{WIDTH}f64", [self.value]))
 
-    def libm(self, name: str, *others: "Lanes") -> "Lanes":
+    def libm(self, name: str) -> "Lanes":
         """Apply a function of the C maths library, one lane at a time."""
         result = self.value
         for lane in map(_INDEX, range(WIDTH)):
-            scalars = [self.builder.extract_element(x.value, lane) for x in (self, *others)]
-            result = self.builder.insert_element(result, self._call(name, scalars), lane)
+            scalar = self.builder.extract_element(self.value, lane)
+            result = self.builder.insert_element(result, self._call(name, [scalar]), lane)
         return self.new(result)
 
     def bitwise(self, *steps: tuple[str, "Lanes | int"]) -> "Lanes":

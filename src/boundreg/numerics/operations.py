@@ -60,6 +60,21 @@ def _log(x: Lanes, x_minus_one: Lanes | None = None) -> Lanes:
     return (x > 0).select((x < math.inf).select(result, x), outside)
 
 
+def _atan2(y: Lanes, x: Lanes) -> Lanes:
+    """The angle is measured from the nearest multiple of π / 4, where its series is short."""
+    rise, run = y.llvm("fabs"), x.llvm("fabs")
+    steep = rise > run
+    short, long = steep.select(run, rise), steep.select(rise, run)
+    diagonal = short > long * math.tan(math.pi / 8)
+    slope = diagonal.select(short - long, short) / diagonal.select(short + long, long)
+    slope = short.equals(long).select(0, slope)
+    angle = slope * polynomial(slope * slope, [(-1) ** k / (2 * k + 1) for k in range(20)])
+    angle = diagonal.select(angle + math.pi / 4, angle)
+    angle = steep.select(math.pi / 2 - angle, angle)
+    angle = (x < 0).select(math.pi - angle, angle)
+    return (y < 0).select(0 - angle, angle)
+
+
 def _stirling_series(z: Lanes, order: int) -> Lanes:
     """A derivative of log Γ(z) − (z − ½) log z + z − ½ log 2π, for z ≥ SHIFT."""
     inverse = 1 / z
@@ -215,7 +230,7 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "log1p": lambda x: _log(x + 1, x),
     "log1p_quotient": _log1p_quotient,
     "erfc": lambda x: x.libm("erfc"),
-    "atan2": lambda y, x: y.libm("atan2", x),
+    "atan2": _atan2,
     "stirling_error": _stirling_error,
     "stirling_slope": _stirling_slope,
     "rising_rest": _rising_rest,
