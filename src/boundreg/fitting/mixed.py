@@ -21,6 +21,7 @@ from boundreg.fitting.variances import (
 )
 from boundreg.inference import quasi_newton
 from boundreg.inference.corrected import CorrectedPropagation
+from boundreg.inference.em_step import em_step
 from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.marginal import Block, Marginal
 from boundreg.inference.newton import step_up
@@ -212,6 +213,8 @@ class _Search:
         return best[0], best[2]
 
     def _roughly(self, marginal: Marginal, x: Floats) -> tuple[Floats, float, Floats]:
+        if isinstance(marginal, LaplaceApproximation) and marginal.is_large:
+            x = em_step(marginal, x)
         # A start's curvature can be far from the optimum's, so it is measured again on the way.
         x, _, _ = self.ascend(marginal, x, marginal.rough_hessian(x), ROUGHLY, 2)
         return self.ascend(marginal, x, marginal.rough_hessian(x), ROUGHLY)

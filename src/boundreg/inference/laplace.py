@@ -25,7 +25,7 @@ _ROUNDING = 1e-3
 # The longest move of an independent standard effect in one step. Others must keep their shape.
 _REACH = 1.0
 # With fewer rows, differences of the gradient are cheap, and nearer the truth.
-_FEWEST_FOR_INFORMATION = 2_000
+_MANY_ROWS = 2_000
 
 
 class LaplaceApproximation(Marginal):
@@ -51,9 +51,13 @@ class LaplaceApproximation(Marginal):
     def conditional_axes(self) -> Floats:
         return self.system.conditional_axes()
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it has many rows, and independent levels, for shortcuts to work on."""
+        return self.objective.rows >= _MANY_ROWS and not any(block.root for block in self.blocks)
+
     def rough_hessian(self, x: Floats) -> Floats:
-        few = self.objective.rows < _FEWEST_FOR_INFORMATION
-        if few or any(block.root for block in self.blocks) or self(x)[0] == -np.inf:
+        if not self.is_large or self(x)[0] == -np.inf:
             return super().rough_hessian(x)
         rows = self._rows(self.effects, index_tuples(len(self.objective.linear.names), 2))
         return -average_information(self.objective, self.blocks, self.system, rows, x)
