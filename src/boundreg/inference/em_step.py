@@ -39,5 +39,5 @@ def em_step(laplace: LaplaceApproximation, x: Floats) -> Floats:
     for block in laplace.blocks:
         # The standard effects' expected square, by Fisher's identity.
         own, count = block.parameters, block.levels * len(block.values)
-        moved[own] *= np.sqrt(max(1 + x[own] @ gradient[own] / count, 0.1))
+        moved[own] *= max(1 + float(x[own] @ gradient[own]) / count, 0.1) ** 0.5
     return moved if laplace(moved)[0] > value else x
