@@ -22,6 +22,7 @@ from boundreg.target.objective import Density
 
 # A cell wastes draws if its squared weights are so many times smaller than the usual.
 _WASTEFUL = 8
+_PATCH_SHARE, _POINTS_FOR_A_COORDINATE, _OUTSIDE_DF = 0.08, 8, 3.0
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class CellProposal:
     cells: Cells
     # Of the others, once they are standardised by their cell.
     standard: Proposal
-    # Whatever lies beyond the cells shows up as a large weight under this.
+    # Whatever the cells miss shows up as a large weight under this, or is made good by it.
     outside: Proposal
+    outside_share: float = OUTSIDE_SHARE
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Points, and the log density at each."""
@@ -42,7 +44,7 @@ class CellProposal:
         standard = proposals.draw(self.standard, count, rng)
         others = self.cells.modes_at(chosen, places) + times(self._factors, chosen, standard)
         points = np.hstack([places, others])
-        far = rng.random(count) < OUTSIDE_SHARE
+        far = rng.random(count) < self.outside_share
         points[far] = proposals.draw(self.outside, int(far.sum()), rng)
         chosen[far], standard[far] = self._standardised(points[far])
         return points @ self.basis.T, self._log_densities(points, chosen, standard)
@@ -67,6 +69,24 @@ class CellProposal:
             standard=proposals.grown(self.standard, standard, flattened, 4),
         )
 
+    def patched(self, points: Floats, weights: Floats) -> "CellProposal":
+        """With a broad part over the heaviest of its own points. Where rows change parts, a cell
+        can have several modes, and weights that are too rare to mend cell by cell."""
+        heaviest = np.argsort(-weights)[: points.shape[1] * _POINTS_FOR_A_COORDINATE]
+        own, weights = points[heaviest] @ np.linalg.inv(self.basis).T, weights[heaviest]
+        excess = np.minimum(weights - weights[-1], weights[3]) + 1e-300
+        centre, scale = proposals.moments(excess / excess.sum(), own, np.zeros((len(own), 1, 1)))
+        old, share = self.outside, self.outside_share + _PATCH_SHARE
+        shares = self.outside_share * old.shares[:-1] / old.shares[:-1].sum()
+        scale += 0.2 * np.diag(np.diag(scale) + 1e-12)
+        outside = proposals.mixture(
+            np.append(shares, _PATCH_SHARE) / share,
+            np.vstack([old.centres[:-1], centre]),
+            np.vstack([old.factors[:-1] @ old.factors[:-1].mT, [scale]]),
+            _OUTSIDE_DF,
+        )
+        return replace(self, outside=outside, outside_share=share)
+
     def _standardised(self, points: Floats) -> tuple[Ints, Floats]:
         """Each point's cell, or −1, and its other coordinates in the terms of `standard`."""
         plane, others = np.split(points, [2], axis=1)
@@ -80,7 +100,8 @@ class CellProposal:
         inside += proposals.log_densities(self.standard, standard)[0]
         # `Proposal` leaves a factor of √π for each coordinate out of its density.
         outside = proposals.log_densities(self.outside, points)[0] - np.log(np.pi)
-        return np.logaddexp(inside + np.log1p(-OUTSIDE_SHARE), outside + np.log(OUTSIDE_SHARE))
+        share = self.outside_share
+        return np.logaddexp(inside + np.log1p(-share), outside + np.log(share))
 
     @cached_property
     def _factors(self) -> Floats:
@@ -114,4 +135,6 @@ def _outside(cells: Cells, rival: Proposal, coordinates: Floats) -> Proposal:
     factors = coordinates @ rival.factors[:-1]
     shares = np.append(rival.shares[:-1] / rival.shares[:-1].sum(), 1) / 2
     centres = np.vstack([rival.centres[:-1] @ coordinates.T, centre])
-    return proposals.mixture(shares, centres, np.vstack([factors @ factors.mT, [2 * scale]]), 3.0)
+    return proposals.mixture(
+        shares, centres, np.vstack([factors @ factors.mT, [2 * scale]]), _OUTSIDE_DF
+    )

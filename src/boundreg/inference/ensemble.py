@@ -51,15 +51,17 @@ class Ensemble:
                 draws = later.reshape(-1, later.shape[2])
                 draws = draws[:: -(-len(draws) // _DRAWS_TO_CENTRE_ON)]
 
-    def follow_ridge(self, plane: Plane) -> None:
-        """Leave the plane to shifts along its ridge, if the chains wander there."""
+    def look_for_ridge(self, plane: Plane) -> Ridge | None:
         posterior = self.log_posterior
         if posterior.size == posterior.shared:
             self._adapt(_PILOT_DRAWS[0], 0.8)
         posterior.expand(draws := np.array([chain.x for chain in self.chains[:_GRIDS]]))
-        if ridge := find_ridge(posterior.density, draws, plane):
-            self.ridge, self._whole_metric = ridge, self.metric
-            self.metric = ridge.narrowed(self.metric)
+        return find_ridge(posterior.density, draws, plane)
+
+    def follow(self, ridge: Ridge) -> None:
+        """Leave its plane to shifts."""
+        self.ridge, self._whole_metric = ridge, self.metric
+        self.metric = ridge.narrowed(self.metric)
 
     def leaves_ridge(self, draws: Floats) -> bool:
         """Hand the plane back to NUTS, if shifts moved these draws too little."""

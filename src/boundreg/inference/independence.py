@@ -6,12 +6,14 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.inference import metropolis
+from boundreg.inference.cell_proposal import by_cells
 from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.heights import LARGEST_ERROR, Heights, Proposer, heights_of
 from boundreg.inference.metropolis import Weighted
 from boundreg.inference.newton import Mode
 from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.proposal import Proposal
+from boundreg.inference.ridge import Ridge
 from boundreg.target.objective import Density
 
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
@@ -24,12 +26,14 @@ _DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
 @dataclass
 class Independence:
-    """If it fails, its `proposal` and its `starts` are still of use to NUTS."""
+    """If it fails, its `proposal`, `ridge` and `starts` are still of use to NUTS."""
 
     density: Density
     mode: Mode
     proposal: Proposal
     plan: Plan
+    # That of the cells, if they were tried and the shares wander.
+    ridge: Ridge | None = None
     _samples: list[Weighted] = field(default_factory=list)
 
     def sample(self, plane: Plane | None) -> Sample | None:
@@ -71,12 +75,12 @@ class Independence:
         return None
 
     def _by_cells(self, plane: Plane) -> Sample | None:
-        from boundreg.inference.cell_proposal import by_cells
-
         proposal = by_cells(self.density, self.mode, plane, self.proposal)
         heights = heights_of(self.density, self.mode.x, proposal.sample, self.plan.rng)
         weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
         for number in range(1, _MOST_TRIALS + 1):
+            if number > 1:
+                proposal = proposal.patched(weighted.points, weighted.weights)
             proposal = proposal.refitted(weighted.points, weighted.weights)
             weighted = self._weigh(heights, proposal.sample, number * _DRAWS_TO_LEARN)
             if weighted.efficiency > _PROMISING:
@@ -84,6 +88,7 @@ class Independence:
                 if found is not None:
                     return found
         self._samples.append(weighted)
+        self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
         self.proposal = metropolis.refitted(self.proposal, [weighted], self.plan.rng)
         return None
 

@@ -7,6 +7,7 @@ dispersion along by the change in its mode. That shift keeps volumes, so the mov
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from boundreg.target.objective import Density
 
 # With this SD in one of the plane's coordinates, the data hardly pin a mixture down.
 _VAGUE = 0.6
+# So far from the middle, rounding leaves no doubt that a place is in a cell.
+_INSIDE = REACH - 1e-9
 # Given one draw of all else, the shares seem surer than they are. So each row counts this much.
 _TEMPERING = 0.7
 # With fewer effective draws for each draw, NUTS's small steps over the whole plane cost no more.
@@ -29,11 +32,21 @@ _LEAST_EFFICIENCY = 0.1
 @dataclass(frozen=True)
 class Ridge:
     plane: Plane
-    # Each is given another draw of all else. They share their middle.
+    # One of the whole posterior, or a few that are each given a draw of all but the followers.
     grids: list[Cells]
+    # That of each grid.
     middle: Floats
-    # From a place in the plane and then the followers, to the shared coordinates.
+    # From a place in the plane and then the grids' other coordinates, to the shared ones.
     basis: Floats
+
+    @classmethod
+    def of(cls, plane: Plane, grids: list[Cells], basis: Floats) -> Self | None:
+        """None where the data pin the shares down."""
+        centres = np.concatenate([cells.centres for cells in grids])
+        shares = np.concatenate([cells.shares for cells in grids]) / len(grids)
+        if (shares @ np.square(centres - shares @ centres)).max() < _VAGUE**2:
+            return None
+        return cls(plane, grids, np.average(grids[0].centres, 0, grids[0].halves.prod(1)), basis)
 
     def offers(self, count: int, rng: np.random.Generator) -> Floats:
         """The `anchors` of random places."""
@@ -81,7 +94,7 @@ class Ridge:
         return np.delete(moves, self.plane.shares, axis=1)
 
     def _anchors(self, places: Floats) -> Floats:
-        nearest = np.clip(places, self.middle - REACH, self.middle + REACH)
+        nearest = np.clip(places, self.middle - _INSIDE, self.middle + _INSIDE)
         found = [(cells, cells.containing(nearest)) for cells in self.grids]
         modes = np.array([cells.modes_at(chosen, nearest) for cells, chosen in found])
         heights = np.array([cells.log_densities(chosen, nearest) for cells, chosen in found])
@@ -94,14 +107,10 @@ class Ridge:
 
 
 def find_ridge(density: Density, draws: Floats, plane: Plane) -> Ridge | None:
-    """About a few draws of the parameters. None where the data pin the shares down."""
+    """About a few draws of the parameters."""
     free = np.append(plane.shares, plane.followers)
     coordinates = np.vstack([plane.axes[:, free], np.eye(free.size)[2:]])
     basis, start = np.zeros((plane.axes.shape[1], free.size)), coordinates @ draws[0, free]
     basis[free] = np.linalg.inv(coordinates)
     grids = [grid(conditional(density, x, free, _TEMPERING), basis[free], start) for x in draws]
-    whole = Cells.joined(*grids)
-    shares = np.concatenate([cells.shares for cells in grids]) / len(grids)
-    if (shares @ np.square(whole.centres - shares @ whole.centres)).max() < _VAGUE**2:
-        return None
-    return Ridge(plane, grids, start[:2], basis)
+    return Ridge.of(plane, grids, basis)

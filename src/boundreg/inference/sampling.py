@@ -16,6 +16,7 @@ from boundreg.inference.lookout import look_out
 from boundreg.inference.newton import Mode
 from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.proposal import Proposal, around_modes, mode_covariance, reaching
+from boundreg.inference.ridge import Ridge
 from boundreg.target.posterior import LogPosterior
 
 FIRST_DRAWS = 4_000
@@ -60,15 +61,16 @@ def sample(
     if tried and far.odds.size:
         proposal = reaching(proposal, *far)
     starts = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
+    ridge = None
     if tried:
         attempt = Independence(log_posterior.density, modes[0], proposal, plan)
         if (found := attempt.sample(plane)) is not None:
             return found
-        proposal, starts = attempt.proposal, attempt.starts()
+        proposal, starts, ridge = attempt.proposal, attempt.starts(), attempt.ridge
     main = int(np.argmax(proposal.shares))
     tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
-    return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
+    return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane, ridge)
 
 
 def _ensemble(
@@ -94,9 +96,11 @@ def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemb
     return ensemble
 
 
-def _by_nuts(ensemble: Ensemble, plan: Plan, plane: Plane | None) -> Sample:
-    if plane is not None and plane.followers.size:
-        ensemble.follow_ridge(plane)
+def _by_nuts(
+    ensemble: Ensemble, plan: Plan, plane: Plane | None, ridge: Ridge | None = None
+) -> Sample:
+    if plane and plane.followers.size and (ridge := ridge or ensemble.look_for_ridge(plane)):
+        ensemble.follow(ridge)
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
         ensemble.warm_up(acceptance, (60, 140, 80) if first else (LONGEST_WINDOW, 150))
