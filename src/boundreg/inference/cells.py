@@ -33,7 +33,7 @@ _OVERLOOKED = 10
 _CLOSE = 0.3
 _MOST_STEPS, _LONGEST_STEP = 10, 2.0
 # The posterior blurs a kink by the mean's SD, which is about this over the root of the rows.
-_BLUR, _MOST_BLUR = 2.5, 0.4
+_BLUR, _MOST_BLUR = 2.5, 0.2
 
 
 @dataclass(frozen=True)

@@ -85,9 +85,9 @@ def advance(
     offers = proposals.draw(proposal, count * tries, chain.rng).reshape(count, tries, size)
     anchor, anchors = np.zeros(1), np.zeros((count, tries, 1))
     if ridge is not None:
-        metric, (anchor,) = ridge.widened(metric), ridge.anchors(chain.x[None])
+        metric, anchor = ridge.widened(metric), ridge.anchors(chain.x[None]).ravel()
         parts = ridge.anchors(offers.reshape(-1, size)), ridge.offers(count * _SHIFTS, chain.rng)
-        anchors = np.hstack([part.reshape(count, -1, anchor.size) for part in parts])
+        anchors = np.hstack([part.reshape(count, -1, anchor.size) for part in parts]).copy()
     jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))), leaps, anchor, anchors)
     room.trees[0, _X] = chain.x
     # The momenta are read from the array that the draws then replace.
