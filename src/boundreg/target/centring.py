@@ -63,4 +63,6 @@ def _evidence(matrix: Any, pull: Floats) -> Evidence:
 
     coupling = sparse.tril(matrix, -1, "csr")
     starts, positions = (part.astype(np.int64) for part in (coupling.indptr, coupling.indices))
+    # A reversed view would have the samplers compiled a second time.
+    pull = np.ascontiguousarray(pull)
     return Evidence(np.maximum(matrix.diagonal(), 0), pull, starts, positions, coupling.data)
