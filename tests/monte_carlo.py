@@ -39,3 +39,12 @@ def assert_same_posterior(draws, expected, reference_draws, chains=4):
 def effective_draws(case):
     """A reference's effective sample size. Where none was recorded, a tenth of its draws."""
     return case.get("effective_draws") or case["draws"] / 10
+
+
+def assert_same_draws(first, second):
+    """Each draw's rank among the other's is uniform, at the middle and in both tails."""
+    a, b = first.draws(), second.draws()
+    sizes = [fit.diagnostics()[["ess_bulk", "ess_tail"]].min(axis=1) for fit in (first, second)]
+    for level in (0.025, 0.5, 0.975):
+        error = np.sqrt(level * (1 - level) * (1 / sizes[0] + 1 / sizes[1])).to_numpy()
+        assert (abs((a < b.quantile(level)).mean() - level) < ERRORS * error).all()

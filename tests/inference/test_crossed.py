@@ -6,8 +6,10 @@ import pytest
 from scipy.special import expit
 
 import boundreg as br
+from boundreg.fitting import mixed
 from boundreg.inference import expanded
 from boundreg.inference.bordered import BorderedSystem
+from boundreg.inference.laplace import LaplaceApproximation
 from boundreg.inference.sparse import Pattern
 
 
@@ -50,3 +52,26 @@ def test_the_expansion_gives_the_exact_fit(rows, trials, monkeypatch):
         found, wanted = getattr(quick, name)(), getattr(exact, name)()
         assert np.abs((found["estimate"] - wanted["estimate"]) / wanted["se"]).max() < 0.03
         assert found["se"].to_numpy() == pytest.approx(wanted["se"].to_numpy(), rel=0.02)
+
+
+@pytest.mark.parametrize("terms", ["x + (1 | a) + (1 | b)", "x + (x | a) + (1 | b) | (1 | b)"])
+def test_a_step_of_em_saves_work_and_changes_no_estimate(terms, monkeypatch):
+    rng, rows, calls = np.random.default_rng(0), 3_000, []
+    a, b, x = rng.integers(60, size=rows), rng.integers(20, size=rows), rng.normal(size=rows)
+    mean = expit((0.4 + rng.normal(0, 0.2, 60)[a]) * x + rng.normal(0, 0.8, 60)[a] + b / 20)
+    phi = 50 * np.exp(rng.normal(0, 0.3, 20))[b]
+    table = {"a": a, "b": b, "x": x, "y": rng.beta(phi * mean, phi * (1 - mean))}
+    joint = LaplaceApproximation._joint
+    monkeypatch.setattr(LaplaceApproximation, "_joint", lambda *a: calls.append(1) or joint(*a))
+
+    def fitted():
+        calls.clear()
+        fit = br.fit(f"y ~ {terms}", table, family="beta", method="ml", integration="laplace")
+        return fit.coefficients(), len(calls)
+
+    found, passes = fitted()
+    monkeypatch.setattr(mixed, "em_step", lambda _, start: start)
+    wanted, more = fitted()
+    assert passes < more
+    # Each search ends within 0.01 SE of the optimum.
+    assert (abs(found.estimate - wanted.estimate) < 0.02 * wanted.se).all()

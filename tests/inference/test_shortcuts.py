@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from monte_carlo import ERRORS
+from monte_carlo import ERRORS, assert_same_draws
 from scipy import stats
 from scipy.special import expit
 
 import boundreg as br
-from boundreg.inference import heights, independence
+from boundreg.inference import heights, independence, proposal
 from boundreg.inference.cell_proposal import CellProposal
 
 
@@ -24,15 +24,6 @@ def shares_with_outliers(rows, seed):
     mean = expit(-0.5 + 0.5 * x + rare)
     y = rng.beta(20 * mean, 20 * (1 - mean))
     return {"x": x, "rare": rare, "y": np.where(rng.random(rows) < 0.02, rng.random(rows), y)}
-
-
-def assert_same_posterior(first, second):
-    """Each draw's rank among the other's is uniform, at the middle and in both tails."""
-    a, b = first.draws(), second.draws()
-    sizes = [fit.diagnostics()[["ess_bulk", "ess_tail"]].min(axis=1) for fit in (first, second)]
-    for level in (0.025, 0.5, 0.975):
-        error = np.sqrt(level * (1 - level) * (1 / sizes[0] + 1 / sizes[1])).to_numpy()
-        assert (abs((a < b.quantile(level)).mean() - level) < ERRORS * error).all()
 
 
 @pytest.fixture
@@ -52,17 +43,42 @@ def test_a_mixture_that_is_not_needed_is_sampled_by_cells_as_nuts_would(proposal
     fit = br.fit("k ~ x", data, trials="n", seed=1)
     assert proposals
     assert fit.estimate.sampler == "metropolis"
-    assert_same_posterior(fit, br.fit("k ~ x", data, trials="n", sampler="nuts", seed=2))
+    assert_same_draws(fit, br.fit("k ~ x", data, trials="n", sampler="nuts", seed=2))
 
 
-def test_the_cells_density_is_that_of_its_draws(proposals):
+@pytest.mark.parametrize("patched", [False, True])
+def test_the_cells_density_is_that_of_its_draws(proposals, patched):
     br.fit("k ~ x", overdispersed_counts(100, 1), trials="n", seed=1)
-    points, log_densities = proposals[-1].sample(40_000, np.random.default_rng(0))
+    cells, rng = proposals[-1], np.random.default_rng(0)
+    if patched:
+        cells = cells.patched(cells.sample(500, rng)[0], rng.random(500))
+    points, log_densities = cells.sample(40_000, rng)
     size, (low, high) = points.shape[1], np.quantile(points, [0.2, 0.8], axis=0)
     # Any density within its reach has weights that average 1. This one leaves a power of π out.
     known = stats.norm((low + high) / 2, (high - low) / 3).logpdf(points).sum(axis=1)
     weights = np.exp(known - log_densities + (size - 2) / 2 * np.log(np.pi))
     assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.2
+
+
+def test_many_sparse_levels_need_no_nuts():
+    rng = np.random.default_rng(0)
+    sizes = 1 / np.arange(1, 26) ** 2
+    level = np.append(np.arange(50) // 2, rng.choice(25, 950, p=sizes / sizes.sum()))
+    data = overdispersed_counts(1_000, 0) | {"level": level}
+    assert br.fit("k ~ x + C(level)", data, trials="n", seed=1).estimate.sampler == "metropolis"
+
+
+def test_a_refit_keeps_real_correlations_and_drops_those_of_chance():
+    size, count, rng = 40, 1_500, np.random.default_rng(0)
+    truth = np.eye(size)
+    truth[0, 1] = truth[1, 0] = 0.5
+    points = rng.multivariate_normal(np.zeros(size), truth, count)
+    start = proposal.mixture(np.ones(1), np.zeros((1, size)), np.eye(size)[None], 1e3)
+    factor = proposal.grown(start, points, np.ones(count), 1).factors[0]
+    errors = np.tril(factor @ factor.T - truth, -1)
+    # Each sample correlation has an SD of at most 1 / √count.
+    assert abs(errors[1, 0]) < 2 * ERRORS / np.sqrt(count)
+    assert np.square(errors).sum() < size * (size - 1) / 2 / count / 10
 
 
 def test_many_rows_are_condensed_and_give_the_exact_posterior(monkeypatch):
@@ -73,7 +89,7 @@ def test_many_rows_are_condensed_and_give_the_exact_posterior(monkeypatch):
     monkeypatch.undo()
     exact = br.fit("y ~ x + rare", data, seed=2)
     assert "density_error" not in exact.estimate.statistics
-    assert_same_posterior(fit, exact)
+    assert_same_draws(fit, exact)
 
 
 def test_a_condensed_density_that_fails_its_check_is_not_used(monkeypatch):

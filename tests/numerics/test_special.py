@@ -117,6 +117,28 @@ def test_evaluation_broadcasts_as_numpy_does(shapes):
     np.testing.assert_allclose(found, np.broadcast_arrays(np.exp(x) * k - x, k, 0), atol=1e-15)
 
 
+def test_angles_in_every_quadrant_and_at_every_scale():
+    rng = np.random.default_rng(0)
+    y, x = rng.normal(size=(2, 4_000)) * 10.0 ** rng.choice([0, 0, -200, -9, 9, 200], (2, 4_000))
+    edges = np.array([0, 1, -1, np.tan(np.pi / 8), np.nan])
+    y, x = (
+        np.r_[y, np.repeat(edges, 5), np.inf, 1, 1],
+        np.r_[x, np.tile(edges, 5), 1, np.inf, -np.inf],
+    )
+    (found,) = evaluate([f.atan2(K, X)], {"k": y, "x": x})
+    np.testing.assert_allclose(found, np.arctan2(y, x), rtol=1e-15, atol=1e-300)
+
+
+def test_skipping_two_rare_sides_changes_no_derivative():
+    def formula(choose):
+        first = choose(f.greater(X, 2.8), f.sqrt(X * K), X * K)
+        return f.log_add_exp(first, choose(f.greater(0.3, X), f.exp(X * K), f.log1p(X) * K))
+
+    inputs = {"x": np.linspace(0.1, 3, 1_000), "k": np.linspace(2, 1, 1_000)}
+    found, wanted = (up_to(formula(choose), ["x", "k"], 3) for choose in (f.where_needed, f.where))
+    np.testing.assert_allclose(evaluate(found, inputs), evaluate(wanted, inputs), atol=1e-11)
+
+
 def test_skipping_a_rare_side_changes_no_value():
     x, flag = variable("x"), variable("flag")
     shared = f.log1p(x)

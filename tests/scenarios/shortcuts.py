@@ -1,4 +1,4 @@
-"""Posteriors that are sampled by cells, and from condensed rows."""
+"""Posteriors that are sampled by cells, along a ridge, and from condensed rows."""
 
 from dataclasses import replace
 
@@ -9,8 +9,13 @@ WANDERING = {"gap": (-2.5, 1.8), "mixing": (0, 1.2), "dispersion": (-2.3, 0.4)}
 SCENARIOS = (
     replace(
         regression("unneeded mixture", "flexible_beta_binomial", (60,), WANDERING),
-        samplers=("metropolis",),
-        replicates=20,
+        replicates=12,
+    ),
+    replace(
+        regression(
+            "unneeded mixture in groups", "flexible_beta_binomial", (48,), WANDERING, groups=6
+        ),
+        replicates=8,
     ),
     replace(
         regression("many rows", "robust_beta", (26_000,)), samplers=("metropolis",), replicates=6
