@@ -3,6 +3,7 @@
 Standardised, such effects are independent standard normals whatever the other parameters are. So
 they are proposed as that, beside a mixture for the shared coordinates, and a draw costs one pass
 over the rows. The acceptance step makes it exact, and the usual gate decides whether it stands.
+Shares that wander are proposed along their ridge.
 """
 
 from dataclasses import dataclass, field, replace
@@ -15,8 +16,9 @@ from boundreg.inference import metropolis, quasi_newton
 from boundreg.inference.heights import Heights
 from boundreg.inference.independence import Independence
 from boundreg.inference.newton import Mode
-from boundreg.inference.plan import Plan, Sample
+from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.proposal import Proposal, around_modes, grown
+from boundreg.inference.ridge import Ridge, find_ridge
 from boundreg.target.posterior import LogPosterior
 
 # With fewer rows NUTS is quick; with fewer for each effect, or more effects, their skews add up.
@@ -45,13 +47,22 @@ def has_large_groups(log_posterior: LogPosterior, plan: Plan) -> bool:
     )
 
 
-def by_independence(log_posterior: LogPosterior, start: Floats, plan: Plan) -> Sample | None:
+def by_independence(
+    log_posterior: LogPosterior, start: Floats, plan: Plan, plane: Plane | None
+) -> Sample | None:
     """From a start for the shared coordinates. None if no proposal passes the gate."""
     log_posterior, mode = _approach(log_posterior, start, plan)
     if not (np.isfinite(mode.value) and np.isfinite(mode.hessian).all()):
         return None
-    shared, proposal = log_posterior.shared, around_modes([mode])
-    propose = partial(_with_normals, log_posterior.size)
+    shared, ridge = log_posterior.shared, None
+    if plane is not None:
+        log_posterior.expand(centre := np.pad(mode.x, (0, log_posterior.size - shared))[None])
+        # In groups so large, the effects leave the shares no less sure.
+        ridge = find_ridge(log_posterior.density, centre, plane, tempering=1.0)
+    if ridge is not None:
+        hessian = ridge.embedding.T @ mode.hessian @ ridge.embedding
+        mode = replace(mode, x=ridge.residuals(mode.x), hessian=hessian)
+    proposal, propose = around_modes([mode]), partial(_with_normals, log_posterior.size, ridge)
     draws = propose(proposal, 2 * _DRAWS_TO_CENTRE_ON, plan.rng)[0]
     typical = np.argsort(-log_posterior.values(draws))[:_DRAWS_TO_CENTRE_ON]
     log_posterior = log_posterior.recentred(draws[typical])
@@ -70,6 +81,7 @@ def by_independence(log_posterior: LogPosterior, start: Floats, plan: Plan) -> S
     attempt = Independence(log_posterior.density, mode, proposal, replace(plan, watch=watch))
     for _ in range(_TRIALS):
         points = np.ascontiguousarray(weighted.points[:, :shared])
+        points = ridge.residuals(points) if ridge else points
         proposal = grown(proposal, points, weighted.weights, _MOST_PARTS)
         found, weighted = attempt.trial(heights, partial(propose, proposal))
         if found is not None:
@@ -98,8 +110,12 @@ def _approach(log_posterior: LogPosterior, x: Floats, plan: Plan) -> tuple[LogPo
 
 
 def _with_normals(
-    size: int, proposal: Proposal, count: int, rng: np.random.Generator
+    size: int, ridge: Ridge | None, proposal: Proposal, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     shared, log_density = proposal.sample(count, rng)
+    if ridge is not None:
+        anchors = ridge.offers(count, rng)
+        shared = anchors[:, :-1] + shared @ ridge.embedding.T
+        log_density += anchors[:, -1]
     normals = rng.standard_normal((count, size - shared.shape[1]))
     return np.hstack([shared, normals]), log_density - np.square(normals).sum(axis=1) / 2

@@ -74,7 +74,7 @@ class Ridge:
     def narrowed(self, metric: Metric) -> Metric:
         """A metric of the `residuals`, from one of all coordinates."""
         precision = np.linalg.inv(metric.factor @ metric.factor.T)
-        covariance = np.linalg.inv(self._slice.T @ precision @ self._slice)
+        covariance = np.linalg.inv(self.embedding.T @ precision @ self.embedding)
         return metric._replace(factor=np.linalg.cholesky(covariance).astype(float))
 
     def widened(self, metric: Metric) -> Metric:
@@ -82,12 +82,12 @@ class Ridge:
         factor stays triangular."""
         factor = np.zeros((len(self.basis),) * 2)
         factor[:, np.delete(np.arange(len(factor)), self.plane.shares)] = (
-            self._slice @ metric.factor
+            self.embedding @ metric.factor
         )
         return metric._replace(factor=factor)
 
     @property
-    def _slice(self) -> Floats:
+    def embedding(self) -> Floats:
         """From the `residuals` to the shared coordinates."""
         moves = np.eye(len(self.basis))
         moves[self.plane.shares] -= self.plane.axes
@@ -106,11 +106,15 @@ class Ridge:
         return np.column_stack([np.hstack([places, followers]) @ self.basis.T, offered])
 
 
-def find_ridge(density: Density, draws: Floats, plane: Plane) -> Ridge | None:
+def find_ridge(
+    density: Density, draws: Floats, plane: Plane, tempering: float = _TEMPERING
+) -> Ridge | None:
     """About a few draws of the parameters."""
+    if not plane.followers.size:
+        return None
     free = np.append(plane.shares, plane.followers)
     coordinates = np.vstack([plane.axes[:, free], np.eye(free.size)[2:]])
     basis, start = np.zeros((plane.axes.shape[1], free.size)), coordinates @ draws[0, free]
     basis[free] = np.linalg.inv(coordinates)
-    grids = [grid(conditional(density, x, free, _TEMPERING), basis[free], start) for x in draws]
+    grids = [grid(conditional(density, x, free, tempering), basis[free], start) for x in draws]
     return Ridge.of(plane, grids, basis)

@@ -51,7 +51,9 @@ def sample(
         simple = log_posterior.shared <= _METROPOLIS_DIMENSIONS and not far.odds.size
         if plan.sampler == "auto" and simple and has_large_groups(log_posterior, plan):
             start = log_posterior.starts(modes[0].x, mode_covariance(modes[0]), 1, plan.rng)[0]
-            if found := by_independence(log_posterior, start[0, : log_posterior.shared], plan):
+            if found := by_independence(
+                log_posterior, start[0, : log_posterior.shared], plan, plane
+            ):
                 return found
         ensemble = _with_effects(log_posterior, modes[0], plan)
         return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
@@ -99,7 +101,7 @@ def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemb
 def _by_nuts(
     ensemble: Ensemble, plan: Plan, plane: Plane | None, ridge: Ridge | None = None
 ) -> Sample:
-    if plane and plane.followers.size and (ridge := ridge or ensemble.look_for_ridge(plane)):
+    if plane and (ridge := ridge or ensemble.look_for_ridge(plane)):
         ensemble.follow(ridge)
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
