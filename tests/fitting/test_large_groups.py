@@ -1,9 +1,12 @@
 """Independence Metropolis for large groups, on tables smaller than it is meant for."""
 
+from functools import partial
+
 import calibration
 import numpy as np
 import pytest
 from monte_carlo import assert_same_posterior
+from scenarios.families import regression
 from scipy.special import expit
 
 import boundreg as br
@@ -31,15 +34,24 @@ def grouped(rng, _, spread=None):
     return calibration.Problem("y ~ x + (1 | g)", data, arguments, truth, predictors)
 
 
-def test_ranks_of_the_truth_are_uniform():
-    scenario = calibration.Scenario("large groups", grouped, ("auto",), 12)
-    tables, tally = calibration.replicate(scenario, "auto")
+WANDERING = {"gap": (-3.5, 1), "mixing": (0, 1), "dispersion": (-3, 0.3)}
+FLEXIBLE = regression(
+    "large flexible groups", "flexible_beta_binomial", (600,), WANDERING, groups=20
+)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "replicates"), [(calibration.Scenario("large groups", grouped), 12), (FLEXIBLE, 5)]
+)
+def test_ranks_of_the_truth_are_uniform(scenario, replicates):
+    tables, tally = calibration.replicate(scenario, "auto", replicates)
     assert tally["metropolis"] > len(tables) / 2
     assert calibration.p_value(tables) > 0.001
 
 
-def test_it_agrees_with_nuts():
-    problem = grouped(np.random.default_rng(0), 0, spread=0.5)
+@pytest.mark.parametrize("simulate", [partial(grouped, spread=0.5), FLEXIBLE.simulate])
+def test_it_agrees_with_nuts(simulate):
+    problem = simulate(np.random.default_rng(0), 0)
     fit, exact = (
         br.fit(problem.formula, problem.data, seed=1, **problem.arguments, **how)
         for how in ({}, {"sampler": "nuts", "draws": 3_000})
