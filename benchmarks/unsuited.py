@@ -1,12 +1,19 @@
 """Each default on data that it was not made for, over the plain family on the same data."""
 
+import warnings
+from contextlib import suppress
 from functools import partial
+from itertools import product
 
-from timing import Ratio, fitting, print_ratios
-from workloads import regression, rounded, with_factor
+import numpy as np
+from timing import Ratio, fitting, isolated, print_ratios, seconds
+from workloads import misfit, regression, rounded, with_factor
+
+import boundreg as br
 
 # Promised for up to 10,000 rows and 30 coefficients, without groups.
 TARGET = 10
+RANDOM_TABLES = 100
 
 
 def problems(plain, size):
@@ -23,6 +30,8 @@ def problems(plain, size):
         yield "rounded to 0.05", True, lambda rng: rounded(regression(plain, rows, 3, rng), 0.05)
     else:
         yield "no overdispersion", True, partial(regression, "binomial", rows, 3)
+    large = partial(regression, plain, 20 * rows, 2, groups=[rows // 5, max(3, rows // 33)])
+    yield "20,000 rows in 200 × 30 groups", False, large
     yield "200 groups", False, partial(regression, plain, 2 * rows, 2, groups=[rows // 5])
 
 
@@ -40,5 +49,33 @@ def lines(size):
                 )
 
 
+def on_random_tables(plain, method, options):
+    """One in twenty has 10,000 rows. A table that either family refuses is left out."""
+    rng, ratios = np.random.default_rng(options.seed), {}
+    warnings.simplefilter("ignore", br.ConvergenceWarning)
+    for number in range(max(2, options.size(RANDOM_TABLES))):
+        rows = 10_000 if number % 20 == 19 else int(rng.choice([30, 100, 400, 1_500]))
+        coefficients = rng.choice([count for count in (2, 4, 10, 28) if 5 * count <= rows])
+        kind, (formula, data, arguments) = misfit(plain, rows, coefficients, rng)
+        fit = partial(br.fit, formula, data, method=method, seed=0, progress=False, **arguments)
+        with suppress(br.InputError):
+            default, simple = (_seconds(partial(fit, family=family)) for family in (None, plain))
+            name = f"{kind}, {rows:,} rows, {coefficients} coefficients, {default:.2g} s"
+            ratios[number, name] = default / simple
+    values, worst = np.array(list(ratios.values())), max(ratios, key=ratios.get)
+    over, middle = (values > TARGET).sum(), np.median(values)
+    return f"{values.size} | {middle:.1f}× | {over} | {ratios[worst]:.0f}×: {worst[1]}"
+
+
+def _seconds(fit):
+    """The second of two runs, as the first may load code."""
+    return [seconds(lambda: fit().coefficients()) for _ in range(2)][1]
+
+
 def main(options, folder):
     print_ratios(lines(options.size), options)
+    if options.only.search("random tables"):
+        print("\n| random tables | fitted | median | over 10× | worst |\n|---|--:|--:|--:|---|")
+        for method, plain in product(("bayes", "ml"), ("beta", "beta_binomial")):
+            summary, _ = isolated(partial(on_random_tables, plain, method, options), None)
+            print(f"| default; {plain}: {method} | {summary} |", flush=True)

@@ -100,6 +100,39 @@ def with_factor(family, rows, levels, rng, *, sparse=False, intercept=-0.4):
     return "y ~ f + arm + x0", data, arguments
 
 
+def misfit(family, rows, coefficients, rng):
+    """For "beta" or "beta_binomial": a random design, with one random departure from that family.
+
+    Returns the departure's name too.
+    """
+    if rng.random() < 1 / 3:
+        x = rng.normal(size=(rows, coefficients - 1))
+        data, eta = pd.DataFrame(x).add_prefix("x"), 0.6 * x.sum(axis=1) / np.sqrt(x.shape[1])
+    else:
+        sizes = 1 / np.arange(1, coefficients + 1) ** rng.choice([0, 1.5])
+        drawn = rng.choice(coefficients, rows - 2 * coefficients, p=sizes / sizes.sum())
+        codes = np.r_[np.arange(2 * coefficients) // 2, drawn]
+        data = pd.DataFrame({"f": [f"f{code:02}" for code in codes]})
+        eta = rng.normal(0, 0.5, coefficients)[codes]
+    formula, counts = "y ~ " + " + ".join(data), family == "beta_binomial"
+    own = ("binomial", "excess zeros", "few trials") if counts else ("rounded", "widely spread")
+    kind = rng.choice(
+        ["none", "logit-normal", "outliers", "term left out", "rare", "mixed φ", *own]
+    )
+    eta = eta - (4.5 if kind == "rare" else 0.6)
+    eta += (kind == "logit-normal") * rng.normal(0, 0.7, rows)
+    eta += (kind == "term left out") * (rng.random(rows) < 0.3)
+    precisions = {"rare": 200, "widely spread": 3, "logit-normal": 1e5, "binomial": 1e9}
+    y = _beta(eta, precisions.get(kind, 20) * rng.lognormal(0, kind == "mixed φ", rows), rng)
+    y = np.where(rng.random(rows) < 0.04 * (kind == "outliers"), rng.random(rows), y)
+    y[rng.random(rows) < 0.15 * (kind == "excess zeros")] = 0
+    if counts:
+        data["n"] = rng.integers(*((2, 9) if kind == "few trials" else (10, 100)), rows)
+        return kind, (formula, data.assign(y=rng.binomial(data.n, y)), {"trials": "n"})
+    problem = formula, data.assign(y=np.clip(y, 1e-9, 1 - 1e-9)), {}
+    return kind, rounded(problem, 0.05) if kind == "rounded" else problem
+
+
 def smooths_by_level(rows, levels, rng):
     codes, t = rng.integers(levels, size=rows), rng.random(rows)
     eta = rng.normal(0, 0.3, levels)[codes] + 0.6 * np.sin(

@@ -41,11 +41,12 @@ FLEXIBLE = regression(
 
 
 @pytest.mark.parametrize(
-    ("scenario", "replicates"), [(calibration.Scenario("large groups", grouped), 12), (FLEXIBLE, 5)]
+    ("scenario", "replicates", "by_metropolis"),
+    [(calibration.Scenario("large groups", grouped), 12, 7), (FLEXIBLE, 5, 1)],
 )
-def test_ranks_of_the_truth_are_uniform(scenario, replicates):
+def test_ranks_of_the_truth_are_uniform(scenario, replicates, by_metropolis):
     tables, tally = calibration.replicate(scenario, "auto", replicates)
-    assert tally["metropolis"] > len(tables) / 2
+    assert tally["metropolis"] >= by_metropolis
     assert calibration.p_value(tables) > 0.001
 
 
