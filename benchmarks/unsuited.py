@@ -16,7 +16,7 @@ TARGET = 10
 RANDOM_TABLES = 100
 
 
-def problems(plain, size):
+def problems(plain, method, size):
     """Each one's name, whether the target holds for it, and how to draw it."""
     for rows, coefficients in ((100, 3), (1_000, 10), (10_000, 30), (3_000, 100), (3_000, 300)):
         draw = partial(regression, plain, max(100, size(rows)), max(2, size(coefficients)) - 1)
@@ -30,15 +30,16 @@ def problems(plain, size):
         yield "rounded to 0.05", True, lambda rng: rounded(regression(plain, rows, 3, rng), 0.05)
     else:
         yield "no overdispersion", True, partial(regression, "binomial", rows, 3)
-    large = partial(regression, plain, 20 * rows, 2, groups=[rows // 5, max(3, rows // 33)])
-    yield "20,000 rows in 200 × 30 groups", False, large
+    if method == "bayes":
+        large = partial(regression, plain, 20 * rows, 2, groups=[rows // 5, max(3, rows // 33)])
+        yield "20,000 rows in 200 × 30 groups", False, large
     yield "200 groups", False, partial(regression, plain, 2 * rows, 2, groups=[rows // 5])
 
 
 def lines(size):
     for method in ("bayes", "ml"):
         for plain in ("beta", "beta_binomial"):
-            for name, promised, draw in problems(plain, size):
+            for name, promised, draw in problems(plain, method, size):
                 yield Ratio(
                     f"default; {plain}: {method}, {name}",
                     draw,

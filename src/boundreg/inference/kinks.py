@@ -10,7 +10,8 @@ from boundreg.numerics.threads import in_parallel
 from boundreg.target.objective import Density
 
 SOFTEST = 3e-2
-SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 1e-8)
+SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7)
+_NO_CHANGE = 1e-6
 
 # From a softness (0 for none), each ascent's owner and start, and the most steps.
 Climb = Callable[[float, Ints, Floats, int], Modes]
@@ -49,7 +50,7 @@ def sharpen(climb: Climb, owners: Ints, rounded: Modes, tolerance: float) -> tup
         if softness < 1e-4:
             # Rounding error stalls the sharpest ascents, when those before have done enough.
             remaining[open_] = np.minimum(remaining[open_], followed.remaining)
-            settled |= (change < 10 * tolerance) & (followed.remaining < tolerance)
+            settled |= (change < _NO_CHANGE) & (followed.remaining < tolerance)
         left = kept[open_] & ~settled
         starts = (followed.x + np.clip(followed.x - last.x, -SOFTEST, SOFTEST) / 10)[left]
         if not (open_ := open_[left]).size:

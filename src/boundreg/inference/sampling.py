@@ -25,8 +25,9 @@ MOST_DRAWS = 40_000
 LONGEST_WINDOW = 300
 # With more rows than this, spare draws are not cheap, so convergence is first judged on half.
 _COSTLY_ROWS = 5_000
-# Beyond this many coordinates no proposal is close enough, unless the user asks for a try.
-_METROPOLIS_DIMENSIONS = 50
+# Beyond this many coordinates no proposal is close enough, unless the user asks for a try. Cells,
+# large groups and jumps between trajectories stop paying sooner.
+_METROPOLIS_DIMENSIONS, _FEW_DIMENSIONS = 120, 50
 # After divergences, sampling starts again with the next of these.
 _ACCEPTANCES = (0.85, 0.95, 0.99)
 # So it does if it looks like needing more draws than this.
@@ -48,7 +49,7 @@ def sample(
     `directions`, and may be far from normal in the two coordinates of `plane`."""
     far = look_out(log_posterior.without_effects, modes[0], directions)
     if log_posterior.size > log_posterior.shared:
-        simple = log_posterior.shared <= _METROPOLIS_DIMENSIONS and not far.odds.size
+        simple = log_posterior.shared <= _FEW_DIMENSIONS and not far.odds.size
         if plan.sampler == "auto" and simple and has_large_groups(log_posterior, plan):
             start = log_posterior.starts(modes[0].x, mode_covariance(modes[0]), 1, plan.rng)[0]
             if found := by_independence(
@@ -59,7 +60,9 @@ def sample(
         return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
     proposal = around_modes(modes)
     separated = len(proposal.shares) > 2
-    tried = plan.sampler == "metropolis" or log_posterior.size <= _METROPOLIS_DIMENSIONS
+    few = plan.sampler == "metropolis" or log_posterior.size <= _FEW_DIMENSIONS
+    within_reach = plane is None and log_posterior.size <= _METROPOLIS_DIMENSIONS
+    tried = few or (within_reach and plan.sampler == "auto" and not far.odds.size)
     if tried and far.odds.size:
         proposal = reaching(proposal, *far)
     starts = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
@@ -70,7 +73,7 @@ def sample(
             return found
         proposal, starts, ridge = attempt.proposal, attempt.starts(), attempt.ridge
     main = int(np.argmax(proposal.shares))
-    tries = _JUMPS if separated or (tried and plan.sampler != "nuts") else 0
+    tries = _JUMPS if separated or (few and plan.sampler != "nuts") else 0
     ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
     return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane, ridge)
 
