@@ -61,7 +61,7 @@ class Ridge:
         return self._anchors(points[:, : len(self.basis)] @ self.plane.axes.T)
 
     def is_slow(self, draws: Floats) -> bool:
-        """From (chains, draws, coordinates). Shifts are, where the shares are tied to the rest."""
+        """Whether shifts moved these draws little, as where the shares are tied to the rest."""
         moved = draws[..., np.append(self.plane.shares, self.plane.followers)].transpose(2, 0, 1)
         return bool(assess(moved).bulk_ess.min() < _LEAST_EFFICIENCY * moved[0].size)
 
