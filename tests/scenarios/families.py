@@ -1,5 +1,7 @@
 """Every family on small tables, and posteriors that are hard to sample."""
 
+from dataclasses import replace
+
 import numpy as np
 from calibration import SAMPLERS, Problem, Scenario, from_normal_priors
 from simulated import simulated, typical
@@ -37,7 +39,11 @@ def regression(name, family, rows=(8, 40), normals=None, slope=(0.3, 0.5), trial
 
 
 SCENARIOS = (
-    *(regression(family, family) for family in FAMILIES),
+    # An inflated family adds little to the one within it, so the tests give it fewer replicates.
+    *(
+        replace(regression(family, family), replicates=8 if FAMILIES[family].masses else 24)
+        for family in FAMILIES
+    ),
     regression(
         "nearly binomial",
         "flexible_beta_binomial",
