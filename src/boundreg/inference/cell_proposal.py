@@ -77,12 +77,11 @@ class CellProposal:
         excess = np.minimum(weights - weights[-1], weights[3]) + 1e-300
         centre, scale = proposals.moments(excess / excess.sum(), own, np.zeros((len(own), 1, 1)))
         old, share = self.outside, self.outside_share + _PATCH_SHARE
-        shares = self.outside_share * old.shares[:-1] / old.shares[:-1].sum()
         scale += 0.2 * np.diag(np.diag(scale) + 1e-12)
         outside = proposals.mixture(
-            np.append(shares, _PATCH_SHARE) / share,
+            np.append(self.outside_share * old.part_shares, _PATCH_SHARE) / share,
             np.vstack([old.centres[:-1], centre]),
-            np.vstack([old.factors[:-1] @ old.factors[:-1].mT, [scale]]),
+            np.vstack([old.part_scales, [scale]]),
             _OUTSIDE_DF,
         )
         return replace(self, outside=outside, outside_share=share)
@@ -133,7 +132,7 @@ def _outside(cells: Cells, rival: Proposal, coordinates: Floats) -> Proposal:
     scales[:, 2:, 2:] = np.linalg.inv(cells.roots @ cells.roots.mT)
     centre, scale = proposals.moments(cells.shares, centres, scales)
     factors = coordinates @ rival.factors[:-1]
-    shares = np.append(rival.shares[:-1] / rival.shares[:-1].sum(), 1) / 2
+    shares = np.append(rival.part_shares, 1) / 2
     centres = np.vstack([rival.centres[:-1] @ coordinates.T, centre])
     return proposals.mixture(
         shares, centres, np.vstack([factors @ factors.mT, [2 * scale]]), _OUTSIDE_DF

@@ -10,11 +10,10 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.inference.laplace import LaplaceApproximation
+from boundreg.inference.modes import for_a_search
 from boundreg.inference.newton import maximise
 from boundreg.numerics.expression import substitute, variable
 from boundreg.target.objective import Density, Objective
-
-_ROWS, _ROWS_FOR_A_COEFFICIENT = 5_000, 50
 
 
 def em_step(laplace: LaplaceApproximation, x: Floats) -> Floats:
@@ -31,8 +30,7 @@ def em_step(laplace: LaplaceApproximation, x: Floats) -> Floats:
         formula=substitute(objective.formula, inputs),
         columns={**objective.columns, **columns},
     )
-    density = Density(size, given, Objective.nothing())
-    sample = density.thinned(max(_ROWS, _ROWS_FOR_A_COEFFICIENT * size))
+    sample = for_a_search(Density(size, given, Objective.nothing()))
     # The mean's coefficients were fitted to all rows, and the effects have made up for their error.
     spread = objective.linear.owners > 0
     moved[:size][spread] = maximise(sample, x[:size], 0.1, 10).x[spread]

@@ -22,11 +22,16 @@ def find_modes(density: Density, starts: Sequence[Floats], *, rough: bool) -> li
     `rough` ones are near enough to start a sampler from.
     """
     density = density.rounded(SOFTEST)
-    sample = density.thinned(max(_ROWS_IN_A_SEARCH, 50 * density.size))
+    sample = for_a_search(density)
     if density.likelihood.rows > 2 * sample.likelihood.rows:
         starts = _screened(sample, starts, density.likelihood.rows / sample.likelihood.rows)
     tolerance, steps = (_ROUGH, 40) if rough else (1e-10, 300)
     return distinct(_maximise_all(density, starts, tolerance, steps))
+
+
+def for_a_search(density: Density) -> Density:
+    """On enough of its rows to find a start."""
+    return density.thinned(max(_ROWS_IN_A_SEARCH, 50 * density.size))
 
 
 def _screened(sample: Density, starts: Sequence[Floats], sharpening: float) -> list[Floats]:

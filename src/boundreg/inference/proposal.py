@@ -33,6 +33,16 @@ class Proposal(NamedTuple):
     dfs: Floats
     log_constants: Floats
 
+    @property
+    def part_shares(self) -> Floats:
+        """Without the guard, as `mixture` takes them."""
+        return self.shares[:-1] / self.shares[:-1].sum()
+
+    @property
+    def part_scales(self) -> Floats:
+        """Likewise."""
+        return self.factors[:-1] @ self.factors[:-1].mT
+
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Points, and the log density at each."""
         points = draw(self, count, rng)
@@ -84,8 +94,7 @@ def around_modes(modes: Sequence[Mode]) -> Proposal:
 
 def reaching(proposal: Proposal, odds: Floats, steps: Floats) -> Proposal:
     """With a copy of the main part stretched along each step, and those odds against the rest."""
-    main, factors = np.argmax(proposal.shares), proposal.factors[:-1]
-    scales = factors @ factors.transpose(0, 2, 1)
+    main, scales = np.argmax(proposal.shares), proposal.part_scales
     shares = np.append(proposal.shares[:-1], np.clip(odds, _LEAST_SHARE, 1))
     return mixture(
         shares / shares.sum(),
@@ -169,8 +178,7 @@ def _split(proposal: Proposal, points: Floats, weights: Floats) -> Proposal:
     whitened = (points - proposal.centres[main]) @ proposal.whiteners[main].T
     skew = (claims * np.minimum(np.square(whitened).sum(axis=1), 50)) @ whitened
     direction = proposal.factors[main] @ skew / (np.linalg.norm(skew) + 1e-300)
-    shares = proposal.shares[:-1] / proposal.shares[:-1].sum()
-    scales = proposal.factors[:-1] @ proposal.factors[:-1].transpose(0, 2, 1)
+    shares, scales = proposal.part_shares, proposal.part_scales
     shares, scales = (
         np.append(shares, 0.35 * shares[main]),
         np.concatenate([scales, scales[[main]]]),
