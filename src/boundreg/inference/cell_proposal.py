@@ -76,14 +76,10 @@ class CellProposal:
         own, weights = points[heaviest] @ np.linalg.inv(self.basis).T, weights[heaviest]
         excess = np.minimum(weights - weights[-1], weights[3]) + 1e-300
         centre, scale = proposals.moments(excess / excess.sum(), own, np.zeros((len(own), 1, 1)))
-        old, share = self.outside, self.outside_share + _PATCH_SHARE
+        share = self.outside_share + _PATCH_SHARE
         scale += 0.2 * np.diag(np.diag(scale) + 1e-12)
-        outside = proposals.mixture(
-            np.append(self.outside_share * old.part_shares, _PATCH_SHARE) / share,
-            np.vstack([old.centres[:-1], centre]),
-            np.vstack([old.part_scales, [scale]]),
-            _OUTSIDE_DF,
-        )
+        patch = proposals.mixture(np.ones(1), centre[None], scale[None], _OUTSIDE_DF)
+        outside = proposals.blend(self.outside, patch, _PATCH_SHARE / share)
         return replace(self, outside=outside, outside_share=share)
 
     def _standardised(self, points: Floats) -> tuple[Ints, Floats]:

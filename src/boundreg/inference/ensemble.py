@@ -7,8 +7,8 @@ import numpy as np
 from boundreg.arrays import Floats
 from boundreg.inference import nuts
 from boundreg.inference.adaptation import Metric, averaging_state, learnt_metric
+from boundreg.inference.jumps import Jumps
 from boundreg.inference.plan import Plane
-from boundreg.inference.proposal import Proposal, grown
 from boundreg.inference.ridge import Ridge, find_ridge
 from boundreg.numerics.threads import in_parallel, slices
 from boundreg.progress import Report
@@ -18,7 +18,6 @@ from boundreg.target.posterior import LogPosterior
 _PIECE = 400_000
 _PILOT_DRAWS = (20, 30, 50)
 _DRAWS_TO_CENTRE_ON, _GRIDS = 24, 4
-_DRAWS_TO_FIT, _MOST_PARTS = 4_000, 10
 
 
 @dataclass
@@ -26,16 +25,17 @@ class Ensemble:
     log_posterior: LogPosterior
     chains: list[nuts.Chain]
     metric: Metric
-    proposal: Proposal
-    # Independence moves after each trajectory.
-    tries: int
+    jumps: Jumps
     report: Report
     step_size: float = 0.3
     # Random-walk moves after each trajectory: typical steps to mass far out, one in each row.
     leaps: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    # With one, `metric` is that of its residuals, and the whole one is put by.
-    ridge: Ridge | None = None
+    # On a ridge, `metric` is that of its residuals, and the whole one is put by.
     _whole_metric: Metric | None = None
+
+    @property
+    def ridge(self) -> Ridge | None:
+        return self.jumps.ridge
 
     def centre_effects(self) -> None:
         """Short runs that learn how to standardise the effects, each from the one before."""
@@ -60,14 +60,14 @@ class Ensemble:
 
     def follow(self, ridge: Ridge) -> None:
         """Leave its plane to shifts."""
-        self.ridge, self._whole_metric = ridge, self.metric
+        self.jumps, self._whole_metric = self.jumps.along(ridge), self.metric
         self.metric = ridge.narrowed(self.metric)
 
     def leaves_ridge(self, draws: Floats) -> bool:
         """Hand the plane back to NUTS, if shifts moved these draws too little."""
         if not (self.ridge and self._whole_metric and self.ridge.is_slow(draws)):
             return False
-        self.ridge, self.metric = None, self._whole_metric
+        self.jumps, self.metric = self.jumps.along(None), self._whole_metric
         return True
 
     def warm_up(self, acceptance: float, lengths: tuple[int, ...]) -> None:
@@ -76,15 +76,10 @@ class Ensemble:
             draws = self._adapt(length, acceptance)[:, length // 5 :]
             moved = self.ridge.residuals(draws) if self.ridge else draws
             self.metric = learnt_metric(self.metric, moved)
-        self._adapt(lengths[-1], acceptance)
-        self.learn_jumps(draws)
+        self.learn_jumps(np.hstack([draws, self._adapt(lengths[-1], acceptance)]))
 
     def learn_jumps(self, draws: Floats) -> None:
-        """Fit the proposal to draws that will not be kept, to cover where chains linger."""
-        if self.tries:
-            points = draws.reshape(-1, draws.shape[2])
-            points = np.ascontiguousarray(points[:: -(-len(points) // _DRAWS_TO_FIT)])
-            self.proposal = grown(self.proposal, points, np.full(len(points), 0.7), _MOST_PARTS)
+        self.jumps = self.jumps.learnt(draws, self.chains[0].rng)
 
     def sample(self, length: int) -> tuple[Floats, Floats]:
         """Draws (chains, draws, coordinates), and their records (chains, draws, 3)."""
@@ -104,13 +99,13 @@ class Ensemble:
         )
         targets = [self.log_posterior.target() for _ in self.chains]
         rows = self.log_posterior.density.likelihood.rows
-        tries = min(self.tries, 1) if self.ridge else self.tries
+        if self.jumps.tries:
+            self.jumps.density.terms(0)  # built once, before the threads all ask for it
         for piece in slices(length, _PIECE // max(rows, 200)):
 
             def advance(c: int, piece: slice = piece) -> None:
                 state = targets[c], self.metric, self.chains[c], steps[c]
-                moves = self.proposal, tries, self.leaps, self.ridge
-                nuts.advance(*state, *moves, draws[c, piece], records[c, piece])
+                nuts.advance(*state, self.jumps, self.leaps, draws[c, piece], records[c, piece])
 
             in_parallel(advance, range(count))
             self.report(stage, piece.stop - piece.start, length)

@@ -19,8 +19,8 @@ from boundreg.target.objective import Density
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 # Each trial is another chance to pass the gate by luck, so a kind of proposal gets few.
 _MOST_TRIALS = 3
-# A proposal of lower efficiency seldom passes the gate.
-_PROMISING = 0.6
+# A proposal of lower efficiency seldom passes the gate, or comes to do so.
+_PROMISING, _HOPELESS = 0.6, 0.1
 _DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
 
@@ -87,6 +87,8 @@ class Independence:
                 found, weighted = self.trial(heights, proposal.sample, weighted)
                 if found is not None:
                     return found
+            elif weighted.efficiency < _HOPELESS:
+                break
         self._samples.append(weighted)
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
         self.proposal = metropolis.refitted(self.proposal, [weighted], self.plan.rng)

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from boundreg.arrays import Floats
-from boundreg.inference import proposal as proposals
 from boundreg.inference.adaptation import Metric, adapt_step_size
+from boundreg.inference.jumps import Jumps, Offers
 from boundreg.inference.proposal import Proposal, log_density_at
-from boundreg.inference.ridge import Ridge
 from boundreg.numerics.compile import inner, kernel
 from boundreg.target.effects import Target, value_and_gradient
 
@@ -23,8 +22,8 @@ MOST_DEPTH = 10
 _DIVERGENCE = 1_000.0
 # Tries for each direction, and in all. Few of those from far out land on the mode.
 _LEAPS, _MOST_LEAPS = 4, 12
-# Tries along a ridge.
-_SHIFTS = 2
+# Tries along a ridge. Where jumps need many tries, so do shifts.
+_SHIFTS, _JUMPS_FOR_A_SHIFT = 2, 10
 
 # A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.
 _X, _GRADIENT, _FIRST, _LAST, _SUM = range(5)
@@ -43,17 +42,19 @@ class _Room(NamedTuple):
     generator: np.ndarray
 
 
-class _Jumps(NamedTuple):
+class _Moves(NamedTuple):
+    """Those between trajectories. Arrays that are drawn in advance start with an axis of draws."""
+
     proposal: Proposal
-    # (draws, tries, coordinates), and room for the proposal's density.
-    offers: Floats
+    offers: Offers
+    # Room for the proposal's density.
     room: Floats
     # A typical step along each direction that has mass far out.
     leaps: Floats
-    # With a ridge, its anchors: the chain's own, and (draws, moves, ...) those of `offers` and then
-    # of the places to shift to. Without one, they are a single 0.
+    # With a ridge: its `bending`, the chain's own anchor, and those of the places to shift to.
+    bending: Floats
     anchor: Floats
-    anchors: Floats
+    shifts: Floats
 
 
 @dataclass
@@ -67,10 +68,8 @@ def advance(
     metric: Metric,
     chain: Chain,
     step: Floats,
-    proposal: Proposal,
-    tries: int,
+    jumps: Jumps,
     leaps: Floats,
-    ridge: Ridge | None,
     draws: Floats,
     record: Floats,
 ) -> None:
@@ -82,18 +81,21 @@ def advance(
         np.zeros((2, 3, size)),
         chain.rng.integers(2**64, size=1, dtype=np.uint64),
     )
-    offers = proposals.draw(proposal, count * tries, chain.rng).reshape(count, tries, size)
-    anchor, anchors = np.zeros(1), np.zeros((count, tries, 1))
-    if ridge is not None:
-        metric, anchor = ridge.widened(metric), ridge.anchors(chain.x[None]).ravel()
-        parts = ridge.anchors(offers.reshape(-1, size)), ridge.offers(count * _SHIFTS, chain.rng)
-        anchors = np.hstack([part.reshape(count, -1, anchor.size) for part in parts]).copy()
-    jumps = _Jumps(proposal, offers, np.zeros((2, len(proposal.shares))), leaps, anchor, anchors)
+    drawn = jumps.offers(count * jumps.tries, chain.rng)
+    offers = Offers(*(own.reshape(count, jumps.tries, *own.shape[1:]) for own in drawn))
+    bending, anchor, shifts = np.zeros((0, 0)), np.zeros(1), np.zeros((count, 0, 1))
+    if ridge := jumps.ridge:
+        metric, bending = ridge.widened(metric), ridge.bending
+        anchor = ridge.anchors(chain.x[None]).ravel()
+        each = _SHIFTS + jumps.tries // _JUMPS_FOR_A_SHIFT
+        shifts = ridge.offers(count * each, chain.rng).reshape(count, each, -1).copy()
+    parts = np.zeros((2, len(jumps.proposal.shares)))
+    moves = _Moves(jumps.proposal, offers, parts, leaps, bending, anchor, shifts)
     room.trees[0, _X] = chain.x
     # The momenta are read from the array that the draws then replace.
     chain.rng.standard_normal(out=draws)
     draws[:, : len(metric.factor)] *= np.diag(metric.factor) != 0
-    _advance(target, metric, step, jumps, room, draws, record)
+    _advance(target, metric, step, moves, room, draws, record)
     chain.x = draws[-1].copy()
 
 
@@ -102,7 +104,7 @@ def _advance(
     target: Target,
     metric: Metric,
     step: Floats,
-    jumps: _Jumps,
+    moves: _Moves,
     room: _Room,
     draws: Floats,
     record: Floats,
@@ -115,13 +117,12 @@ def _advance(
         _trajectory(target, metric, size, draws[s], room, record[s])
         if step.size > 1:
             adapt_step_size(step, record[s, ACCEPTANCE])
-        for attempt in range(jumps.offers.shape[1]):
-            if _jump(target, jumps, jumps.offers[s, attempt], room):
-                _copy(jumps.anchors[s, attempt], jumps.anchor)
-        for attempt in range(jumps.offers.shape[1], jumps.anchors.shape[1]):
-            _shift(target, jumps.anchor, jumps.anchors[s, attempt], room)
-        for _ in range(min(_LEAPS * len(jumps.leaps), _MOST_LEAPS)):
-            _leap(target, jumps.leaps[int(_uniform(room.generator) * len(jumps.leaps))], room)
+        if moves.offers.points.shape[1]:
+            _jump(target, moves, s, room)
+        for attempt in range(moves.shifts.shape[1]):
+            _shift(target, moves.anchor, moves.shifts[s, attempt], room)
+        for _ in range(min(_LEAPS * len(moves.leaps), _MOST_LEAPS)):
+            _leap(target, moves.leaps[int(_uniform(room.generator) * len(moves.leaps))], room)
         _copy(whole[_X], draws[s])
 
 
@@ -221,10 +222,22 @@ def _kick(metric: Metric, size: float, gradient: Floats, momentum: Floats) -> No
 
 
 @inner
-def _jump(target: Target, jumps: _Jumps, offer: Floats, room: _Room) -> bool:
-    back = log_density_at(jumps.proposal, room.trees[0, _X], jumps.room[0], jumps.room[1])
-    forth = log_density_at(jumps.proposal, offer, jumps.room[0], jumps.room[1])
-    return _consider(target, offer, back - forth, room)
+def _jump(target: Target, moves: _Moves, s: int, room: _Room) -> None:
+    """Through each of a draw's offers in turn. Only the last that is accepted needs a gradient."""
+    whole, straight, offers = room.trees[0], room.trees[1, _X], moves.offers
+    _copy(whole[_X], straight)
+    for i in range(moves.bending.shape[0]):
+        for j in range(moves.bending.shape[1]):
+            straight[i] -= moves.bending[i, j] * moves.anchor[j]
+    log_proposal = log_density_at(moves.proposal, straight, moves.room[0], moves.room[1])
+    log_weight, reached = room.scalars[0, _VALUE] - log_proposal, -1
+    for attempt in range(offers.points.shape[1]):
+        if math.log(_uniform(room.generator)) < offers.log_weights[s, attempt] - log_weight:
+            log_weight, reached = offers.log_weights[s, attempt], attempt
+    if reached >= 0:
+        _copy(offers.points[s, reached], whole[_X])
+        _copy(offers.anchors[s, reached], moves.anchor)
+        room.scalars[0, _VALUE] = value_and_gradient(target, whole[_X], whole[_GRADIENT])
 
 
 @inner

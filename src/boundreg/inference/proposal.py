@@ -69,6 +69,16 @@ def mixture(shares: Floats, centres: Floats, scales: Floats, df: float) -> Propo
     )
 
 
+def blend(main: Proposal, other: Proposal, share: float) -> Proposal:
+    """The parts of both, with the tails of `main`. Those of `other` have `share` between them."""
+    return mixture(
+        np.append((1 - share) * main.part_shares, share * other.part_shares),
+        np.vstack([main.centres[:-1], other.centres[:-1]]),
+        np.vstack([main.part_scales, other.part_scales]),
+        float(main.dfs[0]),
+    )
+
+
 def moments(shares: Floats, centres: Floats, scales: Floats) -> tuple[Floats, Floats]:
     centre = shares @ centres
     gaps = centres - centre

@@ -26,7 +26,7 @@ _INSIDE = REACH - 1e-9
 # Given one draw of all else, the shares seem surer than they are. So each row counts this much.
 _TEMPERING = 0.7
 # With fewer effective draws for each draw, NUTS's small steps over the whole plane cost no more.
-_LEAST_EFFICIENCY = 0.1
+_LEAST_EFFICIENCY = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class Ridge:
         points[:, : len(self.basis)] -= self.anchors(points)[:, :-1]
         return np.delete(points.reshape(draws.shape), self.plane.shares, axis=-1)
 
+    def straightened(self, points: Floats) -> Floats:
+        """Less the crest's bend, which leaves their places as they are, and keeps volumes."""
+        return points - self.anchors(points)[:, :-1] @ self.bending.T
+
     def narrowed(self, metric: Metric) -> Metric:
         """A metric of the `residuals`, from one of all coordinates."""
         precision = np.linalg.inv(metric.factor @ metric.factor.T)
@@ -92,6 +96,11 @@ class Ridge:
         moves = np.eye(len(self.basis))
         moves[self.plane.shares] -= self.plane.axes
         return np.delete(moves, self.plane.shares, axis=1)
+
+    @property
+    def bending(self) -> Floats:
+        """From a point of the crest to its bend: how far it lies from a flat plane of places."""
+        return np.eye(len(self.basis)) - self.basis[:, :2] @ self.plane.axes
 
     def _anchors(self, places: Floats) -> Floats:
         nearest = np.clip(places, self.middle - _INSIDE, self.middle + _INSIDE)

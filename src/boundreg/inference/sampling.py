@@ -11,11 +11,12 @@ from boundreg.inference.adaptation import Metric
 from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.ensemble import Ensemble
 from boundreg.inference.independence import Independence
+from boundreg.inference.jumps import Jumps
 from boundreg.inference.large_groups import by_independence, has_large_groups
 from boundreg.inference.lookout import look_out
 from boundreg.inference.newton import Mode
 from boundreg.inference.plan import Plan, Plane, Sample
-from boundreg.inference.proposal import Proposal, around_modes, mode_covariance, reaching
+from boundreg.inference.proposal import around_modes, mode_covariance, reaching
 from boundreg.inference.ridge import Ridge
 from boundreg.target.posterior import LogPosterior
 
@@ -32,7 +33,6 @@ _METROPOLIS_DIMENSIONS, _FEW_DIMENSIONS = 120, 50
 _ACCEPTANCES = (0.85, 0.95, 0.99)
 # So it does if it looks like needing more draws than this.
 _SLOW = 16_000
-_JUMPS = 5
 _LONG_TRAJECTORY = 300
 # Sampling goes no further than this many leapfrog steps, unless the user sets the draws.
 _MOST_STEPS = 4_000_000
@@ -73,30 +73,28 @@ def sample(
             return found
         proposal, starts, ridge = attempt.proposal, attempt.starts(), attempt.ridge
     main = int(np.argmax(proposal.shares))
-    tries = _JUMPS if separated or (few and plan.sampler != "nuts") else 0
-    ensemble = _ensemble(log_posterior, starts, proposal.factors[main], proposal, tries, plan)
+    jumps = Jumps(log_posterior.density, proposal)
+    if not (separated or (few and plan.sampler != "nuts")):
+        jumps = replace(jumps, tries=0)
+    ensemble = _ensemble(log_posterior, starts, proposal.factors[main], jumps, plan)
     return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane, ridge)
 
 
 def _ensemble(
-    log_posterior: LogPosterior,
-    starts: Floats,
-    factor: Floats,
-    proposal: Proposal,
-    tries: int,
-    plan: Plan,
+    log_posterior: LogPosterior, starts: Floats, factor: Floats, jumps: Jumps, plan: Plan
 ) -> Ensemble:
     chains = [
         nuts.Chain(x, rng) for x, rng in zip(starts, plan.rng.spawn(plan.chains), strict=True)
     ]
     metric = Metric(np.ascontiguousarray(factor), np.ones(log_posterior.size - len(factor)))
-    return Ensemble(log_posterior, chains, metric, proposal, tries, plan.report)
+    return Ensemble(log_posterior, chains, metric, jumps, plan.report)
 
 
 def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemble:
     starts, covariance = log_posterior.starts(mode.x, mode_covariance(mode), plan.chains, plan.rng)
     factor = np.linalg.cholesky(covariance).astype(float)
-    ensemble = _ensemble(log_posterior, starts, factor, around_modes([mode]), 0, plan)
+    none = Jumps(log_posterior.density, around_modes([mode]), tries=0)
+    ensemble = _ensemble(log_posterior, starts, factor, none, plan)
     ensemble.centre_effects()
     return ensemble
 
@@ -119,12 +117,16 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
     """None after a divergence or poor progress, unless `patient`."""
     size = ensemble.log_posterior.size
     most = plan.most_draws // plan.chains
-    costly = ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
+    # Jumps along a ridge make each draw dearer, and more often effective. They go on learning.
+    jumping = bool(ensemble.ridge and ensemble.jumps.tries)
+    costly = jumping or ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
     first = FIRST_DRAWS // 2 if costly else FIRST_DRAWS
     wanted = plan.draws or min(most, max(first // plan.chains, 250))
     pieces: list[tuple[Floats, Floats, Floats]] = []
     done = 0
     while True:
+        if jumping and pieces:
+            ensemble.learn_jumps(pieces[-1][0])
         # A short first piece finds divergences before much is spent.
         draws, records = ensemble.sample(wanted - done if done else min(wanted, 250))
         steps = records[..., nuts.STEPS].mean()
@@ -157,7 +159,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
             }
             return Sample(parameters, factors, convergence, "nuts", statistics)
         growth = WANTED_ESS / (convergence.least_ess + 1)
-        if ensemble.tries and done * plan.chains * growth > _SLOW and not patient:
+        if ensemble.jumps.tries and done * plan.chains * growth > _SLOW and not patient:
             ensemble.learn_jumps(draws)
             return None
-        wanted = min(most, int(done * np.clip(1.3 * growth, 1.5, 4)))
+        wanted = min(most, int(done * np.clip(1.15 * growth, 1.25, 2)))
