@@ -72,11 +72,16 @@ class Ensemble:
 
     def warm_up(self, acceptance: float, lengths: tuple[int, ...]) -> None:
         """Learn the metric over each window but the last, which only sets the step size."""
+        draws = None
         for length in lengths[:-1]:
-            draws = self._adapt(length, acceptance)[:, length // 5 :]
-            moved = self.ridge.residuals(draws) if self.ridge else draws
-            self.metric = learnt_metric(self.metric, moved)
-        self.learn_jumps(np.hstack([draws, self._adapt(lengths[-1], acceptance)]))
+            self.learn_metric(draws := self._adapt(length, acceptance)[:, length // 5 :])
+        last = self._adapt(lengths[-1], acceptance)
+        if draws is not None:
+            self.learn_jumps(np.hstack([draws, last]))
+
+    def learn_metric(self, draws: Floats) -> None:
+        moved = self.ridge.residuals(draws) if self.ridge else draws
+        self.metric = learnt_metric(self.metric, moved)
 
     def learn_jumps(self, draws: Floats) -> None:
         self.jumps = self.jumps.learnt(draws, self.chains[0].rng)

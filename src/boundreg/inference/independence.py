@@ -26,7 +26,7 @@ _DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
 @dataclass
 class Independence:
-    """If it fails, its `proposal`, `ridge` and `starts` are still of use to NUTS."""
+    """If it fails, its `proposal`, `ridge` and `rough_draws` are still of use to NUTS."""
 
     density: Density
     mode: Mode
@@ -50,9 +50,11 @@ class Independence:
             or self._by_mixture(heights, _MOST_TRIALS - 1)
         )
 
-    def starts(self) -> Floats:
+    def rough_draws(self) -> Floats:
+        """By their weights, as many as the last sample is worth, and one for each chain."""
         last = self._samples[-1]
-        return last.points[last.resample(self.plan.chains, self.plan.rng)]
+        count = max(int(last.weights.sum()), self.plan.chains)
+        return last.points[last.resample(count, self.plan.rng)]
 
     def _by_mixture(self, heights: Heights, trials: int) -> Sample | None:
         plan, samples = self.plan, self._samples

@@ -17,13 +17,13 @@ from boundreg.inference.lookout import look_out
 from boundreg.inference.newton import Mode
 from boundreg.inference.plan import Plan, Plane, Sample
 from boundreg.inference.proposal import around_modes, mode_covariance, reaching
-from boundreg.inference.ridge import Ridge
 from boundreg.target.posterior import LogPosterior
 
 FIRST_DRAWS = 4_000
 MOST_DRAWS = 40_000
 # The most draws of a chain that warm-up holds at once.
 LONGEST_WINDOW = 300
+_WINDOWS = (60, 140, 80)
 # With more rows than this, spare draws are not cheap, so convergence is first judged on half.
 _COSTLY_ROWS = 5_000
 # Beyond this many coordinates no proposal is close enough, unless the user asks for a try. Cells,
@@ -57,7 +57,8 @@ def sample(
             ):
                 return found
         ensemble = _with_effects(log_posterior, modes[0], plan)
-        return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane)
+        ensemble.leaps = far.steps
+        return _by_nuts(_on_any_ridge(ensemble, plane), plan)
     proposal = around_modes(modes)
     separated = len(proposal.shares) > 2
     few = plan.sampler == "metropolis" or log_posterior.size <= _FEW_DIMENSIONS
@@ -65,19 +66,28 @@ def sample(
     tried = few or (within_reach and plan.sampler == "auto" and not far.odds.size)
     if tried and far.odds.size:
         proposal = reaching(proposal, *far)
-    starts = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
+    rough = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
     ridge = None
     if tried:
         attempt = Independence(log_posterior.density, modes[0], proposal, plan)
         if (found := attempt.sample(plane)) is not None:
             return found
-        proposal, starts, ridge = attempt.proposal, attempt.starts(), attempt.ridge
-    main = int(np.argmax(proposal.shares))
+        proposal, rough, ridge = attempt.proposal, attempt.rough_draws(), attempt.ridge
     jumps = Jumps(log_posterior.density, proposal)
     if not (separated or (few and plan.sampler != "nuts")):
         jumps = replace(jumps, tries=0)
-    ensemble = _ensemble(log_posterior, starts, proposal.factors[main], jumps, plan)
-    return _by_nuts(replace(ensemble, leaps=far.steps), plan, plane, ridge)
+    factor = proposal.factors[np.argmax(proposal.shares)]
+    ensemble = _ensemble(log_posterior, rough[: plan.chains], factor, jumps, plan)
+    ensemble.leaps = far.steps
+    if ridge is None:
+        return _by_nuts(_on_any_ridge(ensemble, plane), plan)
+    ensemble.follow(ridge)
+    if len(rough) < sum(_WINDOWS[1:]) * plan.chains:
+        return _by_nuts(ensemble, plan)
+    # The cells' draws are worth more than warm-up's would be.
+    ensemble.learn_metric(rough[None])
+    ensemble.learn_jumps(rough[None])
+    return _by_nuts(ensemble, plan, _WINDOWS[:1])
 
 
 def _ensemble(
@@ -99,14 +109,16 @@ def _with_effects(log_posterior: LogPosterior, mode: Mode, plan: Plan) -> Ensemb
     return ensemble
 
 
-def _by_nuts(
-    ensemble: Ensemble, plan: Plan, plane: Plane | None, ridge: Ridge | None = None
-) -> Sample:
-    if plane and (ridge := ridge or ensemble.look_for_ridge(plane)):
+def _on_any_ridge(ensemble: Ensemble, plane: Plane | None) -> Ensemble:
+    if plane and (ridge := ensemble.look_for_ridge(plane)):
         ensemble.follow(ridge)
+    return ensemble
+
+
+def _by_nuts(ensemble: Ensemble, plan: Plan, windows: tuple[int, ...] = _WINDOWS) -> Sample:
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
-        ensemble.warm_up(acceptance, (60, 140, 80) if first else (LONGEST_WINDOW, 150))
+        ensemble.warm_up(acceptance, windows if first else (LONGEST_WINDOW, 150))
         found = _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1])
         if found is not None:
             return found
