@@ -19,8 +19,12 @@ from boundreg.target.objective import Density
 _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 # Each trial is another chance to pass the gate by luck, so a kind of proposal gets few.
 _MOST_TRIALS = 3
-# A proposal of lower efficiency seldom passes the gate, or comes to do so.
-_PROMISING, _HOPELESS = 0.6, 0.1
+# A proposal of lower efficiency seldom passes the gate.
+_PROMISING = 0.6
+# Unless the modes' own proposal is this efficient, it fails so often that cells cost less.
+_CLOSE = 0.83
+# With fewer rows, NUTS costs less than a last trial of the cells is worth.
+_FEW_ROWS = 64
 _DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
 
@@ -40,15 +44,11 @@ class Independence:
         heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
         if plane is None or self.plan.sampler == "nuts":
             return self._by_mixture(heights, _MOST_TRIALS * (self.plan.sampler != "nuts"))
-        if self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK).efficiency < _PROMISING:
-            if (found := self._by_cells(plane)) or self.plan.sampler == "auto":
-                return found
-            return self._by_mixture(heights, _MOST_TRIALS)
-        return (
-            self._by_mixture(heights, 1)
-            or self._by_cells(plane)
-            or self._by_mixture(heights, _MOST_TRIALS - 1)
-        )
+        look = self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK)
+        found = self._by_mixture(heights, 1) if look.efficiency > _CLOSE else None
+        if (found := found or self._by_cells(plane)) or self.plan.sampler == "auto":
+            return found
+        return self._by_mixture(heights, _MOST_TRIALS)
 
     def rough_draws(self) -> Floats:
         """By their weights, as many as the last sample is worth, and one for each chain."""
@@ -80,7 +80,9 @@ class Independence:
         proposal = by_cells(self.density, self.mode, plane, self.proposal)
         heights = heights_of(self.density, self.mode.x, proposal.sample, self.plan.rng)
         weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
-        for number in range(1, _MOST_TRIALS + 1):
+        promising = False
+        for number in range(1, _MOST_TRIALS + (heights.rows >= _FEW_ROWS)):
+            promising |= weighted.efficiency > _PROMISING
             if number > 1:
                 proposal = proposal.patched(weighted.points, weighted.weights)
             proposal = proposal.refitted(weighted.points, weighted.weights)
@@ -89,7 +91,7 @@ class Independence:
                 found, weighted = self.trial(heights, proposal.sample, weighted)
                 if found is not None:
                     return found
-            elif weighted.efficiency < _HOPELESS:
+            elif not promising:
                 break
         self._samples.append(weighted)
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
