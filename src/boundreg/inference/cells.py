@@ -31,6 +31,8 @@ _GOOD_ERROR = 0.02
 _OVERLOOKED = 10
 # Twice the gain that is left where Newton's last step is taken on trust.
 _CLOSE = 0.3
+# A cell so far below the top holds next to nothing.
+_NEGLIGIBLE = 8.0
 _MOST_STEPS, _LONGEST_STEP = 10, 2.0
 # The posterior blurs a kink by the mean's SD, which is about this over the root of the rows.
 _BLUR, _MOST_BLUR = 2.5, 0.2
@@ -143,7 +145,9 @@ def grid(density: Density, basis: Floats, start: Floats) -> Cells:
     those coordinates."""
     blur = _BLUR / np.sqrt(density.likelihood.weights.sum())
     density = density.rounded(np.clip(blur, SOFTEST, _MOST_BLUR))
-    cells = _settled(density, basis, start[None, :2], np.full((1, 2), REACH), start[None, 2:])
+    cells = _settled(
+        density, basis, start[None, :2], np.full((1, 2), REACH), start[None, 2:], -np.inf
+    )
     while len(cells.heights) < _MOST_CELLS:
         errors = cells.errors
         # A cell may hold more than it seems to, by as much as its error.
@@ -154,11 +158,13 @@ def grid(density: Density, basis: Floats, start: Floats) -> Cells:
         if worth.sum() < _GOOD_ERROR:
             break
         cut = worth >= min(worth.max(), max(np.quantile(worth, 0.8), worth.mean()))
-        cells = Cells.joined(cells.take(~cut), _cut(density, basis, cells.take(cut)))
+        cells = Cells.joined(
+            cells.take(~cut), _cut(density, basis, cells.take(cut), cells.heights.max())
+        )
     return cells
 
 
-def _cut(density: Density, basis: Floats, cells: Cells) -> Cells:
+def _cut(density: Density, basis: Floats, cells: Cells, top: float) -> Cells:
     """In three, along the longer side. The middle part keeps its centre."""
     longer = np.eye(2)[cells.halves.argmax(axis=1)]
     halves = cells.halves * (1 - 2 / 3 * longer)
@@ -173,6 +179,7 @@ def _cut(density: Density, basis: Floats, cells: Cells) -> Cells:
         twice.centres + offsets,
         np.vstack([halves] * 2),
         twice.modes + moves / reach,
+        top,
     )
     misses = np.einsum("cij,ci->cj", sides.roots, sides.modes - foreseen)
     errors = np.abs(sides.heights - twice.heights - (twice.tilts * offsets).sum(axis=1))
@@ -184,9 +191,10 @@ def _cut(density: Density, basis: Floats, cells: Cells) -> Cells:
 
 @np.errstate(invalid="ignore", over="ignore")
 def _settled(
-    density: Density, basis: Floats, centres: Floats, halves: Floats, starts: Floats
+    density: Density, basis: Floats, centres: Floats, halves: Floats, starts: Floats, top: float
 ) -> Cells:
-    """Cells with these centres, by Newton's method in the other coordinates of all at once."""
+    """Cells with these centres, by Newton's method in the other coordinates of all at once. `top`
+    is the greatest height that is known."""
     count, size = starts.shape
     cells = Cells(
         centres,
@@ -223,6 +231,8 @@ def _settled(
         cells.tilts[own] = gradients[:, :2] + (hessians[:, :2, 2:] @ steps[..., None])[..., 0]
         marginal = hessians[:, :2, :2] + hessians[:, :2, 2:] @ solved[..., :2]
         cells.curvatures[own] = np.abs(marginal).max(axis=(1, 2), initial=0) / 2
-        if not (active := np.append(worse, own[gains > _CLOSE])).size:
+        # Most steps would go to the few cells that are far out, where no accuracy is needed.
+        close = np.maximum(_CLOSE, (top - cells.heights[own] - _NEGLIGIBLE) / 2)
+        if not (active := np.append(worse, own[gains > close])).size:
             break
     return cells
