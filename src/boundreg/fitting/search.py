@@ -22,7 +22,10 @@ def search(
     """Highest first. A mixture's best is challenged by the rows that it misses, until it stands."""
     extra, mixture = np.zeros(density.size - layout.coefficients), model.family.is_mixture
     starts = [np.append(x, extra) for x in starting_points(model, layout, resistant=mixture)]
-    modes, challenged = find_modes(density, starts, rough=rough), -np.inf
+    modes = find_modes(density, starts, rough=rough, only_best=not rough)
+    if not rough and modes and is_spike(model, layout, modes[0].x):
+        modes = find_modes(density, starts, rough=rough)
+    challenged = -np.inf
     leverage = leverage or Leverage(model, layout)
     for _ in range(_MOST_ROUNDS if mixture and not model.has_blocks else 0):
         best = next((mode for mode in modes if not is_spike(model, layout, mode.x)), None)
@@ -31,7 +34,7 @@ def search(
         if not (rivals := leverage.rival_starts(best.x)):
             break
         challenged = best.value
-        modes = distinct([*modes, *find_modes(density, rivals, rough=rough)])
+        modes = distinct([*modes, *find_modes(density, rivals, rough=rough, by_single_rows=True)])
     return modes
 
 

@@ -57,7 +57,7 @@ def heights_of(
     density: Density, centre: Floats, propose: Proposer, rng: np.random.Generator
 ) -> Heights:
     """With as few rows as are accurate where `propose` and the posterior meet."""
-    if density.cost <= MOST_EXACT_COST:
+    if density.cost(0) <= MOST_EXACT_COST:
         return Heights(density)
     probes, _ = _typical(propose, _PROBES, rng)
     expansion, (tests, log_proposal) = Expansion(density, centre, probes), propose(_TESTS, rng)

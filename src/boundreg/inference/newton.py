@@ -1,7 +1,7 @@
 """Newton's method, damped where the surface is not concave or the step would be a leap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
 from boundreg.numerics.compile import inner, kernel
+from boundreg.numerics.threads import in_parallel
 from boundreg.target.objective import Density
 from boundreg.target.term import RowSums, log_density
 
@@ -16,12 +17,17 @@ from boundreg.target.term import RowSums, log_density
 _REACH = 3.0
 # What rounding can take from a log density that has really gone up.
 _SLACK = 1e-8
-_HALVINGS = 20
+_HALVINGS, _SHORTER = 20, 0.4
+# So many steps that gain nothing end an ascent.
+_IDLE = 3
 # A leap is tried once in so many steps of a crawl, when so little remains that no optimum lies
 # on the way.
 _CRAWL, _NOTHING_TO_MISS = 3, 1e-3
 # Rows × iterations in one compiled call, between which Ctrl-C gets through.
 _WORK_PER_CALL = 2_000_000
+_ROWS_WORTH_THREADS = 500
+# A `Density.cost` at which a pass takes about a millisecond.
+_WORK_WORTH_SHARING = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ def maximise(
 ) -> Mode:
     """The mode above `start`, or the point at which the search gave up."""
     if density.has_pools:
-        return _maximise_by_pools(density, start, tolerance, most_steps)
+        return maximise_on_threads(density, start, tolerance, most_steps)
     terms, x = density.terms(2), np.array(start, dtype=np.float64)
     vectors, matrices = newton_room(x.size)
     cost = density.likelihood.rows * (1 + x.size**2 // 200) + x.size**3 // 200
@@ -89,46 +95,60 @@ def maximise(
     return Mode(x, value, matrices[0], remaining)
 
 
-def maximise_on_threads(density: Density, start: Floats, tolerance: float, most_steps: int) -> Mode:
-    """For many rows and a start so near that whole steps succeed. If not, `maximise` goes on."""
-    x, (value, gradient, hessian), previous = start, density.second_order(start), np.inf
-    for _ in range(8 if np.isfinite(value) else 0):
-        step, remaining = step_up(x, gradient, hessian)
-        if remaining < tolerance or (remaining < 0.05 and np.abs(step).max() < 1e-4):
-            # So short a step is sure of its gain, and leaves the curvature as it is.
-            return Mode(x + step, value + remaining / 2, hessian, 0.0)
-        trial = x + step
-        if _is_crawling(previous, remaining):
-            _leap(x, step, remaining / tolerance, trial)
-        reached, gradient, hessian = density.second_order(trial)
-        if not (reached > value - _SLACK and gradient @ (trial - (x + step)) >= 0):
-            break
-        x, value, previous = trial, reached, remaining
-    return maximise(density, x, tolerance, most_steps)
+def maximise_each(
+    density: Density, starts: Iterable[Floats], tolerance: float, most_steps: int, softness: float
+) -> list[Mode]:
+    """From each start, on threads. `softness` is that of the sharpest kink."""
+    rows, smooth_over = density.likelihood.rows, softness / 300
+
+    def one(start: Floats) -> Mode:
+        if work > _WORK_WORTH_SHARING:
+            return maximise_on_threads(density, start, tolerance, most_steps, smooth_over)
+        return maximise(density, start, tolerance, most_steps)
+
+    if rows < _ROWS_WORTH_THREADS or density.has_pools:
+        return [maximise(density, start, tolerance, most_steps) for start in starts]
+    work = density.cost(2)
+    return in_parallel(one, starts)
 
 
-def _maximise_by_pools(density: Density, x: Floats, tolerance: float, steps: int) -> Mode:
-    """`ascend`, for a Hessian that comes from matrix products, which kernels cannot call."""
+def maximise_on_threads(
+    density: Density, x: Floats, tolerance: float, most_steps: int, smooth_over: float = 0.0
+) -> Mode:
+    """`ascend`, with each pass shared among threads, or made by matrix products, which kernels
+    cannot call. A last step shorter than `smooth_over` is sure of its gain, and needs no pass."""
     value, gradient, hessian = density.second_order(x)
     own, factor, basis = np.zeros(x.size), np.zeros(hessian.shape), density.basis
-    remaining, damping, idle = np.inf, 0.0, 0
-    for left in range(steps if value > -np.inf else -1, -1, -1):
-        previous = remaining
-        seen = x.copy(), gradient, hessian
+    remaining, damping, length, idle, crawled = np.inf, 0.0, 1.0, 0, 0
+    for left in range(most_steps if value > -np.inf else -1, -1, -1):
+        previous, seen = remaining, (x.copy(), gradient, hessian)
         if basis is not None:
             seen = np.linalg.solve(basis, x) * 1.0, gradient @ basis, basis.T @ hessian @ basis
         remaining, damping = damped_step(*seen, damping, factor, own)
         step = own if basis is None else basis @ own
-        idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
-        if not (tolerance <= remaining < np.inf and idle < 3 and left):
+        if remaining < 0.05 and not damping and np.abs(step).max() < smooth_over:
+            return Mode(x + step, value + remaining / 2, hessian, 0.0)
+        idle = idle + 1 if _is_idle(previous, remaining) else 0
+        if not (tolerance <= remaining < np.inf and idle < _IDLE and left):
             break
-        for length in 0.4 ** np.arange(_HALVINGS):
-            (reached,) = density.values((x + length * step)[None])
-            if reached >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
+        crawled = crawled + 1 if _is_crawling(previous, remaining) else 0
+        far = np.empty(x.size)
+        if crawled % _CRAWL == 1 and basis is None and _leap(x, step, remaining, tolerance, far):
+            reached, slopes, curvatures = density.second_order(far)
+            if _lands(x, step, far, reached - value, slopes):
+                x, value, gradient, hessian = far, reached, slopes, curvatures
+                continue
+        # Values alone are cheap, and are tried first if the last whole step was too long.
+        whole = density.second_order(x + step) if length == 1 else None
+        for length in _SHORTER ** np.arange(_HALVINGS):
+            whole = whole if length == 1 else None
+            reached = whole[0] if whole else density.values((x + length * step)[None])[0]
+            if _gains(value, reached, length * remaining):
                 break
         else:
             break
-        value, gradient, hessian = density.second_order(x := x + length * step)
+        x = x + length * step
+        value, gradient, hessian = whole or density.second_order(x)
     return Mode(x, value, hessian, remaining)
 
 
@@ -155,28 +175,26 @@ def ascend(
     damping, previous, idle, crawled = 0.0, np.inf, 0, 0
     while True:
         remaining, damping = damped_step(x, gradient, hessian, damping, factor, step)
-        idle = idle + 1 if 0.8 * previous < remaining < 1e-6 else 0
-        if remaining < tolerance or remaining == np.inf or idle == 3:
+        idle = idle + 1 if _is_idle(previous, remaining) else 0
+        if remaining < tolerance or remaining == np.inf or idle == _IDLE:
             return value, remaining, True
         if steps == 0:
             return value, remaining, False
         crawled = crawled + 1 if _is_crawling(previous, remaining) else 0
         steps, previous, length = steps - 1, remaining, 1.0
-        reached, slope = -np.inf, 0.0
-        if crawled % _CRAWL == 1 and _leap(x, step, remaining / tolerance, trial):
+        landed = False
+        if crawled % _CRAWL == 1 and _leap(x, step, remaining, tolerance, trial):
             reached = log_density(terms, 2, trial, trial_gradient, trial_hessian)
-            for i in range(x.size):
-                slope += trial_gradient[i] * (trial[i] - x[i] - step[i])
+            landed = _lands(x, step, trial, reached - value, trial_gradient)
         for _ in range(_HALVINGS):
-            if reached > value and slope > 0:
+            if landed:
                 break
-            slope = 0.0
             for i in range(x.size):
                 trial[i] = x[i] + length * step[i]
             reached = log_density(terms, 2, trial, trial_gradient, trial_hessian)
-            if reached >= value + 0.05 * length * remaining - _SLACK - 1e-13 * abs(value):
+            if _gains(value, reached, length * remaining):
                 break
-            length *= 0.4
+            length *= _SHORTER
         else:
             return value, remaining, True
         value = reached
@@ -187,21 +205,39 @@ def ascend(
 
 
 @kernel
+def _gains(value: float, reached: float, promised: float) -> bool:
+    return reached >= value + 0.05 * promised - _SLACK - 1e-13 * abs(value)
+
+
+@kernel
+def _is_idle(previous: float, remaining: float) -> bool:
+    return 0.8 * previous < remaining < 1e-6
+
+
+@kernel
 def _is_crawling(previous: float, remaining: float) -> bool:
     """On the way to a boundary, steps keep their length and each divides what remains by e."""
     return 0.25 * previous < remaining < min(0.5 * previous, _NOTHING_TO_MISS)
 
 
 @kernel
-def _leap(x: Floats, step: Floats, shrinkage: float, trial: Floats) -> bool:
-    """Write the end of a crawl that divides what remains by `shrinkage`, if any parameter is on
-    one. The caller keeps it if it is higher, and the ground there still rises."""
-    running = False
+def _leap(x: Floats, step: Floats, remaining: float, tolerance: float, trial: Floats) -> bool:
+    """Write the end of a crawl, if any parameter is on one."""
+    running, steps = False, math.log(remaining / tolerance) + 1
     for i in range(x.size):
         is_long = 0.3 < abs(step[i]) < 1.5
-        trial[i] = x[i] + step[i] * (math.log(shrinkage) + 1 if is_long else 1)
+        trial[i] = x[i] + step[i] * (steps if is_long else 1)
         running |= is_long
     return running
+
+
+@kernel
+def _lands(x: Floats, step: Floats, trial: Floats, gain: float, gradient: Floats) -> bool:
+    """Whether a leap ended higher, on ground that still rises."""
+    slope = 0.0
+    for i in range(x.size):
+        slope += gradient[i] * (trial[i] - x[i] - step[i])
+    return gain > 0 and slope > 0
 
 
 @kernel

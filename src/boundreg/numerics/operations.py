@@ -137,9 +137,16 @@ def _digamma_rest(x: Lanes) -> Lanes:
 
 
 def _trigamma_rest(x: Lanes) -> Lanes:
-    z = x + SHIFT
-    inverses = [1 / (x + step) for step in range(SHIFT)]
-    return sum((r * r for r in inverses), _stirling_series(z, 2) + 0.5 * (1 / z) * (1 / z))
+    # Paired from the outside in, 1 / (x + i)² + 1 / (x + 7 − i)² = r (2 + (7 − 2i)² r), where r is
+    # one over their product. Two such pairs share a division.
+    u, inverse = x * (x + 7), 1 / (x + SHIFT)
+    total = _stirling_series(x + SHIFT, 2) + 0.5 * inverse * inverse
+    for i, j in ((0, 1), (2, 3)):
+        one, other = u + i * (7 - i), u + j * (7 - j)
+        shared = 1 / (one * other)
+        for k, r in ((i, other * shared), (j, one * shared)):
+            total = total + r * (2 + (7 - 2 * k) ** 2 * r)
+    return total
 
 
 def _tetragamma_rest(x: Lanes) -> Lanes:

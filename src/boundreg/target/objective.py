@@ -131,6 +131,17 @@ class Objective:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Objective(self.formula, self.linear.take(rows), columns, weights)
 
+    def sampled(self, count: int, sizes: Floats | None = None) -> tuple[Ints, Floats]:
+        """Up to so many rows, with chances of their weights times their sizes, and the weights
+        with which they stand for all. The same ones on every call."""
+        sizes = np.ones(self.rows) if sizes is None else sizes
+        # One row from each equal stretch of the total, so that no heavy row is missed.
+        ends = (self.weights * sizes).cumsum()
+        stretch = ends[-1] / count
+        marks = stretch * (np.arange(count) + np.random.default_rng(0).random(count))
+        rows, hits = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        return rows, stretch * hits / sizes[rows]
+
     def compacted(self) -> "Objective":
         """The same sum over fewer rows: identical rows merged, where a look says that it pays."""
         return self._with_unread_inputs_alike()._merged()
@@ -315,10 +326,9 @@ class Density:
         first, second, prior = (part.term(order) for part in parts)
         return RowSums(*_with_room(first), *_with_room(second), *_with_room(prior))
 
-    @property
-    def cost(self) -> int:
-        """Rows times instructions, in one value of the likelihood."""
-        terms = self.terms(0)
+    def cost(self, order: int) -> int:
+        """Rows times instructions, in one pass over the likelihood."""
+        terms = self.terms(order)
         parts = terms.likelihood, terms.branch
         return sum(part.weights.size * part.program.row_code.size for part in parts) // INSTRUCTION
 
@@ -355,7 +365,7 @@ class Density:
 
         self.terms(2)  # built once, before the threads all ask for it
         rows = padded(self.likelihood.rows)
-        pieces = slices(rows, padded(max(_ROWS_IN_A_PIECE, rows // _MOST_PIECES)))
+        pieces = slices(rows, padded(max(min(_ROWS_IN_A_PIECE, rows // 2), rows // _MOST_PIECES)))
         return _added(in_parallel(part, pieces))
 
     def rounded(self, softness: float) -> "Density":
@@ -372,12 +382,7 @@ class Density:
         whole = self.likelihood
         if whole.rows <= most_rows:
             return self
-        # One row from each equal stretch of the total weight, so that no heavy row is missed.
-        ends = whole.weights.cumsum()
-        stretch = ends[-1] / most_rows
-        marks = stretch * (np.arange(most_rows) + np.random.default_rng(0).random(most_rows))
-        rows, counts = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
-        return replace(self, likelihood=whole.take(rows, stretch * counts))
+        return replace(self, likelihood=whole.take(*whole.sampled(most_rows)))
 
 
 def _second_orders(terms: RowSums, points: Floats) -> tuple[Floats, Floats, Floats]:
