@@ -13,7 +13,7 @@ from boundreg.model.leverage import Leverage
 from boundreg.model.model import Model
 
 # Each start is followed to the first tolerance, and on if it is within the second of the best.
-_ROUGH, _RIVAL = 1e-2, 1.0
+_ROUGH, _RIVAL = 1e-2, 0.4
 _MOST_ROUNDS = 30
 
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
+from boundreg.arrays import Floats
 from boundreg.families.distribution import Distribution
 from boundreg.families.supports import Support
 from boundreg.numerics.expression import Expression, variable
 from boundreg.numerics.links import IDENTITY, LOGIT, PRECISION_LINKS, SHARE_LINKS, Link
 from boundreg.priors import Prior
+
+# Of the linear predictors, from their components' starts.
+Shifts = Mapping[str, Floats | float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +79,8 @@ class Family:
     components: tuple[Component, ...]
     # From each component's value, by keyword, to the distribution.
     build: Callable[..., Distribution]
-    # Where else to search for optima: shifts of the linear predictors from their starts.
-    starts: tuple[Mapping[str, float], ...] = ({},)
+    # Where to search for optima. After the first, each may depend on the data's mean and ρ.
+    starts: tuple[Shifts, *tuple[Shifts | Callable[[Floats, Floats], Shifts], ...]] = ({},)
     # For a mixture, the family that is left without the mixing.
     plain: "Family | None" = None
     # False where only the mean is modelled, and the distribution's density is a quasi-likelihood.
@@ -92,6 +96,9 @@ class Family:
     def distribution(self, links: Mapping[str, str] | None = None) -> Distribution:
         """The distribution, given an input named after each component: its linear predictor."""
         return _distribution(self, tuple(link.name for link in self.links(links).values()))
+
+    def shifts(self, mean: Floats, rho: Floats) -> list[Shifts]:
+        return [start(mean, rho) if callable(start) else start for start in self.starts]
 
     def links(self, chosen: Mapping[str, str] | None = None) -> dict[str, Link]:
         return {

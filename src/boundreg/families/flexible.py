@@ -3,8 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from boundreg import priors
-from boundreg.families.base import DISPERSION, MEAN, MIXING, Component, Family
+from boundreg.arrays import Floats
+from boundreg.families.base import DISPERSION, MEAN, MIXING, Component, Family, Shifts
 from boundreg.families.beta import BETA
 from boundreg.families.beta_binomial import BETA_BINOMIAL
 from boundreg.families.distribution import Distribution, Part
@@ -33,15 +36,24 @@ def _distribution(
     return Distribution(parts, {"high_mean": high.value, "low_mean": low.value})
 
 
+def _splitting(mixing: float, share: float, mean: Floats, rho: Floats) -> Shifts:
+    """A start that keeps the data's variance, with up to that share of it between the parts."""
+    odds = np.exp(mixing) * (1 - mean) / mean
+    widest = np.minimum(odds, 1 / odds)
+    gap = np.minimum(np.sqrt(share * rho / widest), 0.85)
+    within = rho - widest * gap**2
+    dispersion = np.log(within / (1 - within) * (1 - rho) / rho)
+    return {"mixing": mixing, "gap": np.log(gap / (1 - gap)), "dispersion": dispersion}
+
+
 def _flexible(plain: Family, elementary: type[BetaDistribution], *components: Component) -> Family:
     return Family(
         f"flexible_{plain.name}",
         (MEAN, *components),
         partial(_distribution, elementary),
-        starts=tuple(
-            {"mixing": mixing, "gap": gap, "dispersion": dispersion}
-            for mixing in (-2.5, 0.1, 2.5)
-            for gap, dispersion in ((-0.5, -0.5), (1.5, -1.5))
+        starts=(
+            {"mixing": -2.5, "gap": -0.5, "dispersion": -0.5},
+            *(partial(_splitting, *own) for own in ((-1, 0.85), (0.1, 0.85), (2.5, 0.4))),
         ),
         plain=plain,
     )

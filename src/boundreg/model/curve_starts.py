@@ -12,6 +12,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.families.asymptotes import asymptotes_of, with_asymptotes
+from boundreg.families.base import Shifts
 from boundreg.families.fractional import FRACTIONAL
 from boundreg.inference.modes import distinct
 from boundreg.inference.newton import maximise
@@ -42,8 +43,9 @@ def curve_starts(model: Model, layout: Layout) -> list[Floats]:
     scale = np.mean(squares / rows.sampling_at_least)
     rivals = [m.x for m in modes[1:_MOST_CURVES] if modes[0].value - m.value < _HOPELESS * scale]
     sampling = rows.sampling[rows.sample].mean()
-    precision = 1 / np.clip(squares.mean() - sampling, 0.1 * sampling + 1e-12, 0.6) - 1
-    others = [rows.other_components(precision, shifts) for shifts in model.family.starts]
+    rho = np.clip(squares.mean() - sampling, 0.1 * sampling + 1e-12, 0.6)
+    shifts = model.family.shifts(np.clip(rows.shares.mean(), 0.01, 0.99), rho)
+    others = [rows.other_components(1 / rho - 1, own) for own in shifts]
     return [best + rest for rest in others] + [x + others[0] for x in (*rivals, guesses[0])]
 
 
@@ -113,7 +115,7 @@ class _Rows:
         gaps = self.model.observed.shares[self.sample] - mean
         return np.nan_to_num(gaps * gaps / np.maximum(mean * (1 - mean), 1e-12))
 
-    def other_components(self, precision: Floats, shifts: Mapping[str, float]) -> Floats:
+    def other_components(self, precision: Floats, shifts: Shifts) -> Floats:
         levels = {}
         for component in self.model.family.components:
             if (name := component.name) not in ("mean", *self.ends):

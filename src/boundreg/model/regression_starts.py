@@ -3,7 +3,7 @@
 Arrays end with an axis of rows or of coefficients. Many responses have an axis before that.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from boundreg.arrays import Flags, Floats, Ints
+from boundreg.families.base import Shifts
 from boundreg.model.layout import Layout
 from boundreg.model.model import Model
 from boundreg.numerics.derivatives import gradient
@@ -35,7 +36,8 @@ class LinkScale:
     values: Floats
     # 1 in the rows that count, and 0 in the others.
     weights: Floats
-    # For each response: a typical row's `_information`, and the mean of one over the trials.
+    # For each response: its mean, a typical row's `_information`, and the mean of one over trials.
+    middle: Floats
     information: Floats
     sampling: Floats
 
@@ -51,10 +53,12 @@ class LinkScale:
         information = evaluate_one(_information(link), {"mean": values.ravel()})
         typical = _quantile(information.reshape(values.shape), weights, 0.5)
         values -= _offset(model, "mean", rows)
-        return cls(model, rows, values, weights, typical, _average(sampling, weights))
+        return cls(
+            model, rows, values, weights, middle[..., 0], typical, _average(sampling, weights)
+        )
 
     def take(self, responses: Flags | Ints) -> Self:
-        arrays = self.values, self.weights, self.information, self.sampling
+        arrays = self.values, self.weights, self.middle, self.information, self.sampling
         return type(self)(self.model, self.rows, *(array[responses] for array in arrays))
 
     def design(self, layout: Layout, name: str = "mean") -> Floats:
@@ -66,7 +70,8 @@ class LinkScale:
     def starts(self, layout: Layout, *, resistant: bool) -> list[Floats]:
         """The first is the plainest."""
         family, plain, design = self.model.family, self.least_squares(layout), self.design(layout)
-        starts = [self.start(layout, *plain, shifts) for shifts in family.starts]
+        shifts = family.shifts(self.middle, self._rho(plain[1]))
+        starts = [self.start(layout, *plain, own) for own in shifts]
         columns, rows = design.shape
         if not resistant or not columns:
             return starts
@@ -78,8 +83,8 @@ class LinkScale:
             )
         else:
             fits = [_least_absolute(design, self.values, self.weights, plain[0])]
-        shifts = {k: v for k, v in family.starts[0].items() if k != "dispersion"}
-        return starts + [self.start(layout, *fit, shifts) for fit in fits]
+        first = {k: v for k, v in shifts[0].items() if k != "dispersion"}
+        return starts + [self.start(layout, *fit, first) for fit in fits]
 
     def least_squares(self, layout: Layout) -> tuple[Floats, Floats]:
         """The mean's coefficients, and the SD of the residuals."""
@@ -89,16 +94,13 @@ class LinkScale:
         variance = _average(misses * misses, self.weights) - _average(misses, self.weights) ** 2
         return mean, np.sqrt(np.maximum(variance, 0))
 
-    def start(
-        self, layout: Layout, mean: Floats, spread: Floats | float, shifts: Mapping[str, float]
-    ) -> Floats:
+    def start(self, layout: Layout, mean: Floats, spread: Floats | float, shifts: Shifts) -> Floats:
         """All working coefficients, from a regression's and the spread about it."""
         model, parts = self.model, [mean]
-        correlation = spread**2 * self.information - 0.5 * self.sampling
-        precision = 1 / np.clip(correlation, 0.1 * self.sampling + 1e-12, 0.6) - 1
+        precision = 1 / self._rho(spread) - 1
         for component in model.family.components[1:]:
             name = component.name
-            level = np.full((*precision.shape, 1), component.start + shifts.get(name, 0.0))
+            level = np.full(precision.shape, component.start + shifts.get(name, 0.0))[..., None]
             if component.kind == "precision":
                 level = model.links[name].forward(precision[..., None] * np.exp(-level))
             if not model.design.predictors[name].is_constant:
@@ -106,6 +108,10 @@ class LinkScale:
                 level = _least_squares(self.design(layout, name), wanted, self.weights)
             parts.append(level)
         return np.concatenate(parts, axis=-1)
+
+    def _rho(self, spread: Floats | float) -> Floats:
+        correlation = spread**2 * self.information - 0.5 * self.sampling
+        return np.clip(correlation, 0.1 * self.sampling + 1e-12, 0.6)
 
 
 def usable_rows(model: Model) -> Flags:
