@@ -36,7 +36,7 @@ def test_estimates_match_the_reference(case):
     se = flat(case.get("se_observed_information") or case["se_sandwich"])
     assert fit.rows == case["rows"]
     assert (abs(found.estimate - flat(case["estimate"])) < 0.01 * se).all()
-    # On a kink, which branch is held is a matter of rounding.
+    # On a kink, the reference has the curvature of one side.
     np.testing.assert_allclose(found.se, se, rtol=0.1 if mixture else 0.01)
     if "log_likelihood" in case:
         assert fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=1e-4)
@@ -101,9 +101,7 @@ def test_two_categories_are_fitted_as_a_single_response(name, single, right):
         return whole, br.fit(f"{left} ~ {right}", data, family=single, **arguments)
 
     whole, one = (fit.coefficients() for fit in both(method="ml"))
-    # On a kink, the standard errors depend on which branch rounding leaves the search on.
-    columns = ["estimate"] if COMPOSITIONS[name].is_mixture else one.columns
-    np.testing.assert_allclose(whole[columns], one[columns], rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(whole, one, rtol=1e-3, atol=1e-4)
     if COMPOSITIONS[name].has_distribution:
         whole, one = both(seed=1)
         shares = whole.predict(data[:5]).xs("y1", level="category")

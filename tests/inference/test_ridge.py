@@ -1,4 +1,4 @@
-"""NUTS that leaves a mixture's wandering shares to shifts along their ridge."""
+"""NUTS that leaves a mixture's wandering shares to shifts and jumps along their ridge."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,9 @@ from scipy import stats
 from scipy.special import expit
 
 import boundreg as br
-from boundreg.inference import ridge, sampling
+from boundreg.inference import jumps, ridge, sampling
 from boundreg.inference.ensemble import Ensemble
+from boundreg.inference.independence import Independence
 from boundreg.model.layout import lay_out
 from boundreg.model.model import build_model
 from boundreg.model.posterior import bayesian_model
@@ -83,3 +84,34 @@ def test_a_conditional_density_is_the_whole_one_with_the_rest_held(formula):
     points[:, free] = rng.normal(size=(5, 3))
     found = conditional(density, points[0], free).values(points[:, free])
     np.testing.assert_allclose(found, density.values(points), rtol=1e-12)
+
+
+def two_accounts(rows=48, levels=8):
+    """Few rows for each level, which one wide part or two narrow ones would both explain."""
+    rng = np.random.default_rng(0)
+    f, n = np.arange(rows) % levels, np.full(rows, 50)
+    mean = expit(rng.normal(-1, 0.4, levels)[f] + 1.2 * (rng.random(rows) < 0.5))
+    return {"f": [f"level {i}" for i in f], "n": n, "k": rng.binomial(n, mean)}
+
+
+def test_jumps_along_a_ridge_give_the_posterior_of_whole_trajectories(followed, monkeypatch):
+    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(jumps, "_best_tries", lambda *_: 20)
+    jumping = br.fit("k ~ f", two_accounts(), trials="n", seed=1)
+    assert followed[0][0].jumps.of_ridge
+    monkeypatch.setattr(Ensemble, "look_for_ridge", lambda *_: None)
+    monkeypatch.setattr(sampling, "_ACCEPTANCES", (0.95,))
+    assert_same_draws(jumping, br.fit("k ~ f", two_accounts(), trials="n", sampler="nuts", seed=2))
+
+
+def test_offers_are_weighted_by_the_density_of_their_straightened_points(followed, monkeypatch):
+    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    br.fit("k ~ 1", counts(40), trials="n", seed=1)
+    own = followed[0][0].jumps
+    points, log_weights, anchors = own.offers(40_000, np.random.default_rng(0))
+    np.testing.assert_allclose(own.ridge.anchors(points), anchors, atol=1e-6)
+    # `Proposal` leaves a factor of √π for each coordinate out of its density.
+    log_proposal = own.density.values(points) - log_weights - 2 * np.log(np.pi)
+    known = stats.multivariate_normal(np.median(points, axis=0), 0.15**2)
+    weights = np.exp(known.logpdf(points) - log_proposal)[np.isfinite(log_weights)]
+    assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.5

@@ -1,18 +1,22 @@
 """Newton's method crawls along a kink, where the gradient jumps, so it works on rounded ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from boundreg.arrays import Floats, Ints
 from boundreg.inference.newton import Mode, Modes, maximise_each
+from boundreg.target.near_kinks import RADIUS, near_kinks
 from boundreg.target.objective import Density
 
 SOFTEST = 3e-2
 SHARPER = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7)
 # What is left after a change of this size is a ninth of it.
 _NO_CHANGE = 9e-6
+# The furthest from a kink that its sides are measured.
 _ACROSS = 1e-3
+_MANY_ROWS, _MOST_SIMPLIFICATIONS = 2_000, 3
 
 # From a softness (0 for none), each ascent's owner and start, and the most steps.
 Climb = Callable[[float, Ints, Floats, int], Modes]
@@ -23,12 +27,45 @@ def sharpened(density: Density, modes: Sequence[Mode]) -> list[Mode]:
     if not (density.likelihood.has_kinks and modes):
         return list(modes)
 
-    def climb(softness: float, _: Ints, starts: Floats, steps: int) -> Modes:
-        own = density.rounded(softness) if softness else density
-        return Modes.of(maximise_each(own, starts, 1e-10, steps, softness))
-
-    owners, found = sharpen(climb, np.zeros(len(modes), int), Modes.of(modes), 1e-10)
+    owners, found = sharpen(_Climber(density), np.zeros(len(modes), int), Modes.of(modes), 1e-10)
     return [found[n] for n in range(len(owners))]
+
+
+@dataclass
+class _Climber:
+    """The sharper ascents move so little that, of many rows, they need only a few."""
+
+    density: Density
+    # Each point about which the density has been simplified, and the result.
+    _simplified: list[tuple[Floats, Density | None]] = field(default_factory=list)
+
+    def __call__(self, softness: float, _: Ints, starts: Floats, steps: int) -> Modes:
+        if softness > RADIUS or self.density.likelihood.rows < _MANY_ROWS or self.density.has_pools:
+            return Modes.of(_maximise(self.density, softness, starts, steps))
+        return Modes.of([self._nearby(softness, start, steps) for start in starts])
+
+    def _nearby(self, softness: float, x: Floats, steps: int) -> Mode:
+        for _ in range(_MOST_SIMPLIFICATIONS):
+            known = [pair for pair in self._simplified if np.abs(x - pair[0]).max() <= RADIUS]
+            if not known and softness:
+                self._simplified += (known := [(x, near_kinks(self.density, x))])
+            if not known or (simple := known[-1][1]) is None:
+                break
+            (mode,) = _maximise(simple, softness, [x], steps)
+            if (moved := np.abs(mode.x - known[-1][0]).max()) <= RADIUS:
+                return mode
+            # A parabola can lead anywhere, far from its point.
+            if moved > SOFTEST:
+                break
+            x = mode.x
+        return _maximise(self.density, softness, [x], steps)[0]
+
+
+def _maximise(
+    density: Density, softness: float, starts: Iterable[Floats], steps: int
+) -> list[Mode]:
+    own = density.rounded(softness) if softness else density
+    return maximise_each(own, starts, 1e-10, steps, softness)
 
 
 @np.errstate(invalid="ignore")

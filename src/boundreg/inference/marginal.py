@@ -26,7 +26,7 @@ RowDerivatives = dict[tuple[int, ...], Floats]
 RowFormulas = dict[tuple[int, ...], Expression]
 
 # With more rows than this, the log-likelihood is so near a parabola that differences go one way.
-_MANY_ROWS = 20_000
+_MANY_ROWS = 5_000
 
 
 def ascending(*predictors: int) -> tuple[int, ...]:
