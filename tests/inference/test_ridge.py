@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import boundreg as br
-from boundreg.inference import jumps, ridge, sampling
+from boundreg.inference import jumps, nuts, ridge, sampling
 from boundreg.inference.ensemble import Ensemble
 from boundreg.inference.independence import Independence
 from boundreg.model.layout import lay_out
@@ -102,6 +102,15 @@ def test_jumps_along_a_ridge_give_the_posterior_of_whole_trajectories(followed, 
     monkeypatch.setattr(Ensemble, "look_for_ridge", lambda *_: None)
     monkeypatch.setattr(sampling, "_ACCEPTANCES", (0.95,))
     assert_same_draws(jumping, br.fit("k ~ f", two_accounts(), trials="n", sampler="nuts", seed=2))
+
+
+def test_single_jumps_alone_give_the_shares_their_posterior(followed, monkeypatch):
+    expected = br.fit("k ~ 1", counts(40), trials="n", seed=1)
+    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(jumps, "_best_tries", lambda *_: 1)
+    monkeypatch.setattr(nuts, "_SHIFTS", 0)
+    assert_same_draws(br.fit("k ~ 1", counts(40), trials="n", draws=4_000, seed=2), expected)
+    assert followed[0][0].ridge
 
 
 def test_offers_are_weighted_by_the_density_of_their_straightened_points(followed, monkeypatch):

@@ -88,7 +88,7 @@ def advance(
         metric, bending = ridge.widened(metric), ridge.bending
         anchor = ridge.anchors(chain.x[None]).ravel()
         each = _SHIFTS + jumps.tries // _JUMPS_FOR_A_SHIFT
-        shifts = ridge.offers(count * each, chain.rng).reshape(count, each, -1).copy()
+        shifts = ridge.offers(count * each, chain.rng).reshape(count, each, anchor.size).copy()
     parts = np.zeros((2, len(jumps.proposal.shares)))
     moves = _Moves(jumps.proposal, offers, parts, leaps, bending, anchor, shifts)
     room.trees[0, _X] = chain.x
