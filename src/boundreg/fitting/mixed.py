@@ -237,7 +237,7 @@ class _Search:
                 x = x + 0.1 * axes[:, -1] * np.copysign(1, gradient @ axes[:, -1])
             elif step_up(x, gradient, hessian)[1] < marginal.precision**2:
                 return self._on_boundaries(marginal, x, value, hessian, following)
-            elif tried and isinstance(marginal, Quadrature):
+            if tried and isinstance(marginal, Quadrature):
                 marginal.sharpen()
         raise self._failure()
 

@@ -27,6 +27,7 @@ RowFormulas = dict[tuple[int, ...], Expression]
 
 # With more rows than this, the log-likelihood is so near a parabola that differences go one way.
 _MANY_ROWS = 5_000
+_LEVEL = 1e-4
 
 
 def ascending(*predictors: int) -> tuple[int, ...]:
@@ -150,7 +151,10 @@ class Marginal:
 
         steps, central = self.precision * scales, self.objective.rows <= _MANY_ROWS
         jacobian = quasi_newton.differences(gradient_and_effects, x, steps, central=central)
-        return (jacobian[: x.size] + jacobian[: x.size].T) / 2, jacobian[x.size :]
+        found, level = jacobian[: x.size], np.abs(np.diag(jacobian)) < _LEVEL
+        # Along a parameter that has run to its boundary, the others' slopes change by noise alone.
+        found[:, level] = found[level].T
+        return (found + found.T) / 2, jacobian[x.size :]
 
     @property
     def precision(self) -> float:
