@@ -33,6 +33,8 @@ _METROPOLIS_DIMENSIONS, _FEW_DIMENSIONS = 120, 50
 _ACCEPTANCES = (0.85, 0.95, 0.99)
 # So it does if it looks like needing more draws than this.
 _SLOW = 16_000
+# If they all diverge, a last run has steps so many times shorter.
+_LAST_RESORT = 4
 _LONG_TRAJECTORY = 300
 # Sampling goes no further than this many leapfrog steps, unless the user sets the draws.
 _MOST_STEPS = 4_000_000
@@ -119,10 +121,15 @@ def _by_nuts(ensemble: Ensemble, plan: Plan, windows: tuple[int, ...] = _WINDOWS
     for acceptance in _ACCEPTANCES:
         first = acceptance == _ACCEPTANCES[0]
         ensemble.warm_up(acceptance, windows if first else (LONGEST_WINDOW, 150))
-        found = _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1])
-        if found is not None:
-            return found
-    raise AssertionError("the patient run always returns")
+        if found := _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1]):
+            break
+    assert found is not None
+    # A narrow place with little mass hardly lowers the acceptance, so no aim for that would do.
+    affordable = _LAST_RESORT * found.statistics["steps"] < _LONG_TRAJECTORY
+    if found.statistics["divergences"] and affordable:
+        ensemble.step_size /= _LAST_RESORT
+        return _until_converged(ensemble, plan, patient=True) or found
+    return found
 
 
 def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample | None:
