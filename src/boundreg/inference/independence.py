@@ -21,9 +21,9 @@ _ROUNDS = {"auto": 5, "metropolis": 10, "nuts": 3}
 _MOST_TRIALS = 3
 # A proposal of lower efficiency seldom passes the gate.
 _PROMISING = 0.6
-# Unless the modes' own proposal is this efficient, it fails so often that cells cost less.
-_CLOSE = 0.83
-# With fewer rows, NUTS costs less than a last trial of the cells is worth.
+# One of higher efficiency mostly does.
+_CLOSE = 0.8
+# With fewer rows NUTS costs little more than a trial, so only such a proposal gets a second.
 _FEW_ROWS = 64
 _DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
 
@@ -80,18 +80,18 @@ class Independence:
         proposal = by_cells(self.density, self.mode, plane, self.proposal)
         heights = heights_of(self.density, self.mode.x, proposal.sample, self.plan.rng)
         weighted = self._weigh(heights, proposal.sample, _DRAWS_TO_LEARN)
-        promising = False
-        for number in range(1, _MOST_TRIALS + (heights.rows >= _FEW_ROWS)):
-            promising |= weighted.efficiency > _PROMISING
+        few, best = heights.rows < _FEW_ROWS, weighted.efficiency
+        for number in range(1, _MOST_TRIALS + 1 - few):
             if number > 1:
                 proposal = proposal.patched(weighted.points, weighted.weights)
             proposal = proposal.refitted(weighted.points, weighted.weights)
             weighted = self._weigh(heights, proposal.sample, number * _DRAWS_TO_LEARN)
+            best = max(best, weighted.efficiency)
             if weighted.efficiency > _PROMISING:
                 found, weighted = self.trial(heights, proposal.sample, weighted)
                 if found is not None:
                     return found
-            elif not promising:
+            if best < (_CLOSE if few else _PROMISING):
                 break
         self._samples.append(weighted)
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)

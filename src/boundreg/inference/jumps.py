@@ -41,10 +41,12 @@ class Jumps:
     ridge: Ridge | None = None
     # Most modes on a ridge are mere bumps, and one part for them all is learnt from fewer draws.
     of_ridge: Proposal | None = None
+    # It is worth learning again only from so many: a quarter more than the last time.
+    enough_draws: int = 0
 
     def along(self, ridge: Ridge | None) -> Self:
         tries = self.tries and (1 if ridge else _TRIES_BETWEEN_MODES)
-        return replace(self, tries=tries, ridge=ridge, of_ridge=None)
+        return replace(self, tries=tries, ridge=ridge, of_ridge=None, enough_draws=0)
 
     @cached_property
     def proposal(self) -> Proposal:
@@ -65,9 +67,9 @@ class Jumps:
 
     def learnt(self, draws: Floats, rng: np.random.Generator) -> Self:
         """Fitted to draws, to cover where chains linger."""
-        if not self.tries:
-            return self
         points = draws.reshape(-1, draws.shape[2])
+        if not self.tries or len(points) < self.enough_draws:
+            return self
         points = np.ascontiguousarray(points[:: -(-len(points) // _DRAWS_TO_FIT)])
         if self.ridge is None:
             weights = np.full(len(points), 0.7)
@@ -78,7 +80,8 @@ class Jumps:
         slights = values - log_densities(old, points)[0]
         weights = np.exp(np.clip((slights - np.median(slights)) / 4, 0, 1))
         weights *= 1.5 / weights.mean()
-        new = replace(self, of_ridge=grown(old, points, weights, _MOST_RIDGE_PARTS))
+        fitted = grown(old, points, weights, _MOST_RIDGE_PARTS)
+        new = replace(self, of_ridge=fitted, enough_draws=draws[..., 0].size * 5 // 4)
         own = values - log_densities(new.proposal, points)[0]
         offered = new.offers(_DRAWS_TO_JUDGE, rng).log_weights
         return replace(new, tries=_best_tries(own[:: -(-len(own) // _DRAWS_TO_JUDGE)], offered))
