@@ -1,8 +1,10 @@
 """NUTS that leaves a mixture's wandering shares to shifts and jumps along their ridge."""
 
+import calibration
 import numpy as np
 import pytest
 from monte_carlo import ERRORS, assert_same_draws
+from scenarios import shortcuts
 from scipy import stats
 from scipy.special import expit
 
@@ -124,3 +126,10 @@ def test_offers_are_weighted_by_the_density_of_their_straightened_points(followe
     known = stats.multivariate_normal(np.median(points, axis=0), 0.15**2)
     weights = np.exp(known.logpdf(points) - log_proposal)[np.isfinite(log_weights)]
     assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.5
+
+
+def test_ranks_of_the_truth_are_uniform_with_jumps(followed, monkeypatch):
+    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    tables, _ = calibration.replicate(shortcuts.SCENARIOS[0], "auto")
+    assert sum(bool(ensemble.jumps.of_ridge) for ensemble, _ in followed) > len(tables) / 2
+    assert calibration.p_value(tables) > calibration.FAMILY_WISE_ERROR
