@@ -119,7 +119,7 @@ def test_offers_are_weighted_by_the_density_of_their_straightened_points(followe
     monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
     br.fit("k ~ 1", counts(40), trials="n", seed=1)
     own = followed[0][0].jumps
-    points, log_weights, anchors = own.offers(40_000, np.random.default_rng(0))
+    points, _, log_weights, anchors = own.offers(40_000, np.random.default_rng(0))
     np.testing.assert_allclose(own.ridge.anchors(points), anchors, atol=1e-6)
     # `Proposal` leaves a factor of √π for each coordinate out of its density.
     log_proposal = own.density.values(points) - log_weights - 2 * np.log(np.pi)

@@ -37,6 +37,10 @@ class Ensemble:
     def ridge(self) -> Ridge | None:
         return self.jumps.ridge
 
+    @property
+    def jumps_along_ridge(self) -> bool:
+        return bool(self.ridge and self.jumps.tries)
+
     def centre_effects(self) -> None:
         """Short runs that learn how to standardise the effects, each from the one before."""
         shared = self.log_posterior.shared
@@ -102,10 +106,10 @@ class Ensemble:
             np.empty((count, length, self.log_posterior.size)),
             np.empty((count, length, 3)),
         )
-        targets = [self.log_posterior.target() for _ in self.chains]
+        order = 0 if self.jumps.tries or self.ridge or self.leaps.size else 1
+        target = self.log_posterior.target
+        targets = [(target(order), target(1)) for _ in self.chains]
         rows = self.log_posterior.density.likelihood.rows
-        if self.jumps.tries:
-            self.jumps.density.terms(0)  # built once, before the threads all ask for it
         for piece in slices(length, _PIECE // max(rows, 200)):
 
             def advance(c: int, piece: slice = piece) -> None:

@@ -1,6 +1,8 @@
 """Looks for a proposal with which independence Metropolis passes its gate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +27,7 @@ _PROMISING = 0.6
 _CLOSE = 0.8
 # With fewer rows NUTS costs little more than a trial, so only such a proposal gets a second.
 _FEW_ROWS = 64
-_DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN = 300, 1_500
+_DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN, _MOST_EXTENSION = 300, 1_500, 6_000
 
 
 @dataclass
@@ -39,6 +41,8 @@ class Independence:
     # That of the cells, if they were tried and the shares wander.
     ridge: Ridge | None = None
     _samples: list[Weighted] = field(default_factory=list)
+    # So many more weighted draws from the cells.
+    _more: Callable[[int], Weighted] | None = None
 
     def sample(self, plane: Plane | None) -> Sample | None:
         heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
@@ -50,9 +54,13 @@ class Independence:
             return found
         return self._by_mixture(heights, _MOST_TRIALS)
 
-    def rough_draws(self) -> Floats:
-        """By their weights, as many as the last sample is worth, and one for each chain."""
+    def rough_draws(self, wanted: int) -> Floats:
+        """By their weights, as many as the last sample is worth, and one for each chain. On a ridge
+        it is first extended to be worth those `wanted`, if that is cheap."""
         last = self._samples[-1]
+        lacking = int(1.3 * wanted / last.efficiency) - len(last.points)
+        if self.ridge and self._more and last.weights.sum() < wanted and lacking < _MOST_EXTENSION:
+            last = last.followed_by(self._more(lacking))
         count = max(int(last.weights.sum()), self.plan.chains)
         return last.points[last.resample(count, self.plan.rng)]
 
@@ -94,6 +102,7 @@ class Independence:
             if best < (_CLOSE if few else _PROMISING):
                 break
         self._samples.append(weighted)
+        self._more = partial(self._weigh, heights, proposal.sample)
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
         self.proposal = metropolis.refitted(self.proposal, [weighted], self.plan.rng)
         return None

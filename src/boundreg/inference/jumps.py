@@ -26,7 +26,8 @@ _TRAJECTORY_COST, _ESCAPE = 18, 0.05
 
 class Offers(NamedTuple):
     points: Floats
-    # The log of the posterior's density over the proposal's.
+    # The log of the posterior's density, and of that over the proposal's.
+    values: Floats
     log_weights: Floats
     # As `Ridge.anchors` gives them. Without a ridge, each is a single 0.
     anchors: Floats
@@ -58,12 +59,13 @@ class Jumps:
 
     def offers(self, count: int, rng: np.random.Generator) -> Offers:
         if not count:
-            return Offers(np.empty((0, self.density.size)), np.empty(0), np.empty((0, 1)))
+            return Offers(np.empty((0, self.density.size)), *np.empty((2, 0)), np.empty((0, 1)))
         (points, log_proposal), anchors = self.proposal.sample(count, rng), np.zeros((count, 1))
         if self.ridge:
             anchors = self.ridge.anchors(points)
             points += anchors[:, :-1] @ self.ridge.bending.T
-        return Offers(points, self.density.values(points) - log_proposal, anchors)
+        values = self.density.values(points)
+        return Offers(points, values, values - log_proposal, anchors)
 
     def learnt(self, draws: Floats, rng: np.random.Generator) -> Self:
         """Fitted to draws, to cover where chains linger."""

@@ -16,7 +16,7 @@ from boundreg.inference.adaptation import Metric, adapt_step_size
 from boundreg.inference.jumps import Jumps, Offers
 from boundreg.inference.proposal import Proposal, log_density_at
 from boundreg.numerics.compile import inner, kernel
-from boundreg.target.effects import Target, value_and_gradient
+from boundreg.target.effects import Target, value_alone, value_and_gradient
 
 MOST_DEPTH = 10
 _DIVERGENCE = 1_000.0
@@ -45,6 +45,8 @@ class _Room(NamedTuple):
 class _Moves(NamedTuple):
     """Those between trajectories. Arrays that are drawn in advance start with an axis of draws."""
 
+    # Of order 0. Most moves are refused, and only where they end is a gradient needed.
+    target: Target
     proposal: Proposal
     offers: Offers
     # Room for the proposal's density.
@@ -64,7 +66,7 @@ class Chain:
 
 
 def advance(
-    target: Target,
+    targets: tuple[Target, Target],
     metric: Metric,
     chain: Chain,
     step: Floats,
@@ -90,12 +92,12 @@ def advance(
         each = _SHIFTS + jumps.tries // _JUMPS_FOR_A_SHIFT
         shifts = ridge.offers(count * each, chain.rng).reshape(count, each, anchor.size).copy()
     parts = np.zeros((2, len(jumps.proposal.shares)))
-    moves = _Moves(jumps.proposal, offers, parts, leaps, bending, anchor, shifts)
+    moves = _Moves(targets[0], jumps.proposal, offers, parts, leaps, bending, anchor, shifts)
     room.trees[0, _X] = chain.x
     # The momenta are read from the array that the draws then replace.
     chain.rng.standard_normal(out=draws)
     draws[:, : len(metric.factor)] *= np.diag(metric.factor) != 0
-    _advance(target, metric, step, moves, room, draws, record)
+    _advance(targets[1], metric, step, moves, room, draws, record)
     chain.x = draws[-1].copy()
 
 
@@ -117,12 +119,13 @@ def _advance(
         _trajectory(target, metric, size, draws[s], room, record[s])
         if step.size > 1:
             adapt_step_size(step, record[s, ACCEPTANCE])
-        if moves.offers.points.shape[1]:
-            _jump(target, moves, s, room)
+        moved = moves.offers.points.shape[1] > 0 and _jump(moves, s, room)
         for attempt in range(moves.shifts.shape[1]):
-            _shift(target, moves.anchor, moves.shifts[s, attempt], room)
+            moved |= _shift(moves, moves.shifts[s, attempt], room)
         for _ in range(min(_LEAPS * len(moves.leaps), _MOST_LEAPS)):
-            _leap(target, moves.leaps[int(_uniform(room.generator) * len(moves.leaps))], room)
+            moved |= _leap(moves, room)
+        if moved:
+            room.scalars[0, _VALUE] = value_and_gradient(target, whole[_X], whole[_GRADIENT])
         _copy(whole[_X], draws[s])
 
 
@@ -222,8 +225,8 @@ def _kick(metric: Metric, size: float, gradient: Floats, momentum: Floats) -> No
 
 
 @inner
-def _jump(target: Target, moves: _Moves, s: int, room: _Room) -> None:
-    """Through each of a draw's offers in turn. Only the last that is accepted needs a gradient."""
+def _jump(moves: _Moves, s: int, room: _Room) -> bool:
+    """Through each of a draw's offers in turn."""
     whole, straight, offers = room.trees[0], room.trees[1, _X], moves.offers
     _copy(whole[_X], straight)
     for i in range(moves.bending.shape[0]):
@@ -237,38 +240,39 @@ def _jump(target: Target, moves: _Moves, s: int, room: _Room) -> None:
     if reached >= 0:
         _copy(offers.points[s, reached], whole[_X])
         _copy(offers.anchors[s, reached], moves.anchor)
-        room.scalars[0, _VALUE] = value_and_gradient(target, whole[_X], whole[_GRADIENT])
+        room.scalars[0, _VALUE] = offers.values[s, reached]
+    return reached >= 0
 
 
 @inner
-def _shift(target: Target, anchor: Floats, offered: Floats, room: _Room) -> None:
-    offer = room.trees[1, _X]
+def _shift(moves: _Moves, offered: Floats, room: _Room) -> bool:
+    offer, anchor = room.trees[1, _X], moves.anchor
     _copy(room.trees[0, _X], offer)
     for i in range(anchor.size - 1):
         offer[i] += offered[i] - anchor[i]
-    if _consider(target, offer, anchor[-1] - offered[-1], room):
+    accepted = _consider(moves.target, offer, anchor[-1] - offered[-1], room)
+    if accepted:
         _copy(offered, anchor)
+    return accepted
 
 
 @inner
-def _leap(target: Target, step: Floats, room: _Room) -> None:
-    """A Cauchy multiple of `step`, which is as likely as the way back."""
+def _leap(moves: _Moves, room: _Room) -> bool:
+    """A Cauchy multiple of one of the steps, which is as likely as the way back."""
+    step = moves.leaps[int(_uniform(room.generator) * len(moves.leaps))]
     offer, length = room.trees[1, _X], 0.5 * math.tan(math.pi * (_uniform(room.generator) - 0.5))
     _copy(room.trees[0, _X], offer)
     for i in range(step.size):
         offer[i] += length * step[i]
-    _consider(target, offer, 0.0, room)
+    return _consider(moves.target, offer, 0.0, room)
 
 
 @inner
 def _consider(target: Target, offer: Floats, log_hastings: float, room: _Room) -> bool:
-    whole, gradient = room.trees[0], room.trees[1, _GRADIENT]
-    value = value_and_gradient(target, offer, gradient)
-    log_ratio = value - room.scalars[0, _VALUE] + log_hastings
-    accepted = math.log(_uniform(room.generator)) < log_ratio
+    value = value_alone(target, offer)
+    accepted = math.log(_uniform(room.generator)) < value - room.scalars[0, _VALUE] + log_hastings
     if accepted:
-        _copy(offer, whole[_X])
-        _copy(gradient, whole[_GRADIENT])
+        _copy(offer, room.trees[0, _X])
         room.scalars[0, _VALUE] = value
     return accepted
 

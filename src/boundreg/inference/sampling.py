@@ -69,12 +69,12 @@ def sample(
     if tried and far.odds.size:
         proposal = reaching(proposal, *far)
     rough = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
-    ridge = None
+    ridge, wanted = None, sum(_WINDOWS[1:]) * plan.chains
     if tried:
         attempt = Independence(log_posterior.density, modes[0], proposal, plan)
         if (found := attempt.sample(plane)) is not None:
             return found
-        proposal, rough, ridge = attempt.proposal, attempt.rough_draws(), attempt.ridge
+        proposal, rough, ridge = attempt.proposal, attempt.rough_draws(wanted), attempt.ridge
     jumps = Jumps(log_posterior.density, proposal)
     if not (separated or (few and plan.sampler != "nuts")):
         jumps = replace(jumps, tries=0)
@@ -84,7 +84,7 @@ def sample(
     if ridge is None:
         return _by_nuts(_on_any_ridge(ensemble, plane), plan)
     ensemble.follow(ridge)
-    if len(rough) < sum(_WINDOWS[1:]) * plan.chains:
+    if len(rough) < wanted:
         return _by_nuts(ensemble, plan)
     # The cells' draws are worth more than warm-up's would be.
     ensemble.learn_metric(rough[None])
@@ -119,10 +119,11 @@ def _on_any_ridge(ensemble: Ensemble, plane: Plane | None) -> Ensemble:
 
 def _by_nuts(ensemble: Ensemble, plan: Plan, windows: tuple[int, ...] = _WINDOWS) -> Sample:
     for acceptance in _ACCEPTANCES:
-        first = acceptance == _ACCEPTANCES[0]
-        ensemble.warm_up(acceptance, windows if first else (LONGEST_WINDOW, 150))
+        ensemble.warm_up(acceptance, windows)
         if found := _until_converged(ensemble, plan, patient=acceptance == _ACCEPTANCES[-1]):
             break
+        # Chains that jump along a ridge mix so well that only the step size was at fault.
+        windows = _WINDOWS[-1:] if ensemble.jumps_along_ridge else (LONGEST_WINDOW, 150)
     assert found is not None
     # A narrow place with little mass hardly lowers the acceptance, so no aim for that would do.
     affordable = _LAST_RESORT * found.statistics["steps"] < _LONG_TRAJECTORY
@@ -137,7 +138,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
     size = ensemble.log_posterior.size
     most = plan.most_draws // plan.chains
     # Jumps along a ridge make each draw dearer, and more often effective. They go on learning.
-    jumping = bool(ensemble.ridge and ensemble.jumps.tries)
+    jumping = ensemble.jumps_along_ridge
     costly = jumping or ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
     first = FIRST_DRAWS // 2 if costly else FIRST_DRAWS
     wanted = plan.draws or min(most, max(first // plan.chains, 250))
@@ -152,7 +153,9 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
         # Where trajectories are already very long, smaller steps would only prolong the wait.
         patient = patient or steps > _LONG_TRAJECTORY
         most = min(most, int(_MOST_STEPS / (steps * plan.chains)))
-        if not patient and (ensemble.leaves_ridge(draws) or records[..., nuts.DIVERGED].any()):
+        # One visit to a rare mode makes a later piece of jumps look slow. `_SLOW` judges those.
+        left = not (patient or (jumping and done)) and ensemble.leaves_ridge(draws)
+        if left or (not patient and records[..., nuts.DIVERGED].any()):
             ensemble.learn_jumps(draws)
             return None
         factors = ensemble.log_posterior.expand(draws.reshape(-1, size))

@@ -102,6 +102,14 @@ def value_and_gradient(target: Target, x: Floats, gradient: Floats) -> float:
     return value if value < np.inf else -np.inf
 
 
+@inner
+def value_alone(target: Target, x: Floats) -> float:
+    """For a target of order 0."""
+    value, work = _expand(target.effects, x, target.room), target.room.work
+    value += log_density(target.terms, 0, work[0], work[0], work)
+    return value if value < np.inf else -np.inf
+
+
 @kernel
 def first_order(target: Target, x: Floats, gradient: Floats) -> float:
     """`value_and_gradient`, for callers in Python."""

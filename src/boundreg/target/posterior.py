@@ -34,9 +34,9 @@ class LogPosterior:
     def shared(self) -> int:
         return self.without_effects.size
 
-    def target(self) -> Target:
+    def target(self, order: int) -> Target:
         """What the kernels need. Each thread needs its own."""
-        return Target(self.density.terms(1), self.effects, self._room())
+        return Target(self.density.terms(order), self.effects, self._room())
 
     def expand(self, draws: Floats) -> Floats:
         """Turn each row of draws into the model's parameters, in place. Returns the factors."""
@@ -50,7 +50,7 @@ class LogPosterior:
     def gradient(self, x: Floats) -> tuple[float, Floats]:
         """With the value, first."""
         gradient = np.empty(x.size)
-        return first_order(self.target(), x, gradient), gradient
+        return first_order(self.target(1), x, gradient), gradient
 
     def _expand(self, draws: Floats) -> tuple[Floats, Floats]:
         room = self._room()
