@@ -64,7 +64,7 @@ class Ensemble:
 
     def follow(self, ridge: Ridge) -> None:
         """Leave its plane to shifts."""
-        self.jumps, self._whole_metric = self.jumps.along(ridge), self.metric
+        self.jumps, self._whole_metric = self.jumps.along(ridge.wary()), self.metric
         self.metric = ridge.narrowed(self.metric)
 
     def leaves_ridge(self, draws: Floats) -> bool:

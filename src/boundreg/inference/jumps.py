@@ -17,7 +17,7 @@ from boundreg.inference.ridge import Ridge
 from boundreg.target.objective import Density
 
 _TRIES_BETWEEN_MODES, _MOST_TRIES = 5, 30
-_DRAWS_TO_FIT, _MOST_PARTS, _MOST_RIDGE_PARTS = 4_000, 10, 6
+_DRAWS_TO_FIT, _MOST_PARTS, _MOST_RIDGE_PARTS = 2_000, 10, 6
 _RIDGE_DF, _MODES_SHARE = 25.0, 0.05
 _DRAWS_TO_JUDGE = 300
 # A trajectory with its shifts: its cost in offers, and its chance of leaving a draw behind.
@@ -80,7 +80,7 @@ class Jumps:
         old = self.of_ridge or _around(points, self.of_modes)
         # Chains stick where the proposal is thin, so such draws count for more.
         slights = values - log_densities(old, points)[0]
-        weights = np.exp(np.clip((slights - np.median(slights)) / 4, 0, 1))
+        weights = np.exp(np.clip((slights - np.median(slights)) / 2, 0, 2))
         weights *= 1.5 / weights.mean()
         fitted = grown(old, points, weights, _MOST_RIDGE_PARTS)
         new = replace(self, of_ridge=fitted, enough_draws=draws[..., 0].size * 5 // 4)

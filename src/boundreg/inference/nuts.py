@@ -23,7 +23,7 @@ _DIVERGENCE = 1_000.0
 # Tries for each direction, and in all. Few of those from far out land on the mode.
 _LEAPS, _MOST_LEAPS = 4, 12
 # Tries along a ridge. Where jumps need many tries, so do shifts.
-_SHIFTS, _JUMPS_FOR_A_SHIFT = 2, 10
+_SHIFTS, _JUMPS_FOR_A_SHIFT = 3, 10
 
 # A stretch of trajectory: its candidate draw with gradient, its end momenta, and their sum.
 _X, _GRADIENT, _FIRST, _LAST, _SUM = range(5)

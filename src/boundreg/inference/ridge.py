@@ -6,7 +6,7 @@ nearly normal. Between trajectories Metropolis offers a new place in their plane
 dispersion along by the change in its mode. That shift keeps volumes, so the move is exact.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,8 @@ _INSIDE = REACH - 1e-9
 _TEMPERING = 0.7
 # With fewer effective draws for each draw, NUTS's small steps over the whole plane cost no more.
 _LEAST_EFFICIENCY = 0.05
+# Scattered offers are Cauchy, with this scale in logits.
+_SCATTER, _WARY_SHARE = 2.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,31 @@ class Ridge:
     middle: Floats
     # From a place in the plane and then the grids' other coordinates, to the shared ones.
     basis: Floats
+    # The average place, and the share of offers that scatter about it and ignore the cells.
+    mean: Floats
+    scattered: float = OUTSIDE_SHARE
 
     @classmethod
     def of(cls, plane: Plane, grids: list[Cells], basis: Floats) -> Self | None:
         """None where the data pin the shares down."""
         centres = np.concatenate([cells.centres for cells in grids])
         shares = np.concatenate([cells.shares for cells in grids]) / len(grids)
-        if (shares @ np.square(centres - shares @ centres)).max() < _VAGUE**2:
+        if (shares @ np.square(centres - (mean := shares @ centres))).max() < _VAGUE**2:
             return None
-        return cls(plane, grids, np.average(grids[0].centres, 0, grids[0].halves.prod(1)), basis)
+        middle = np.average(grids[0].centres, 0, grids[0].halves.prod(1))
+        return cls(plane, grids, middle, basis, mean)
+
+    def wary(self) -> Self:
+        """A cell follows one mode of the rest, and may hide another. A chain that strays into such
+        a place stays for as long as it takes to offer that place."""
+        return replace(self, scattered=_WARY_SHARE)
 
     def offers(self, count: int, rng: np.random.Generator) -> Floats:
         """The `anchors` of random places."""
         drawn = np.array([cells.draw(count, rng)[1] for cells in self.grids])
         places = drawn[rng.integers(len(drawn), size=count), np.arange(count)]
-        far = rng.random(count) < OUTSIDE_SHARE
-        places[far] = self.middle + REACH * rng.standard_cauchy((far.sum(), 2))
+        far = rng.random(count) < self.scattered
+        places[far] = self.mean + _SCATTER * rng.standard_cauchy((far.sum(), 2))
         return self._anchors(places)
 
     def anchors(self, points: Floats) -> Floats:
@@ -110,8 +121,8 @@ class Ridge:
         total = np.logaddexp.reduce(heights)
         followers = np.einsum("gs,gsf->sf", np.exp(heights - total), modes)
         inside = np.where((places == nearest).all(axis=1), total - np.log(len(found)), -np.inf)
-        outside = -np.log(np.pi * (REACH + np.square(places - self.middle) / REACH)).sum(axis=1)
-        offered = np.logaddexp(inside + np.log1p(-OUTSIDE_SHARE), outside + np.log(OUTSIDE_SHARE))
+        outside = -np.log(np.pi * (_SCATTER + np.square(places - self.mean) / _SCATTER)).sum(axis=1)
+        offered = np.logaddexp(inside + np.log1p(-self.scattered), outside + np.log(self.scattered))
         return np.column_stack([np.hstack([places, followers]) @ self.basis.T, offered])
 
 

@@ -153,8 +153,8 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
         # Where trajectories are already very long, smaller steps would only prolong the wait.
         patient = patient or steps > _LONG_TRAJECTORY
         most = min(most, int(_MOST_STEPS / (steps * plan.chains)))
-        # One visit to a rare mode makes a later piece of jumps look slow. `_SLOW` judges those.
-        left = not (patient or (jumping and done)) and ensemble.leaves_ridge(draws)
+        # One visit to a rare mode makes a piece of jumps look slow, so those are judged whole.
+        left = not (patient or jumping) and ensemble.leaves_ridge(draws)
         if left or (not patient and records[..., nuts.DIVERGED].any()):
             ensemble.learn_jumps(draws)
             return None
@@ -182,6 +182,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
             return Sample(parameters, factors, convergence, "nuts", statistics)
         growth = WANTED_ESS / (convergence.least_ess + 1)
         if ensemble.jumps.tries and done * plan.chains * growth > _SLOW and not patient:
+            ensemble.leaves_ridge(draws)
             ensemble.learn_jumps(draws)
             return None
         wanted = min(most, int(done * np.clip(1.15 * growth, 1.25, 2)))
