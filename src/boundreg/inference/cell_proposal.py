@@ -12,6 +12,7 @@ from boundreg.inference.cells import (
     OUTSIDE_SHARE,
     Cells,
     grid,
+    heights_at,
     log_determinants,
     times,
 )
@@ -23,6 +24,9 @@ from boundreg.target.objective import Density
 # A cell wastes draws if its squared weights are so many times smaller than the usual.
 _WASTEFUL = 8
 _PATCH_SHARE, _POINTS_FOR_A_COORDINATE, _OUTSIDE_DF = 0.08, 8, 3.0
+# A logit of the mixing share that leaves one part, and a fall in the log density there that rules
+# it out. The default prior alone falls by 15.
+_VANISHED, _DECISIVE = 9.0, 25.0
 
 
 @dataclass(frozen=True)
@@ -105,13 +109,28 @@ class CellProposal:
 
 def by_cells(density: Density, mode: Mode, plane: Plane, rival: Proposal) -> CellProposal:
     """`rival` has parts wherever else the posterior is known to have mass."""
+    coordinates, basis = _frame(mode, plane)
+    cells = grid(density, basis, coordinates @ mode.x)
+    standard = _standard(mode.x.size - 2)
+    return CellProposal(basis, cells, standard, _outside(cells, rival, coordinates))
+
+
+def needs_mixture(density: Density, mode: Mode, plane: Plane) -> bool:
+    """If so, the shares cannot wander off to where it vanishes, and cells are seldom needed."""
+    coordinates, basis = _frame(mode, plane)
+    starts = np.tile(coordinates @ mode.x, (2, 1))
+    starts[1, 0] = np.copysign(_VANISHED, starts[1, 0])
+    own, vanished = heights_at(density, basis, starts)
+    return bool(own - vanished > _DECISIVE)
+
+
+def _frame(mode: Mode, plane: Plane) -> tuple[Floats, Floats]:
+    """From the parameters to the plane's coordinates and then the others, and back."""
     others = [j for j in np.argsort(np.diag(mode_covariance(mode))) if j not in plane.shares]
     # The dispersion goes last, where a long tail is allowed for.
     others.sort(key=lambda j: j in plane.followers)
     coordinates = np.vstack([plane.axes, np.eye(mode.x.size)[others]])
-    basis = np.linalg.inv(coordinates).astype(float)
-    cells = grid(density, basis, coordinates @ mode.x)
-    return CellProposal(basis, cells, _standard(len(others)), _outside(cells, rival, coordinates))
+    return coordinates, np.linalg.inv(coordinates).astype(float)
 
 
 def _standard(size: int) -> Proposal:

@@ -143,11 +143,8 @@ def log_determinants(roots: Floats) -> Floats:
 def grid(density: Density, basis: Floats, start: Floats) -> Cells:
     """`basis` takes the two coordinates, and then the others, to the parameters. `start` is in
     those coordinates."""
-    blur = _BLUR / np.sqrt(density.likelihood.weights.sum())
-    density = density.rounded(np.clip(blur, SOFTEST, _MOST_BLUR))
-    cells = _settled(
-        density, basis, start[None, :2], np.full((1, 2), REACH), start[None, 2:], -np.inf
-    )
+    density = _blurred(density)
+    cells = _around(density, basis, start[None])
     while len(cells.heights) < _MOST_CELLS:
         errors = cells.errors
         # A cell may hold more than it seems to, by as much as its error.
@@ -162,6 +159,21 @@ def grid(density: Density, basis: Floats, start: Floats) -> Cells:
             cells.take(~cut), _cut(density, basis, cells.take(cut), cells.heights.max())
         )
     return cells
+
+
+def heights_at(density: Density, basis: Floats, starts: Floats) -> Floats:
+    """The log of the marginal density, at each start's place in the plane."""
+    return _around(_blurred(density), basis, starts).heights
+
+
+def _blurred(density: Density) -> Density:
+    blur = _BLUR / np.sqrt(density.likelihood.weights.sum())
+    return density.rounded(np.clip(blur, SOFTEST, _MOST_BLUR))
+
+
+def _around(density: Density, basis: Floats, starts: Floats) -> Cells:
+    halves = np.full((len(starts), 2), REACH)
+    return _settled(density, basis, starts[:, :2], halves, starts[:, 2:], -np.inf)
 
 
 def _cut(density: Density, basis: Floats, cells: Cells, top: float) -> Cells:

@@ -8,7 +8,7 @@ import numpy as np
 
 from boundreg.arrays import Floats
 from boundreg.inference import metropolis
-from boundreg.inference.cell_proposal import by_cells
+from boundreg.inference.cell_proposal import by_cells, needs_mixture
 from boundreg.inference.convergence import WANTED_ESS, assess
 from boundreg.inference.heights import LARGEST_ERROR, Heights, Proposer, heights_of
 from boundreg.inference.metropolis import Weighted
@@ -27,7 +27,7 @@ _PROMISING = 0.6
 _CLOSE = 0.8
 # With fewer rows NUTS costs little more than a trial, so only such a proposal gets a second.
 _FEW_ROWS = 64
-_DRAWS_IN_A_LOOK, _DRAWS_TO_LEARN, _MOST_EXTENSION = 300, 1_500, 6_000
+_DRAWS_TO_LEARN, _MOST_EXTENSION = 1_500, 6_000
 
 
 @dataclass
@@ -48,8 +48,8 @@ class Independence:
         heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
         if plane is None or self.plan.sampler == "nuts":
             return self._by_mixture(heights, _MOST_TRIALS * (self.plan.sampler != "nuts"))
-        look = self._weigh(heights, self.proposal.sample, _DRAWS_IN_A_LOOK)
-        found = self._by_mixture(heights, 1) if look.efficiency > _CLOSE else None
+        needed = needs_mixture(self.density, self.mode, plane)
+        found = self._by_mixture(heights, _MOST_TRIALS - 1) if needed else None
         if (found := found or self._by_cells(plane)) or self.plan.sampler == "auto":
             return found
         return self._by_mixture(heights, _MOST_TRIALS)

@@ -22,6 +22,8 @@ _RIDGE_DF, _MODES_SHARE = 25.0, 0.05
 _DRAWS_TO_JUDGE = 300
 # A trajectory with its shifts: its cost in offers, and its chance of leaving a draw behind.
 _TRAJECTORY_COST, _ESCAPE = 18, 0.05
+# For each effective draw, sampling takes so many before it is first judged.
+_FEWEST_DRAWS = 1.8
 
 
 class Offers(NamedTuple):
@@ -102,4 +104,5 @@ def _best_tries(of_draws: Floats, of_offers: Floats) -> int:
     accepted = np.exp(np.minimum(of_offers - of_draws[:, None], 0)).mean(axis=1, keepdims=True)
     tries = np.arange(1, _MOST_TRIES + 1)
     leaving = 1 - (1 - _ESCAPE) * (1 - accepted) ** tries
-    return int(tries[np.argmin((_TRAJECTORY_COST + tries) * (2 / leaving - 1).mean(axis=0))])
+    draws = np.maximum((2 / leaving - 1).mean(axis=0), _FEWEST_DRAWS)
+    return int(tries[np.argmin((_TRAJECTORY_COST + tries) * draws)])
