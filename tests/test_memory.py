@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import numpy as np
@@ -100,3 +101,19 @@ def test_a_question_that_runs_out_of_memory_says_so(monkeypatch):
     monkeypatch.setattr("boundreg.analysis.prediction.effects.effects", exhaust)
     with pytest.raises(br.InputError, match=r"effects\(\) ran out of memory\. Use fewer"):
         fit.effects("x")
+
+
+@pytest.mark.parametrize("method", ["bayes", "ml"])
+@pytest.mark.parametrize("family", ["beta", "zero_inflated_beta", "flexible_beta_binomial"])
+def test_a_fit_is_freed_without_waiting_for_a_garbage_collection(family, method):
+    data, arguments = simulated(family)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        br.fit("y ~ x", data, method=method, seed=1, **arguments).summary()
+        gc.collect()
+        held = {type(each) for each in gc.garbage if type(each).__module__.startswith("boundreg")}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not held

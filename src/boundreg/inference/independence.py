@@ -1,8 +1,6 @@
 """Looks for a proposal with which independence Metropolis passes its gate."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -38,11 +36,11 @@ class Independence:
     mode: Mode
     proposal: Proposal
     plan: Plan
+    # On a ridge, so many rough draws spare NUTS most of its warm-up.
+    rough_wanted: int = 0
     # That of the cells, if they were tried and the shares wander.
     ridge: Ridge | None = None
     _samples: list[Weighted] = field(default_factory=list)
-    # So many more weighted draws from the cells.
-    _more: Callable[[int], Weighted] | None = None
 
     def sample(self, plane: Plane | None) -> Sample | None:
         heights = heights_of(self.density, self.mode.x, self.proposal.sample, self.plan.rng)
@@ -54,13 +52,9 @@ class Independence:
             return found
         return self._by_mixture(heights, _MOST_TRIALS)
 
-    def rough_draws(self, wanted: int) -> Floats:
-        """By their weights, as many as the last sample is worth, and one for each chain. On a ridge
-        it is first extended to be worth those `wanted`, if that is cheap."""
+    def rough_draws(self) -> Floats:
+        """By their weights, as many as the last sample is worth, and one for each chain."""
         last = self._samples[-1]
-        lacking = int(1.3 * wanted / last.efficiency) - len(last.points)
-        if self.ridge and self._more and last.weights.sum() < wanted and lacking < _MOST_EXTENSION:
-            last = last.followed_by(self._more(lacking))
         count = max(int(last.weights.sum()), self.plan.chains)
         return last.points[last.resample(count, self.plan.rng)]
 
@@ -101,9 +95,12 @@ class Independence:
                     return found
             if best < (_CLOSE if few else _PROMISING):
                 break
-        self._samples.append(weighted)
-        self._more = partial(self._weigh, heights, proposal.sample)
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
+        if self.ridge and (worth := weighted.weights.sum()) < self.rough_wanted:
+            lacking = len(weighted.points) * (1.3 * self.rough_wanted / max(worth, 1) - 1)
+            if lacking < _MOST_EXTENSION:
+                weighted = weighted.followed_by(self._weigh(heights, proposal.sample, int(lacking)))
+        self._samples.append(weighted)
         self.proposal = metropolis.refitted(self.proposal, [weighted], self.plan.rng)
         return None
 

@@ -71,10 +71,10 @@ def sample(
     rough = np.tile(proposal.centres[np.argmax(proposal.shares)], (plan.chains, 1))
     ridge, wanted = None, sum(_WINDOWS[1:]) * plan.chains
     if tried:
-        attempt = Independence(log_posterior.density, modes[0], proposal, plan)
+        attempt = Independence(log_posterior.density, modes[0], proposal, plan, wanted)
         if (found := attempt.sample(plane)) is not None:
             return found
-        proposal, rough, ridge = attempt.proposal, attempt.rough_draws(wanted), attempt.ridge
+        proposal, rough, ridge = attempt.proposal, attempt.rough_draws(), attempt.ridge
     jumps = Jumps(log_posterior.density, proposal)
     if not (separated or (few and plan.sampler != "nuts")):
         jumps = replace(jumps, tries=0)

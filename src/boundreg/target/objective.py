@@ -58,11 +58,16 @@ class Linear:
         arrays = ("design", "group_values", "group_positions")
         return replace(self, **{name: getattr(self, name).take(pad(rows), 1) for name in arrays})
 
-    @cached_property
+    @property
     def for_kernels(self) -> "Linear":
-        """They read the columns of a `Coded` design as they read group effects."""
+        # Nothing caches itself: that cycle would hold its arrays until a garbage collection.
+        return self._coded_as_groups or self
+
+    @cached_property
+    def _coded_as_groups(self) -> "Linear | None":
+        """Kernels read the columns of a `Coded` design as they read group effects."""
         if not isinstance(design := self.design, Coded):
-            return self
+            return None
         return replace(
             self,
             design=np.ascontiguousarray(design.dense),
@@ -189,13 +194,27 @@ class Objective:
         kept = self.weights > 0
         return self if kept.all() else self.take(np.flatnonzero(kept), self.weights[kept])
 
-    @cached_property
+    @property
     def choices(self) -> list[tuple["Objective", Ints]]:
         """Where the data choose between two formulas, such as an interval's probability and a
         density: each, with the rows that take it. The machine would compute both for every row."""
+        return self._choices or [(self, self._all_rows)]
+
+    @property
+    def branches(self) -> tuple["Objective", "Objective"]:
+        """The same sum in two parts, one for each of the `choices`."""
+        first, second, *_ = *(self._branches or [self]), Objective.nothing()
+        return first, second
+
+    @cached_property
+    def _all_rows(self) -> Ints:
+        return np.arange(self.rows)
+
+    @cached_property
+    def _choices(self) -> list[tuple["Objective", Ints]]:
         formula = self.formula
         if formula.operation is not where or not formula.arguments[0].inputs <= set(self.columns):
-            return [(self, np.arange(self.rows))]
+            return []
         chosen = evaluate_one(formula.arguments[0], self.columns) > 0
         return [
             (replace(self, formula=branch), np.flatnonzero(taken))
@@ -204,18 +223,17 @@ class Objective:
         ]
 
     @cached_property
-    def branches(self) -> tuple["Objective", "Objective"]:
-        """The same sum in two parts, one for each of the `choices`."""
+    def _branches(self) -> list["Objective"]:
         parts = []
-        for part, rows in self.choices:
-            if part is not self and _skips(part.formula):
+        for part, rows in self._choices:
+            if _skips(part.formula):
                 # Like rows share a block, so that most blocks can skip.
                 rows = rows[np.argsort(self.columns[min(self.formula.arguments[0].inputs)][rows])]
             elif rows.size == self.rows:
                 parts.append(part)
                 continue
             parts.append(part.take(rows, self.weights[rows]))
-        return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
+        return parts
 
     def term(self, order: int) -> RowSum:
         linear, (_, fixed) = self.linear.for_kernels, self._split
