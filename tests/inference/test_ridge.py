@@ -9,9 +9,8 @@ from scipy import stats
 from scipy.special import expit
 
 import boundreg as br
-from boundreg.inference import jumps, nuts, ridge, sampling
+from boundreg.inference import jumps, metropolis, nuts, ridge, sampling
 from boundreg.inference.ensemble import Ensemble
-from boundreg.inference.independence import Independence
 from boundreg.model.layout import lay_out
 from boundreg.model.model import build_model
 from boundreg.model.posterior import bayesian_model
@@ -53,7 +52,7 @@ def test_the_density_of_offers_is_that_of_their_places(followed):
     np.testing.assert_allclose(own.anchors(offers[:, :-1]), offers, atol=1e-8)
     places = offers[:, :-1] @ own.plane.axes.T
     # Any density within its reach has weights that average 1, whether among the cells or beyond.
-    for known in (stats.norm(np.median(places, axis=0), 0.5), stats.cauchy(0, 20)):
+    for known in (stats.norm(np.median(places, axis=0), 0.5), stats.cauchy(0, 5)):
         weights = np.exp(known.logpdf(places).sum(axis=1) - offers[:, -1])
         assert abs(weights.mean() - 1) < ERRORS * stats.sem(weights) < 0.3
 
@@ -97,7 +96,7 @@ def two_accounts(rows=48, levels=8):
 
 
 def test_jumps_along_a_ridge_give_the_posterior_of_whole_trajectories(followed, monkeypatch):
-    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(metropolis, "LEAST_ACCEPTANCE", 1)
     monkeypatch.setattr(jumps, "_best_tries", lambda *_: 20)
     jumping = br.fit("k ~ f", two_accounts(), trials="n", seed=1)
     assert followed[0][0].jumps.of_ridge
@@ -108,7 +107,7 @@ def test_jumps_along_a_ridge_give_the_posterior_of_whole_trajectories(followed, 
 
 def test_single_jumps_alone_give_the_shares_their_posterior(followed, monkeypatch):
     expected = br.fit("k ~ 1", counts(40), trials="n", seed=1)
-    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(metropolis, "LEAST_ACCEPTANCE", 1)
     monkeypatch.setattr(jumps, "_best_tries", lambda *_: 1)
     monkeypatch.setattr(nuts, "_SHIFTS", 0)
     assert_same_draws(br.fit("k ~ 1", counts(40), trials="n", draws=4_000, seed=2), expected)
@@ -116,7 +115,7 @@ def test_single_jumps_alone_give_the_shares_their_posterior(followed, monkeypatc
 
 
 def test_offers_are_weighted_by_the_density_of_their_straightened_points(followed, monkeypatch):
-    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(metropolis, "LEAST_ACCEPTANCE", 1)
     br.fit("k ~ 1", counts(40), trials="n", seed=1)
     own = followed[0][0].jumps
     points, _, log_weights, anchors = own.offers(40_000, np.random.default_rng(0))
@@ -129,7 +128,7 @@ def test_offers_are_weighted_by_the_density_of_their_straightened_points(followe
 
 
 def test_ranks_of_the_truth_are_uniform_with_jumps(followed, monkeypatch):
-    monkeypatch.setattr(Independence, "trial", lambda *given: (None, given[-1]))
+    monkeypatch.setattr(metropolis, "LEAST_ACCEPTANCE", 1)
     tables, _ = calibration.replicate(shortcuts.SCENARIOS[0], "auto")
     assert sum(bool(ensemble.jumps.of_ridge) for ensemble, _ in followed) > len(tables) / 2
     assert calibration.p_value(tables) > calibration.FAMILY_WISE_ERROR

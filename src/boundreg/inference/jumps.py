@@ -61,7 +61,8 @@ class Jumps:
 
     def offers(self, count: int, rng: np.random.Generator) -> Offers:
         if not count:
-            return Offers(np.empty((0, self.density.size)), *np.empty((2, 0)), np.empty((0, 1)))
+            none = np.empty(0)
+            return Offers(np.empty((0, self.density.size)), none, none, np.empty((0, 1)))
         (points, log_proposal), anchors = self.proposal.sample(count, rng), np.zeros((count, 1))
         if self.ridge:
             anchors = self.ridge.anchors(points)

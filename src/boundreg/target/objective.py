@@ -203,8 +203,8 @@ class Objective:
     @property
     def branches(self) -> tuple["Objective", "Objective"]:
         """The same sum in two parts, one for each of the `choices`."""
-        first, second, *_ = *(self._branches or [self]), Objective.nothing()
-        return first, second
+        parts = [part for part, _ in self._branches] or [self]
+        return parts[0], parts[1] if len(parts) > 1 else Objective.nothing()
 
     @cached_property
     def _all_rows(self) -> Ints:
@@ -223,16 +223,16 @@ class Objective:
         ]
 
     @cached_property
-    def _branches(self) -> list["Objective"]:
+    def _branches(self) -> list[tuple["Objective", Ints]]:
         parts = []
         for part, rows in self._choices:
             if _skips(part.formula):
                 # Like rows share a block, so that most blocks can skip.
                 rows = rows[np.argsort(self.columns[min(self.formula.arguments[0].inputs)][rows])]
             elif rows.size == self.rows:
-                parts.append(part)
+                parts.append((part, rows))
                 continue
-            parts.append(part.take(rows, self.weights[rows]))
+            parts.append((part.take(rows, self.weights[rows]), rows))
         return parts
 
     def term(self, order: int) -> RowSum:
@@ -260,8 +260,14 @@ class Objective:
 
     def by_row(self, x: Floats, order: int) -> Floats:
         """Each row's unweighted value and derivatives, as `derivatives.up_to` lists them."""
-        inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
-        return evaluate(self.row_formulas(order), inputs)
+        if not self._branches:
+            inputs = self.linear.predictors(x, self.rows) | self.fixed_inputs
+            return evaluate(self.row_formulas(order), inputs)
+        parts = [(part.by_row(x, order), rows) for part, rows in self._branches]
+        found = np.empty((*parts[0][0].shape[:-1], self.rows))
+        for values, rows in parts:
+            found[..., rows] = values
+        return found
 
     def value_and_gradient(self, x: Floats) -> tuple[float, Floats]:
         if not self.rows:
