@@ -44,7 +44,7 @@ def main():
     parser.add_argument(
         "--data",
         default=".",
-        help="the folder with atomic.csv, parasitoids.csv, simulated_extended.csv",
+        help="the folder with atomic.csv, carrot.csv, parasitoids.csv, simulated_extended.csv",
     )
     parser.add_argument("--patience", type=float, default=1, help="multiplies each time limit")
     parser.add_argument(

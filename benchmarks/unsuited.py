@@ -4,8 +4,10 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from timing import Ratio, fitting, isolated, print_ratios, seconds
 from workloads import misfit, regression, rounded, with_factor
 
@@ -13,7 +15,7 @@ import boundreg as br
 
 # Promised for up to 10,000 rows and 30 coefficients, without groups.
 TARGET = 10
-RANDOM_TABLES = 100
+RANDOM_TABLES, SEEDS = 100, 21
 
 
 def problems(plain, method, size):
@@ -50,13 +52,35 @@ def lines(size):
                 )
 
 
+def published(folder):
+    """Those on which the default is slowest. Its time there depends much on the seed."""
+
+    def over_seeds(family, problem):
+        formula, data, trials = problem
+        fit = partial(br.fit, formula, data, trials=trials, family=family, progress=False)
+        return np.median([seconds(partial(fit, seed=seed)) for seed in range(SEEDS + 1)][1:])
+
+    def flies(_):
+        return "dead ~ C(type) * log(conc)", br.datasets.load("selenium").query("conc > 0"), "total"
+
+    def carrots(_):
+        return "y ~ trt + gen + block", pd.read_csv(Path(folder) / "carrot.csv"), "n"
+
+    for name, draw in {
+        "selenium, 8 coefficients": flies,
+        "carrot, 19 coefficients": carrots,
+    }.items():
+        measures = (partial(over_seeds, family) for family in (None, "beta_binomial"))
+        yield Ratio(f"default; beta_binomial: {name}", draw, *measures, at_most=TARGET, limit=90)
+
+
 def on_random_tables(plain, method, options):
-    """One in twenty has 10,000 rows. A table that either family refuses is left out."""
+    """One in ten has 10,000 rows. A table that either family refuses is left out."""
     rng, ratios = np.random.default_rng(options.seed), {}
     warnings.simplefilter("ignore", br.ConvergenceWarning)
     for number in range(max(2, options.size(RANDOM_TABLES))):
-        rows = 10_000 if number % 20 == 19 else int(rng.choice([30, 100, 400, 1_500]))
-        coefficients = rng.choice([count for count in (2, 4, 10, 28) if 5 * count <= rows])
+        rows = 10_000 if number % 10 == 9 else int(rng.choice([30, 100, 400, 1_500]))
+        coefficients = rng.choice([count for count in (2, 4, 10, 28) if 3 * count <= rows])
         kind, (formula, data, arguments) = misfit(plain, rows, coefficients, rng)
         fit = partial(br.fit, formula, data, method=method, seed=0, progress=False, **arguments)
         with suppress(br.InputError):
@@ -74,7 +98,7 @@ def _seconds(fit):
 
 
 def main(options, folder):
-    print_ratios(lines(options.size), options)
+    print_ratios([*lines(options.size), *published(options.data)], options)
     if options.only.search("random tables"):
         print("\n| random tables | fitted | median | over 10× | worst |\n|---|--:|--:|--:|---|")
         for method, plain in product(("bayes", "ml"), ("beta", "beta_binomial")):

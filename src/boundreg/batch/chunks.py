@@ -20,7 +20,7 @@ from boundreg.numerics.threads import slices
 
 # Enough to spread Python's overhead thin, and few enough to stay in cache.
 _CELLS_IN_A_CHUNK = 100_000
-_FEATURES_IN_A_SLOW_CHUNK, _STARTS_OF_A_MIXTURE = 4, 10
+_FEATURES_IN_A_SLOW_CHUNK, _STARTS_OF_A_MIXTURE = 4, 8
 
 
 class Fitter:
