@@ -36,7 +36,7 @@ class Independence:
     mode: Mode
     proposal: Proposal
     plan: Plan
-    # On a ridge, so many rough draws spare NUTS most of its warm-up.
+    # So many rough draws from the cells spare NUTS most of its warm-up.
     rough_wanted: int = 0
     # That of the cells, if they were tried and the shares wander.
     ridge: Ridge | None = None
@@ -96,7 +96,7 @@ class Independence:
             if best < (_CLOSE if few else _PROMISING):
                 break
         self.ridge = Ridge.of(plane, [proposal.cells], proposal.basis)
-        if self.ridge and (worth := weighted.weights.sum()) < self.rough_wanted:
+        if (worth := weighted.weights.sum()) < self.rough_wanted:
             lacking = len(weighted.points) * (1.3 * self.rough_wanted / max(worth, 1) - 1)
             if lacking < _MOST_EXTENSION:
                 weighted = weighted.followed_by(self._weigh(heights, proposal.sample, int(lacking)))

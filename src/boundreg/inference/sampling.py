@@ -24,8 +24,8 @@ MOST_DRAWS = 40_000
 # The most draws of a chain that warm-up holds at once.
 LONGEST_WINDOW = 300
 _WINDOWS = (60, 140, 80)
-# With more rows than this, spare draws are not cheap, so convergence is first judged on half.
-_COSTLY_ROWS = 5_000
+# Past this `Density.cost`, spare draws are not cheap, so convergence is first judged on half.
+_COSTLY = 200_000
 # Beyond this many coordinates no proposal is close enough, unless the user asks for a try. Cells,
 # large groups and jumps between trajectories stop paying sooner.
 _METROPOLIS_DIMENSIONS, _FEW_DIMENSIONS = 120, 50
@@ -82,9 +82,10 @@ def sample(
     ensemble = _ensemble(log_posterior, rough[: plan.chains], factor, jumps, plan)
     ensemble.leaps = far.steps
     if ridge is None:
-        return _by_nuts(_on_any_ridge(ensemble, plane), plan)
-    ensemble.follow(ridge)
-    if len(rough) < wanted:
+        _on_any_ridge(ensemble, plane)
+    else:
+        ensemble.follow(ridge)
+    if plane is None or plan.sampler == "nuts" or len(rough) < wanted:
         return _by_nuts(ensemble, plan)
     # The cells' draws are worth more than warm-up's would be.
     ensemble.learn_metric(rough[None])
@@ -139,7 +140,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
     most = plan.most_draws // plan.chains
     # Jumps along a ridge make each draw dearer, and more often effective. They go on learning.
     jumping = ensemble.jumps_along_ridge
-    costly = jumping or ensemble.log_posterior.density.likelihood.rows > _COSTLY_ROWS
+    costly = jumping or ensemble.log_posterior.density.cost(1) > _COSTLY
     first = FIRST_DRAWS // 2 if costly else FIRST_DRAWS
     wanted = plan.draws or min(most, max(first // plan.chains, 250))
     pieces: list[tuple[Floats, Floats, Floats]] = []
