@@ -106,6 +106,7 @@ class Ensemble:
             np.empty((count, length, self.log_posterior.size)),
             np.empty((count, length, 3)),
         )
+        # Without moves between trajectories, the program for values alone need not be built.
         order = 0 if self.jumps.tries or self.ridge or self.leaps.size else 1
         target = self.log_posterior.target
         targets = [(target(order), target(1)) for _ in self.chains]

@@ -183,7 +183,7 @@ def _until_converged(ensemble: Ensemble, plan: Plan, *, patient: bool) -> Sample
             return Sample(parameters, factors, convergence, "nuts", statistics)
         growth = WANTED_ESS / (convergence.least_ess + 1)
         if ensemble.jumps.tries and done * plan.chains * growth > _SLOW and not patient:
-            ensemble.leaves_ridge(draws)
+            ensemble.leaves_ridge(draws)  # if its shares are what is slow
             ensemble.learn_jumps(draws)
             return None
         wanted = min(most, int(done * np.clip(1.15 * growth, 1.25, 2)))
